@@ -1,0 +1,1 @@
+"""The conformance suites, a folder each."""

@@ -1,0 +1,133 @@
+"""Authenticated HTTP to one API server, with the retries that are safe."""
+
+import json
+import threading
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode, urlsplit
+
+import urllib3
+
+from kubeproof.api.errors import ApiError, Unreachable, refusal
+from kubeproof.errors import BadInput
+
+_ATTEMPTS = 8
+_TIMEOUT = urllib3.Timeout(connect=5, read=70)  # The server itself gives up on a request after 60 s.
+# A failed connect sent nothing, so any verb may try again; a lost reply is safe to repeat only for a read.
+_TRANSPORT_RETRIES = urllib3.Retry(
+    total=None,
+    connect=1,
+    read=1,
+    other=0,
+    redirect=False,
+    allowed_methods=["GET"],
+    respect_retry_after_header=False,
+)
+
+
+class Connection:
+    def __init__(self, kubeconfig: Path | str | None) -> None:
+        """Connect by a kubeconfig's current context, or with None by the credentials of this pod."""
+        self._kubeconfig = kubeconfig
+        self._credentials_lock = threading.Lock()
+        self._load()
+
+    def _load(self) -> None:
+        # The library takes half a second to import, which commands that never connect should not pay.
+        from kubernetes import client, config
+        from kubernetes.client.rest import RESTClientObject
+
+        configuration = client.Configuration()
+        configuration.connection_pool_maxsize = 64
+        try:
+            if self._kubeconfig is None:
+                config.load_incluster_config(configuration)
+            else:
+                config.load_kube_config(str(self._kubeconfig), client_configuration=configuration, persist_config=False)
+        except config.ConfigException as error:
+            raise BadInput(f"cannot use {self._kubeconfig or 'the credentials of this pod'}: {error}") from None
+        if urlsplit(configuration.host).hostname in ("127.0.0.1", "::1", "localhost"):
+            configuration.no_proxy = "*"  # As kubectl does, whatever HTTPS_PROXY says.
+        self.configuration = configuration
+        self.server: str = configuration.host
+        self._pool: urllib3.PoolManager = RESTClientObject(configuration).pool_manager
+
+    def authorization(self) -> str | None:
+        """The Authorization header, renewed by the library if it is about to expire."""
+        with self._credentials_lock:
+            header: str | None = self.configuration.get_api_key_with_prefix("BearerToken")
+        return header
+
+    def send(
+        self,
+        method: str,
+        path: str,
+        *,
+        what: str,
+        headers: Mapping[str, str],
+        query: Mapping[str, object] | None = None,
+        body: object = None,
+        stream: bool = False,
+        timeout: urllib3.Timeout = _TIMEOUT,
+    ) -> urllib3.BaseHTTPResponse:
+        """Make a request; `what` names it in errors."""
+        parameters = {name: value for name, value in (query or {}).items() if value is not None}
+        url = self.server + path + (f"?{urlencode(parameters)}" if parameters else "")
+        payload = None if body is None else _encode(body, what)
+        attempt = 0
+        while True:
+            authorization = self.authorization()
+            try:
+                response = self._pool.request(
+                    method,
+                    url,
+                    body=payload,
+                    headers={**headers, **({"Authorization": authorization} if authorization else {})},
+                    preload_content=not stream,
+                    timeout=timeout,
+                    retries=_TRANSPORT_RETRIES,
+                )
+                if response.status < 300:
+                    return response
+                error = _refusal(what, response)
+            except urllib3.exceptions.HTTPError as failure:
+                cause = getattr(failure, "reason", failure)
+                raise Unreachable(f"cannot reach {self.server} to {what}: {cause.__cause__ or cause}") from None
+            attempt += 1
+            if error.code == 401 and attempt == 1:
+                # A token may be revoked, or expire without having said when it would.
+                with self._credentials_lock:
+                    self._load()
+            elif attempt < _ATTEMPTS and (error.code == 429 or (method == "GET" and error.code in (503, 504))):
+                time.sleep(_pause(error, response, attempt))
+            else:
+                raise error
+
+    def close(self) -> None:
+        self._pool.clear()
+
+
+def _encode(body: object, what: str) -> bytes:
+    try:
+        return json.dumps(body).encode()
+    except (TypeError, ValueError) as error:
+        raise BadInput(f"cannot {what}: {error}") from None
+
+
+def _refusal(what: str, response: urllib3.BaseHTTPResponse) -> ApiError:
+    text = response.data.decode(errors="replace")
+    try:
+        status: Any = json.loads(text)
+        return refusal(what, response.status, status.get("reason", ""), status["message"])
+    except (ValueError, KeyError, AttributeError):  # Not the API server's own answer: a proxy's, or a plain 404.
+        return refusal(what, response.status, response.reason or "", text.strip()[:300])
+
+
+def _pause(error: ApiError, response: urllib3.BaseHTTPResponse, attempt: int) -> float:
+    asked = response.headers.get("Retry-After", "")
+    # The cache of a new kind is ready within milliseconds, although the server asks for a whole second.
+    if asked.isdigit() and "(re)initializing" not in error.message:
+        return min(int(asked), 10)
+    return 0.025 * 2.0**attempt

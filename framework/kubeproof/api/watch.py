@@ -1,0 +1,152 @@
+"""A list followed by a watch that resumes where it broke off."""
+
+import contextlib
+import json
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import urllib3
+
+from kubeproof.api.client import Client
+from kubeproof.api.discovery import Resource
+from kubeproof.api.errors import Gone, Unreachable, refusal
+from kubeproof.api.objects import Object, uid_of, version_of
+from kubeproof.errors import KubeproofError
+
+_WATCH_SECONDS = 300
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    object: Object
+    previous: Object | None
+    deleted: bool = False
+
+
+class Watch:
+    """Hands each change to `on_events`, in the server's order, from a thread of its own.
+
+    A list arrives as one batch. If the server has lost the history to resume from, `on_gap` is called and
+    the next batch is the difference between the last known state and a new list.
+    """
+
+    def __init__(
+        self,
+        client: Client,
+        kind: str | Resource,
+        on_events: Callable[[list[Event]], None],
+        *,
+        namespace: str | None = None,
+        labels: str | None = None,
+        fields: str | None = None,
+        on_gap: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.resource = client.resource(kind)
+        self.trouble: KubeproofError | None = None
+        """Why the watch is not connected, while it is not."""
+        self._client = client
+        self._scope = (namespace, labels, fields)
+        self._on_events = on_events
+        self._on_gap = on_gap
+        self._known: dict[str, Object] = {}
+        self._version = ""
+        self._stopped = threading.Event()
+        self._response: urllib3.BaseHTTPResponse | None = None
+
+    def start(self) -> Self:
+        """Returns once the first list has been handed over."""
+        self._list()
+        threading.Thread(target=self._follow, name=f"watch {self.resource.plural}", daemon=True).start()
+        return self
+
+    def stop(self) -> None:
+        self._stopped.set()
+        if response := self._response:
+            with contextlib.suppress(ValueError, RuntimeError, OSError):  # It has just closed by itself.
+                response.shutdown()
+
+    def snapshot(self) -> list[Object]:
+        """What the server holds now, whatever this watch has seen."""
+        return self._client.list(self.resource, *self._scope)
+
+    def undelivered(self) -> list[Event]:
+        """What the server still has to send, found by replaying from this watch's position for one second."""
+        response = self._open(self._version, seconds=1)
+        return [Event(obj, None, type_ == "DELETED") for type_, obj in self._read(response) if type_ != "BOOKMARK"]
+
+    def _list(self) -> None:
+        items, version = self._client.snapshot(self.resource, *self._scope)
+        listed = {uid_of(item): _trimmed(item) for item in items}
+        events = [Event(obj, obj, deleted=True) for uid, obj in self._known.items() if uid not in listed]
+        for uid, obj in listed.items():
+            previous = self._known.get(uid)
+            if previous is None or version_of(previous) != version_of(obj):
+                events.append(Event(obj, previous))
+        self._known = listed
+        self._on_events(events)
+        self._version = version
+
+    def _follow(self) -> None:
+        pause = 0.0
+        lost = False
+        while not self._stopped.wait(pause):
+            pause = min(2 * pause or 0.02, 2)
+            try:
+                if lost:
+                    self._list()
+                    lost = False
+                self._response = self._open(self._version, _WATCH_SECONDS)
+                self.trouble = None
+                if self._stopped.is_set():
+                    self._response.close()
+                    return
+                for type_, obj in self._read(self._response):
+                    pause = 0
+                    self._deliver(type_, obj)
+            except Gone:
+                lost = True
+                self._on_gap()
+            except KubeproofError as error:
+                self.trouble = error
+
+    def _deliver(self, type_: str, obj: Object) -> None:
+        if type_ != "BOOKMARK":
+            previous = self._known.pop(uid_of(obj), None)
+            if type_ != "DELETED":
+                self._known[uid_of(obj)] = obj
+            self._on_events([Event(obj, previous, type_ == "DELETED")])
+        self._version = version_of(obj)
+
+    def _open(self, version: str, seconds: int) -> urllib3.BaseHTTPResponse:
+        namespace, labels, fields = self._scope
+        query = {
+            "watch": "true",
+            "resourceVersion": version,
+            "allowWatchBookmarks": "true",
+            "timeoutSeconds": seconds,
+            "labelSelector": labels,
+            "fieldSelector": fields,
+        }
+        what = f"watch {self.resource.plural}"
+        return self._client.stream(self.resource.path(namespace), what=what, query=query, patience=seconds + 30)
+
+    def _read(self, response: urllib3.BaseHTTPResponse) -> Iterator[tuple[str, Object]]:
+        what = f"watch {self.resource.plural}"
+        try:
+            for line in response:
+                event = json.loads(line)
+                obj = event["object"]
+                if event["type"] == "ERROR":
+                    raise refusal(what, obj.get("code", 500), obj.get("reason", ""), obj.get("message", ""))
+                yield event["type"], _trimmed(obj)
+        except (urllib3.exceptions.HTTPError, OSError, ValueError) as error:
+            raise Unreachable(f"the connection broke during {what}: {error}") from None
+        finally:
+            response.close()
+
+
+def _trimmed(obj: Object) -> Object:
+    obj["metadata"].pop("managedFields", None)  # Often half of the object, and a write may leave it out.
+    return obj

@@ -1,0 +1,67 @@
+"""The `kubeproof` command. Each subcommand's module is imported only when it runs."""
+
+import argparse
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+from kubeproof.errors import BadInput, KubeproofError
+from kubeproof.settings import ENVIRONMENT, Settings
+
+_INTERRUPTED, _ERROR, _BAD_USAGE = 2, 3, 4
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise BadInput(f"{message} (see `{self.prog} --help`)")
+
+
+def main(argv: list[str] | None = None) -> int:
+    words = sys.argv[1:] if argv is None else argv
+    cut = words.index("--") if "--" in words else len(words)
+    try:
+        arguments, others = _parser().parse_known_args(words[:cut])
+        arguments.pytest_arguments = words[cut + 1 :]
+        if arguments.command == "run" and not any(word.startswith("-") for word in others):
+            arguments.selection += others  # argparse takes only one unbroken row of positional arguments.
+        elif others:
+            raise BadInput(f"unrecognized arguments: {' '.join(others)} (see `kubeproof {arguments.command} --help`)")
+        status: int = import_module(f"kubeproof.cli.{arguments.command}").main(arguments)
+    except KubeproofError as error:
+        print(f"kubeproof: {error}", file=sys.stderr)
+        return _BAD_USAGE if isinstance(error, BadInput) else _ERROR
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    return status
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="kubeproof", description="End-to-end conformance testing of Kubernetes operators.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, text: str, parent: "argparse._SubParsersAction[_Parser]" = commands) -> _Parser:
+        return parent.add_parser(name, help=text, description=text, allow_abbrev=False)
+
+    run = command("run", "Run conformance suites, or your own tests. Arguments after -- go to pytest.")
+    run.add_argument("selection", nargs="*", metavar="SUITE|PATH", help="default: every suite that the target claims")
+    run.add_argument("-n", dest="workers", type=int, metavar="N", help="parallel workers; 0 runs in one process")
+    Settings.declare(run.add_argument)
+
+    listing = command("list", "List the conformance specs.")
+    listing.add_argument("suites", nargs="*", metavar="SUITE")
+    listing.add_argument("--json", action="store_true")
+    Settings.declare(listing.add_argument, ["selection"])
+
+    cluster = command("cluster", "Keep a cluster for kubectl and for repeated runs.")
+    actions = cluster.add_subparsers(dest="action", required=True, metavar="up|down")
+    Settings.declare(command("up", "Start it, and print its kubeconfig's path.", actions).add_argument, ENVIRONMENT)
+    command("down", "Stop every kept cluster.", actions)
+
+    clean = command("clean", "Remove what dead runs and --keep-failed have left. Live runs are spared.")
+    clean.add_argument("--dry-run", action="store_true", help="only list it")
+    clean.add_argument("--cluster", choices=["local", "kind", "existing"], help="also look inside this cluster")
+    clean.add_argument("--cluster-name", metavar="NAME", help="kind: the reused cluster to look inside")
+    Settings.declare(clean.add_argument, ["connection"])
+
+    Settings.declare(command("doctor", "Say what is missing, and how to mend it.").add_argument, ENVIRONMENT)
+    return parser

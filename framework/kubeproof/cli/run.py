@@ -1,0 +1,62 @@
+"""`kubeproof run`: a thin front over pytest."""
+
+import dataclasses
+import os
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from kubeproof.errors import BadInput
+from kubeproof.settings import Settings
+from kubeproof.suites import registered_suites
+from kubeproof_reports import output
+
+# Specs mostly wait, so more workers than cores pay off; docs/performance.md has the measurement.
+_WORKERS = 4
+
+
+def main(arguments: Namespace) -> int:
+    settings = Settings.parsed(arguments)
+    settings = dataclasses.replace(settings, out=settings.out or str(output.default_folder(Path.cwd())))
+    if arguments.kube_out:  # Before anything can go wrong, so that an old pass is never read as this run's.
+        try:
+            output.prepare(Path(arguments.kube_out))
+        except OSError as error:
+            raise BadInput(f"cannot write reports to {settings.out}: {error.strerror}") from None
+    suites = [name for name in arguments.selection if name in registered_suites()]
+    paths = [name for name in arguments.selection if name not in suites]
+    for path in paths:
+        if not Path(path.partition("::")[0]).exists():
+            raise BadInput(f"{path} is neither a suite ({', '.join(registered_suites())}) nor a path that exists")
+    if settings.target or not paths:
+        suites = _claimed(suites, settings.target or "bundled", by_default=not paths)
+
+    # A user's own tests may not be written to run in parallel, and a focused run is too short to gain from it.
+    workers = (0 if paths or settings.focus else _WORKERS) if arguments.workers is None else arguments.workers
+    if workers < 0:
+        raise BadInput(f"-n {workers} is not a number of workers")
+    selection = (
+        [*(str(registered_suites()[name].folder) for name in suites), *paths] if paths else suite_arguments(suites)
+    )
+    options = ["--no-header", "-rN", f"-n{workers}", "--maxschedchunk=1", *settings.flags(prefix="kube-")]
+    os.execv(sys.executable, [sys.executable, "-P", "-m", "pytest", *selection, *options, *arguments.pytest_arguments])
+
+
+def suite_arguments(suites: list[str]) -> list[str]:
+    """Has pytest collect these suites, whatever configuration lies around the user or the installed package."""
+    folders = [registered_suites()[name].folder for name in suites]
+    root = os.path.commonpath([folder.parent for folder in folders])
+    isolation = [f"--config-file={os.devnull}", f"--rootdir={root}", f"--confcutdir={root}", "-pno:cacheprovider"]
+    return [*map(str, folders), *isolation]
+
+
+def _claimed(suites: list[str], source: str, *, by_default: bool) -> list[str]:
+    from kubeproof.targets.target import load_target, locate_target
+
+    target = load_target(locate_target(source))
+    claimed = list(target.file.suites)
+    if unclaimed := [name for name in suites if name not in claimed]:
+        raise target.wrong("suites", f"{target.name} does not claim {', '.join(unclaimed)}")
+    if by_default and not claimed:
+        raise target.wrong("suites", "it claims none, so name the path of your own tests")
+    return suites or (claimed if by_default else [])

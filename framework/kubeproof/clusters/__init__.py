@@ -1,0 +1,1 @@
+"""Where specs run: a local control plane, kind, or a cluster that already exists."""

@@ -1,0 +1,49 @@
+"""What every kind of cluster offers."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from kubeproof.api import Client
+from kubeproof.settings import Settings
+
+
+@dataclass(frozen=True)
+class Site:
+    """What the supervisor lends to the cluster and the operator that it starts."""
+
+    name: str
+    settings: Settings
+    folder: Path
+    """Private to this user, and removed at the end."""
+    children: Path
+    """The registry for child processes."""
+    exits: ExitStack
+    """Unwound at the end, also after a start that failed."""
+    on_fault: Callable[[Exception], None]
+
+    @property
+    def kubeconfig(self) -> Path:
+        return self.folder / "kubeconfig"
+
+
+class Cluster(Protocol):
+    kind: str
+    disposable: bool
+    """Whether it ends with its supervisor, so that nothing in it needs removing."""
+    real_containers: bool
+    host_address: str | None
+    """Where the API server can reach this machine, if that is known."""
+
+    def start(self) -> Client:
+        """Make the API answer, and write the site's kubeconfig."""
+
+    def start_controllers(self, client: Client) -> None:
+        """Finish starting; called once the operator's CRDs are in."""
+
+    def load_image(self, image: str) -> None:
+        """Make an image of the local container engine available to the nodes."""
+
+    def export_logs(self, destination: Path) -> None: ...

@@ -1,0 +1,74 @@
+"""A cluster that is someone else's: borrowed, and left as it was found."""
+
+from pathlib import Path
+
+from kubeproof.api import ApiError, Client, Connection, dig
+from kubeproof.clusters.base import Site
+from kubeproof.clusters.kubeconfig import chosen_entries, write_kubeconfig
+from kubeproof.errors import BadInput, EnvironmentFault
+from kubeproof.nodes.manifest import is_simulated
+from kubeproof.system.console import say
+
+# What the harness itself does, whatever the specs go on to do: API group, resource and verbs.
+_NEEDS = (
+    ("", "namespaces", "create get list delete"),
+    ("", "serviceaccounts", "create"),
+    ("", "nodes", "create get list watch update patch delete"),
+    ("", "nodes/status", "patch"),
+    ("", "pods", "create get list watch patch delete"),
+    ("", "pods/status", "update"),
+    ("", "events", "list"),
+    ("coordination.k8s.io", "leases", "create list patch delete"),
+)
+
+
+class ExistingCluster:
+    kind = "existing"
+    disposable = False
+    real_containers = True
+    host_address: str | None = None
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+
+    def start(self) -> Client:
+        cluster, user = chosen_entries(self._site.settings.kubeconfig, self._site.settings.context)
+        say(f"using the existing cluster at {cluster['server']}")
+        write_kubeconfig(self._site.kubeconfig, cluster, user)
+        client = Client(Connection(self._site.kubeconfig))
+        check_permissions(client)
+        self.real_containers = not all(is_simulated(node) for node in client.list("v1/Node"))
+        return client
+
+    def start_controllers(self, client: Client) -> None:
+        """It has its own."""
+
+    def load_image(self, image: str) -> None:
+        raise BadInput("an image can be built and loaded only on kind; push it, and name it in the target file")
+
+    def export_logs(self, destination: Path) -> None:
+        """They are its owner's to read."""
+
+
+def check_permissions(client: Client) -> None:
+    try:
+        denied = [
+            f"{verb} {resource}"
+            for group, resource, verbs in _NEEDS
+            for verb in verbs.split()
+            if not _may(client, verb, group, resource)
+        ]
+    except ApiError as error:
+        raise EnvironmentFault(
+            f"{client.connection.server} does not accept these credentials: {error.message}"
+        ) from None
+    if denied:
+        raise EnvironmentFault(f"these credentials may not {', '.join(denied)} on {client.connection.server}")
+
+
+def _may(client: Client, verb: str, group: str, resource: str) -> bool:
+    plural, _, subresource = resource.partition("/")
+    attributes = {"verb": verb, "group": group, "resource": plural, "subresource": subresource}
+    path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
+    review = client.call("POST", path, what="check permissions", body={"spec": {"resourceAttributes": attributes}})
+    return bool(dig(review, "status", "allowed"))

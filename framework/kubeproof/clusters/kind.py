@@ -1,0 +1,131 @@
+"""A kind cluster, driven through pytest-kind."""
+
+import contextlib
+import importlib.util
+import json
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+from kubeproof.api import Client, Connection, Object, condition, dig, name_of
+from kubeproof.api.documents import to_yaml
+from kubeproof.clusters.base import Site
+from kubeproof.errors import EnvironmentFault
+from kubeproof.nodes.manifest import NOT_READY, is_simulated
+from kubeproof.system import binaries
+from kubeproof.system.console import say
+from kubeproof.system.processes import last_lines, poll, read_from, run
+
+_OWNED = "kind-cluster.json"
+_UNTHROTTLED = {"extraArgs": {"kube-api-qps": "500", "kube-api-burst": "1000"}}
+_TUNING = {"kind": "ClusterConfiguration", "controllerManager": _UNTHROTTLED, "scheduler": _UNTHROTTLED}
+_CONFIG = {
+    "kind": "Cluster",
+    "apiVersion": "kind.x-k8s.io/v1alpha4",
+    "nodes": [{"role": "control-plane"}, {"role": "worker"}],
+    "kubeadmConfigPatches": [to_yaml(_TUNING)],
+}
+
+
+def why_not_kind() -> str | None:
+    """What stands in the way of a kind cluster on this machine, if anything."""
+    try:
+        run(["docker", "info", "--format", "{{.ID}}"], seconds=20)
+        run(["docker", "ps", "--quiet"], seconds=20)  # Some clients answer `info` with no engine behind them.
+    except EnvironmentFault:
+        return "no container engine answers `docker ps`"
+    if importlib.util.find_spec("pytest_kind") is None:
+        return "pytest-kind is not installed; it comes with kubeproof's extra `kind`"
+    return None
+
+
+class KindCluster:
+    kind = "kind"
+    real_containers = True
+    host_address: str | None = None
+
+    def __init__(self, site: Site) -> None:
+        if obstacle := why_not_kind():
+            raise EnvironmentFault(f"cannot use kind: {obstacle}")
+        import pytest_kind
+
+        self._site = site
+        self.disposable = site.settings.cluster_name is None
+        self._name = site.settings.cluster_name or f"kubeproof-{site.name}"
+        self._binary = binaries.tool("kind", site.settings.assets)
+        # It makes a .pytest-kind folder in the working directory.
+        with contextlib.chdir(site.folder):
+            self._driver = pytest_kind.KindCluster(
+                self._name, site.kubeconfig, image=site.settings.node_image, kind_path=self._binary
+            )
+
+    def start(self) -> Client:
+        folder = self._site.folder
+        if self._name in run([self._binary, "get", "clusters"]).decode().split():
+            say(f"reusing the kind cluster {self._name}")
+            run([self._binary, "export", "kubeconfig", "--name", self._name, "--kubeconfig", self._site.kubeconfig])
+        else:
+            say(f"creating the kind cluster {self._name}")
+        if self.disposable:
+            (folder / _OWNED).write_text(json.dumps({"kind": str(self._binary), "name": self._name}))
+            self._site.exits.callback(delete_owned_cluster, folder)
+        (folder / "kind.yaml").write_text(to_yaml(_CONFIG))
+        with self._explained("create the cluster"):
+            self._driver.create(folder / "kind.yaml")
+        self.host_address = self._gateway()
+        if _engine_has(self._site.settings.workload_image):
+            self.load_image(self._site.settings.workload_image)
+        return Client(Connection(self._site.kubeconfig))
+
+    def start_controllers(self, client: Client) -> None:
+        def unready() -> list[str]:
+            return [name_of(node) for node in client.list("v1/Node") if not is_simulated(node) and not _is_ready(node)]
+
+        seconds = self._site.settings.timeouts.seconds("cluster_start")
+        if not poll(lambda: not unready(), seconds, every=0.2):
+            raise EnvironmentFault(f"the kind nodes {', '.join(unready())} were not Ready after {seconds:g} s")
+
+    def load_image(self, image: str) -> None:
+        with self._explained(f"load the image {image}"):
+            self._driver.load_docker_image(image)
+
+    def export_logs(self, destination: Path) -> None:
+        run([self._binary, "export", "logs", destination, "--name", self._name])
+
+    def _gateway(self) -> str | None:
+        """This machine, as the nodes see it."""
+        template = "{{range .NetworkSettings.Networks}}{{.Gateway}} {{end}}"
+        found = run(["docker", "inspect", "--format", template, f"{self._name}-control-plane"]).decode().split()
+        return found[0] if found else None
+
+    @contextlib.contextmanager
+    def _explained(self, what: str) -> Iterator[None]:
+        """pytest-kind lets kind write to our own output, which is the supervisor's log."""
+        log = self._site.folder / "supervisor.log"
+        start = log.stat().st_size
+        try:
+            yield
+        except subprocess.CalledProcessError:
+            raise EnvironmentFault(f"kind could not {what}{last_lines(read_from(log, start))}") from None
+
+
+def delete_owned_cluster(folder: Path) -> None:
+    """Delete the cluster that was made for this folder's run, if there is one."""
+    note = folder / _OWNED
+    if note.exists():
+        owned = json.loads(note.read_text())
+        run([owned["kind"], "delete", "cluster", "--name", owned["name"], "--kubeconfig", folder / "kubeconfig"])
+        note.unlink()
+
+
+def _engine_has(image: str) -> bool:
+    try:
+        run(["docker", "image", "inspect", "--", image])
+    except EnvironmentFault:
+        return False
+    return True
+
+
+def _is_ready(node: Object) -> bool:
+    tainted = any(taint["key"] == NOT_READY for taint in dig(node, "spec", "taints", default=[]))
+    return dig(condition(node, "Ready"), "status") == "True" and not tainted

@@ -1,0 +1,164 @@
+"""Real etcd, API server, controller manager and scheduler on loopback. Only the kubelet is simulated."""
+
+import secrets
+import shutil
+import socket
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from kubeproof.api import Client, Connection, dig, timestamp
+from kubeproof.clusters.base import Site
+from kubeproof.clusters.kubeconfig import cluster_entry, write_kubeconfig
+from kubeproof.errors import BadInput, EnvironmentFault, KubeproofError
+from kubeproof.nodes.manifest import add_shared_workers
+from kubeproof.system import binaries, certificates
+from kubeproof.system.ports import reserve_port
+from kubeproof.system.processes import Child, last_lines, poll
+
+# Sockets in the private folder, so no other user can reach etcd. It insists on names shaped like host:port.
+_ETCD_SOCKET = "etcd:0"
+_ETCD_PEER_SOCKET = "etcd-peer:0"
+_UNTHROTTLED = ("--kube-api-qps=2000", "--kube-api-burst=4000")
+
+
+class LocalCluster:
+    kind = "local"
+    disposable = True
+    real_containers = False
+    host_address: str | None = "127.0.0.1"
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._parts: dict[str, Child] = {}
+        folder = binaries.control_plane(site.settings.kubernetes_version, site.settings.assets)
+        assert folder
+        self._binaries = folder
+
+    def start(self) -> Client:
+        folder, port, token = self._site.folder, reserve_port(), secrets.token_urlsafe(32)
+        serving = certificates.issue("127.0.0.1", "localhost")
+        serving.write(folder / "tls")
+        (folder / "tls/service-accounts.key").write_text(certificates.private_key())
+        (folder / "tls/tokens.csv").write_text(f"{token},kubeproof,kubeproof,system:masters\n")
+        cluster = cluster_entry(f"https://127.0.0.1:{port}", serving.authority)
+        write_kubeconfig(self._site.kubeconfig, cluster, {"token": token})
+
+        self._launch(
+            "etcd",
+            "--data-dir=etcd-data",
+            f"--listen-client-urls=unix://{_ETCD_SOCKET}",
+            f"--advertise-client-urls=unix://{_ETCD_SOCKET}",
+            f"--listen-peer-urls=unix://{_ETCD_PEER_SOCKET}",
+            f"--initial-advertise-peer-urls=unix://{_ETCD_PEER_SOCKET}",
+            f"--initial-cluster=default=unix://{_ETCD_PEER_SOCKET}",
+            "--unsafe-no-fsync",
+            "--heartbeat-interval=10",
+            "--election-timeout=50",
+        )
+        # The API server would otherwise wait a whole second before it tries etcd again.
+        self._await("etcd", lambda: _accepts(folder / _ETCD_SOCKET))
+        self._launch(
+            "kube-apiserver",
+            f"--etcd-servers=unix://{_ETCD_SOCKET}",
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            "--endpoint-reconciler-type=none",
+            f"--secure-port={port}",
+            "--tls-cert-file=tls/tls.crt",
+            "--tls-private-key-file=tls/tls.key",
+            "--token-auth-file=tls/tokens.csv",
+            "--anonymous-auth=false",
+            "--authorization-mode=RBAC",
+            "--service-account-issuer=https://kubernetes.default.svc",
+            "--service-account-key-file=tls/service-accounts.key",
+            "--service-account-signing-key-file=tls/service-accounts.key",
+            "--service-cluster-ip-range=10.96.0.0/16",
+            "--allow-privileged=true",
+            "--enable-priority-and-fairness=false",
+            "--profiling=false",
+        )
+        client = Client(Connection(self._site.kubeconfig))
+        self._await("kube-apiserver", lambda: _is_ready(client))
+        self._check_version(client)
+        return client
+
+    def start_controllers(self, client: Client) -> None:
+        """Started this late because the garbage collector takes 30 s to notice a CRD that came after it."""
+        common = (f"--kubeconfig={self._site.kubeconfig}", "--secure-port=0", "--leader-elect=false", *_UNTHROTTLED)
+        self._launch(
+            "kube-controller-manager",
+            *common,
+            "--root-ca-file=tls/ca.crt",
+            "--service-account-private-key-file=tls/service-accounts.key",
+        )
+        self._launch("kube-scheduler", *common)
+        add_shared_workers(client, self._site.name)
+        _age_definitions(client)
+        self._await("kube-controller-manager", lambda: client.list("v1/ServiceAccount", "default"))
+
+    def load_image(self, image: str) -> None:
+        raise BadInput("the local cluster runs no containers; use --cluster kind, or --run-as process")
+
+    def export_logs(self, destination: Path) -> None:
+        destination.mkdir(parents=True, exist_ok=True)
+        for name in self._parts:
+            shutil.copy(self._site.folder / f"{name}.log", destination)
+
+    def _launch(self, name: str, *arguments: str) -> None:
+        self._parts[name] = Child(
+            name,
+            [self._binaries / name, *arguments],
+            log=self._site.folder / f"{name}.log",
+            registry=self._site.children,
+            cwd=self._site.folder,
+            env={"ETCD_UNSUPPORTED_ARCH": "arm64"},  # etcd 3.4 refuses Arm unless told.
+            on_exit=lambda report: self._site.on_fault(EnvironmentFault(f"the local cluster broke: {report}")),
+        )
+        self._site.exits.callback(self._parts[name].stop)
+
+    def _await(self, name: str, is_up: Callable[[], object]) -> None:
+        def is_up_and_all_alive() -> object:
+            for part in self._parts.values():
+                if part.exit_report:
+                    raise EnvironmentFault(f"the local cluster did not start: {part.exit_report}")
+            return is_up()
+
+        seconds = self._site.settings.timeouts.seconds("cluster_start")
+        if not poll(is_up_and_all_alive, seconds):
+            raise EnvironmentFault(f"{name} was not ready after {seconds:g} s{last_lines(self._parts[name].output())}")
+
+    def _check_version(self, client: Client) -> None:
+        wanted, running = self._site.settings.kubernetes_version, server_version(client)
+        if wanted and not f"{running}.".startswith(f"v{wanted}."):
+            raise BadInput(f"Kubernetes {wanted} was asked for, but the binaries in {self._binaries} are {running}")
+
+
+def server_version(client: Client) -> str:
+    version: str = client.call("GET", "/version", what="read the version")["gitVersion"]
+    return version.partition("+")[0].partition("-")[0]
+
+
+def _age_definitions(client: Client) -> None:
+    """Skip the 2 s for which each create of a kind under 5 s old is held, for the sake of other API servers."""
+    long_ago = timestamp(time.time() - 60)
+
+    def age(definition: dict[str, object]) -> None:
+        for condition in dig(definition, "status", "conditions", default=[]):
+            condition["lastTransitionTime"] = long_ago
+
+    for definition in client.list("apiextensions.k8s.io/v1/CustomResourceDefinition"):
+        client.update(definition, age, "status")
+
+
+def _accepts(path: Path) -> bool:
+    with socket.socket(socket.AF_UNIX) as probe:
+        return probe.connect_ex(str(path)) == 0
+
+
+def _is_ready(client: Client) -> bool:
+    try:
+        client.connection.send("GET", "/readyz", what="check readiness", headers={})
+    except KubeproofError:
+        return False
+    return True

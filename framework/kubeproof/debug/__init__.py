@@ -1,0 +1,1 @@
+"""Explaining a failure: what was there, what happened, and the likely cause."""

@@ -1,0 +1,139 @@
+"""The evidence about one failed spec."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from kubeproof.api import ApiError, Object, dig, name_of, namespace_of, uid_of
+from kubeproof.api.documents import to_yaml
+from kubeproof.debug.diagnosis import likely_causes
+from kubeproof.debug.redaction import Redactor, without_secrets
+from kubeproof.debug.timeline import concerns, timeline
+from kubeproof.kube.context import SpecContext
+from kubeproof.nodes.pod_status import container_statuses
+from kubeproof.supervisor.leftovers import find_objects
+
+_CONTAINER_LOGS = 20
+_CONTAINER_LOG_LINES = 1000
+
+
+class Dump:
+    """What an after-failure hook is given. Everything is redacted when it is written."""
+
+    def __init__(self) -> None:
+        self.files: dict[str, str] = {}
+        self.causes: list[str] = []
+        self.problems: list[str] = []
+
+    def attach(self, name: str, text: str) -> None:
+        """Add a file to the spec's failure folder and to its Allure result."""
+        self.files[safe_name(name)] = text
+
+    def suspect(self, cause: str) -> None:
+        """Add a likely cause to the failure's screen."""
+        self.causes.append(cause)
+
+    @contextmanager
+    def gathering(self, what: str) -> Iterator[None]:
+        """A part of the dump that fails is noted, and never hides the failure."""
+        try:
+            yield
+        except Exception as error:
+            self.problems.append(f"{what}: {type(error).__name__}: {error}")
+
+
+def safe_name(name: str) -> str:
+    return re.sub(r"[^\w.-]+", "_", name, flags=re.ASCII).strip("._")[-120:] or "unnamed"
+
+
+def gather(
+    dump: Dump, context: SpecContext, redactor: Redactor, operator_log: Callable[[], str], failed_at: float
+) -> None:
+    objects: list[Object] = []
+    events: list[Object] = []
+    log = ""
+    with dump.gathering("the timeline"):
+        dump.attach("timeline.txt", timeline(context, failed_at))
+    with dump.gathering("the operator's log"):
+        if context.lease.facts.operator:
+            dump.attach("operator.log", log := operator_log())
+    with dump.gathering("the objects"):
+        objects = _objects(context)
+        for obj in objects:
+            redactor.learn_from(obj)
+        dump.attach("objects.yaml", _as_yaml(objects, redactor))
+    with dump.gathering("the nodes"):
+        nodes = [node for node in context.client.list("v1/Node") if concerns(context, node)]
+        dump.attach("nodes.yaml", _as_yaml(nodes, redactor))
+    with dump.gathering("the events"):
+        events = [event for namespace in context.namespaces for event in context.client.list("v1/Event", namespace)]
+        events.sort(key=_event_time)
+        dump.attach("events.txt", "".join(_event_line(event) for event in events) or "There were no events.\n")
+    with dump.gathering("container logs"):
+        _container_logs(dump, context, objects)
+    with dump.gathering("the diagnosis"):
+        dump.causes += likely_causes(context, objects, events, log)
+
+
+def write(dump: Dump, folder: Path, redactor: Redactor) -> list[Path]:
+    written = []
+    with dump.gathering("writing it"):
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, text in dump.files.items():
+            (folder / name).write_text(redactor.text(text), encoding="utf-8", errors="replace")
+            written.append(folder / name)
+    return written
+
+
+def _objects(context: SpecContext) -> list[Object]:
+    """What the spec made comes first."""
+    found = {uid_of(obj): obj for name in context.namespaces for obj in find_objects(context.client, namespace=name)}
+    for made in context.created:
+        if (
+            made["kind"] != "Node"
+            and namespace_of(made) not in context.namespaces
+            and (obj := context.client.find(made))
+        ):
+            found[uid_of(obj)] = obj
+    own = {uid_of(obj) for obj in context.created if obj["kind"] != "Namespace"}
+    boilerplate = {("ServiceAccount", "default"), ("ConfigMap", "kube-root-ca.crt")}
+    kept = [obj for obj in found.values() if (obj["kind"], name_of(obj)) not in boilerplate]
+    return sorted(kept, key=lambda obj: uid_of(obj) not in own)
+
+
+def _as_yaml(objects: list[Object], redactor: Redactor) -> str:
+    def redacted(value: Any) -> Any:  # Before it is YAML, which may fold or quote a secret out of recognition.
+        if isinstance(value, dict):
+            return {key: redacted(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return [redacted(each) for each in value]
+        return redactor.text(value) if isinstance(value, str) else value
+
+    return to_yaml(*(redacted(without_secrets(obj)) for obj in objects))
+
+
+def _event_time(event: Object) -> str:
+    return str(event.get("lastTimestamp") or event.get("eventTime") or event["metadata"]["creationTimestamp"])
+
+
+def _event_line(event: Object) -> str:
+    about = f"{event['involvedObject'].get('kind')} {event['involvedObject'].get('name')}"
+    return f"{_event_time(event)} {event.get('type', ''):7} {about}: {event.get('reason')}: {event.get('message')}\n"
+
+
+def _container_logs(dump: Dump, context: SpecContext, objects: list[Object]) -> None:
+    real = [
+        (pod, status["name"])
+        for pod in objects
+        if pod["kind"] == "Pod"
+        for status in container_statuses(pod)
+        if not dig(status, "containerID", default="simulated://").startswith("simulated://")
+    ]
+    for pod, container in real[:_CONTAINER_LOGS]:
+        try:
+            text = b"".join(context.client.logs(pod, container=container, tailLines=_CONTAINER_LOG_LINES))
+        except ApiError as error:
+            text = str(error).encode()
+        dump.attach(f"{name_of(pod)}.{container}.log", text.decode(errors="replace"))

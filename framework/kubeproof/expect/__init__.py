@@ -1,0 +1,1 @@
+"""Watch, record, then assert."""

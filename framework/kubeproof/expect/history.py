@@ -1,0 +1,157 @@
+"""Everything that the watches of one spec have seen."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from kubeproof.api import Client, Event, Object, Resource, Watch, uid_of, version_of
+from kubeproof.errors import EnvironmentFault
+from kubeproof.timeouts import Timeouts
+
+Mark = tuple[str, str | None]
+"""One change to wait for: a uid and its resourceVersion, or None for its deletion."""
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    at: float
+    event: Event
+    settled: bool
+    """False inside a list, whose items one by one are no state that the server was ever in."""
+
+
+class Stream:
+    """The changes to one kind in one namespace, in the server's order. A position is a count of changes."""
+
+    def __init__(self, client: Client, resource: Resource, namespace: str | None, changed: threading.Condition) -> None:
+        self.resource = resource
+        self.changes: list[Change] = []
+        self.current: dict[str, Object] = {}
+        self.gaps: list[int] = []
+        self.owed: list[Mark] = []
+        """The spec's own writes, which a check must see before it looks."""
+        self._positions: dict[Mark, int] = {}
+        self._changed = changed
+        self.watch = Watch(client, resource, self._record, namespace=namespace, on_gap=self._note_gap)
+        self.origin = -1
+        self.watch.start()
+        self.cursor = self.origin
+        """Where `eventually` starts looking: at the spec's last write, or the last state that a check passed."""
+
+    def position_of(self, mark: Mark) -> int | None:
+        # An object's last version may arrive only as its deletion.
+        return self._positions.get(mark, self._positions.get((mark[0], None)))
+
+    def _record(self, events: list[Event]) -> None:
+        with self._changed:
+            for event in events:
+                self.changes.append(Change(time.time(), event, settled=event is events[-1]))
+                uid = uid_of(event.object)
+                self._positions.setdefault(mark_of(event.object, event.deleted), len(self.changes))
+                if event.deleted:
+                    self.current.pop(uid, None)
+                else:
+                    self.current[uid] = event.object
+            if self.origin < 0:
+                self.origin = len(self.changes)
+            self._changed.notify_all()
+
+    def _note_gap(self) -> None:
+        with self._changed:
+            self.gaps.append(len(self.changes))
+            self._changed.notify_all()
+
+
+def mark_of(obj: Object, deleted: bool = False) -> Mark:
+    return uid_of(obj), None if deleted else version_of(obj)
+
+
+class History:
+    def __init__(self, client: Client, timeouts: Timeouts) -> None:
+        self.client = client
+        self.timeouts = timeouts
+        self.changed = threading.Condition()
+        self.streams: dict[tuple[Resource, str | None], Stream] = {}
+        self.guards: list[Callable[[], None]] = []
+        """Called whenever a wait wakes; each raises if waiting on has become pointless."""
+        self._starting = threading.Lock()
+
+    def stream(self, resource: Resource, namespace: str | None) -> Stream:
+        key = (resource, namespace if resource.namespaced else None)
+        with self._starting:
+            if key not in self.streams:
+                self.streams = {**self.streams, key: Stream(self.client, *key, self.changed)}
+        return self.streams[key]
+
+    def wake(self) -> None:
+        with self.changed:
+            self.changed.notify_all()
+
+    def wait(self, is_done: Callable[[], object], seconds: float) -> bool:
+        """Sleep until an event makes `is_done` true, or the time is up."""
+        deadline = time.monotonic() + seconds
+        with self.changed:
+            while True:
+                for guard in list(self.guards):
+                    guard()
+                if is_done():
+                    return True
+                left = deadline - time.monotonic()
+                if left <= 0:
+                    return False
+                self.changed.wait(left)
+
+    @contextmanager
+    def writing(self, resource: Resource, namespace: str | None) -> Iterator[list[Mark]]:
+        """Brackets one of the spec's writes; append to the list what the watch must then show."""
+        stream = self.stream(resource, namespace) if "watch" in resource.verbs else None
+        with self.changed:
+            for each in self.streams.values():
+                each.cursor = len(each.changes)
+        marks: list[Mark] = []
+        yield marks
+        if stream:
+            stream.owed += marks
+
+    def see_own_writes(self, stream: Stream) -> None:
+        owed, stream.owed = stream.owed, []
+        stream.cursor = max(stream.cursor, self.reach(stream, owed))
+
+    def see_present(self, stream: Stream) -> int:
+        """Wait until the stream shows what a list shows now, and return that position."""
+        with self.changed:
+            known, position = set(stream.current), len(stream.changes)
+        listed = stream.watch.snapshot()
+        marks = [mark_of(obj) for obj in listed] + [(uid, None) for uid in known - {uid_of(obj) for obj in listed}]
+        return max(position, self.reach(stream, marks))
+
+    def reach(self, stream: Stream, marks: list[Mark]) -> int:
+        """Wait until the stream holds these changes, and return the position after the last."""
+        gaps, pending, positions = len(stream.gaps), list(marks), [0]
+
+        def arrived() -> bool:
+            while pending and (position := stream.position_of(pending[-1])) is not None:
+                positions.append(position)
+                pending.pop()
+            if pending and len(stream.gaps) > gaps:
+                raise gap_in(stream)
+            return not pending
+
+        seconds = self.timeouts.seconds("catch_up")
+        if not self.wait(arrived, seconds):
+            why = f": {stream.watch.trouble}" if stream.watch.trouble else ""
+            raise EnvironmentFault(f"the watch of {stream.resource.plural} did not catch up in {seconds:g} s{why}")
+        return max(positions)
+
+    def close(self) -> None:
+        for stream in self.streams.values():
+            stream.watch.stop()
+
+
+def gap_in(stream: Stream) -> EnvironmentFault:
+    return EnvironmentFault(
+        f"the history of {stream.resource.plural} has a gap, as the server expired the watch (410 Gone); "
+        "nothing can be said of what happened meanwhile"
+    )

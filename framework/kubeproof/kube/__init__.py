@@ -1,0 +1,1 @@
+"""What the `kube` fixture gives to a spec."""

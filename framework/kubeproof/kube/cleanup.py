@@ -1,0 +1,42 @@
+"""Removing what a spec made."""
+
+import warnings
+
+from kubeproof.api import Object, UnknownKind, describe, namespace_of, uid_of
+from kubeproof.errors import EnvironmentFault, KubeproofError
+from kubeproof.kube.context import SpecContext
+from kubeproof.supervisor.leftovers import lift_finalizers, start_removing
+
+
+def clean_up(context: SpecContext) -> None:
+    """Newest first. Waits for what finalizers hold, but not for namespaces, which take 5 s even when empty."""
+    client, problems, held = context.client, [], []
+    for obj in reversed(context.created):
+        try:
+            if obj["kind"] in ("Namespace", "Node"):
+                start_removing(client, [obj])
+            elif (lingering := client.delete(obj)) and lingering["metadata"].get("finalizers"):
+                held.append(lingering)
+        except UnknownKind:
+            continue  # The spec has deleted its CRD.
+        except KubeproofError as error:
+            problems.append(str(error))
+    if problems:
+        raise EnvironmentFault("could not clean up: " + "\n".join(dict.fromkeys(problems)))
+    for obj in _still_held(context, held):
+        if context.lease.fault is None:
+            finalizers = ", ".join(obj["metadata"]["finalizers"])
+            warnings.warn(f"nothing lifted {finalizers} from {describe(obj)}, so kubeproof did", stacklevel=1)
+        lift_finalizers(client, obj)
+
+
+def _still_held(context: SpecContext, held: list[Object]) -> list[Object]:
+    history = context.history
+    history.guards.clear()
+    streams = [history.stream(context.client.resource(obj), namespace_of(obj)) for obj in held]
+
+    def left() -> list[Object]:
+        return [obj for obj, stream in zip(held, streams, strict=True) if not stream.position_of((uid_of(obj), None))]
+
+    history.wait(lambda: context.lease.fault or not left(), history.timeouts.seconds("cleanup"))
+    return [obj for obj in left() if context.client.find(obj)]

@@ -1,0 +1,57 @@
+"""What one spec has been given to work with."""
+
+import re
+import secrets
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from kubeproof import labels
+from kubeproof.api import Client, Object
+from kubeproof.expect.history import History
+from kubeproof.kube.steps import Steps
+from kubeproof.settings import Settings
+from kubeproof.supervisor.client import Lease
+
+
+def new_token(run: str) -> str:
+    """Unique to one spec of one run, and legal in any name or label."""
+    return run + secrets.token_hex(3)
+
+
+def namespace_name(title: str, token: str) -> str:
+    slug = re.sub(r"[^a-z0-9]+", "-", title.lower())[:30].strip("-")
+    # Kubernetes reserves the prefix kube-, and some kinds take only names that start with a letter.
+    return f"{slug if slug[:1].isalpha() and not slug.startswith('kube') else f'spec-{slug}'.rstrip('-')}-{token}"
+
+
+@dataclass
+class SpecContext:
+    """The plugin and the failure dump read this; a spec sees it only through `kube`."""
+
+    run: str
+    token: str
+    namespace: str
+    seed: str
+    folder: Path
+    settings: Settings
+    client: Client
+    lease: Lease
+    history: History
+    exclusive: bool
+    dialect: Any
+    steps: Steps = field(default_factory=Steps)
+    created: list[Object] = field(default_factory=list)
+    """Oldest first."""
+    deleted: set[str] = field(default_factory=set)
+    """The uids that the spec itself deleted."""
+    secrets: list[Object] = field(default_factory=list)
+    """Every Secret that the spec handled, so that its values can be redacted."""
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return {labels.RUN: self.run, labels.SPEC: self.token}
+
+    @property
+    def namespaces(self) -> list[str]:
+        return [obj["metadata"]["name"] for obj in self.created if obj["kind"] == "Namespace"]

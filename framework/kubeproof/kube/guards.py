@@ -1,0 +1,43 @@
+"""Faults around a spec that make its waits pointless or its failure meaningless."""
+
+from kubeproof.api import dig, name_of, uid_of
+from kubeproof.errors import EnvironmentFault
+from kubeproof.kube.context import SpecContext
+from kubeproof.nodes.manifest import is_simulated
+from kubeproof.nodes.pod_status import container_statuses
+from kubeproof.targets.deployment import IMAGE_TROUBLE
+
+
+def install_guards(context: SpecContext) -> None:
+    examined: dict[object, int] = {}
+
+    def supervisor_reports_no_fault() -> None:
+        if fault := context.lease.fault:
+            raise fault
+
+    def workload_image_can_be_pulled() -> None:
+        for key, stream in context.history.streams.items():
+            if stream.resource.kind == "Pod":
+                for change in stream.changes[examined.get(key, 0) :]:
+                    for status in container_statuses(change.event.object):
+                        waiting = dig(status, "state", "waiting", default={})
+                        if (
+                            waiting.get("reason") in IMAGE_TROUBLE
+                            and status["image"] == context.settings.workload_image
+                        ):
+                            raise EnvironmentFault(
+                                f"the workload image cannot be pulled: {waiting.get('message')}\n"
+                                "Name a busybox that the nodes can get with --workload-image."
+                            )
+                examined[key] = len(stream.changes)
+
+    context.history.guards += [supervisor_reports_no_fault, workload_image_can_be_pulled]
+    context.lease.on_fault = context.history.wake
+
+
+def vanished_nodes(context: SpecContext) -> list[str]:
+    """The spec's fake nodes that something else has removed, as a cloud's node controller does."""
+    made = [obj for obj in context.created if obj["kind"] == "Node" and is_simulated(obj)]
+    expected = [node for node in made if uid_of(node) not in context.deleted]
+    present = {uid_of(node) for node in context.client.list("v1/Node")} if expected else set()
+    return [name_of(node) for node in expected if uid_of(node) not in present]

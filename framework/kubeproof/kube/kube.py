@@ -1,0 +1,54 @@
+"""The object behind the `kube` fixture."""
+
+import re
+from contextlib import AbstractContextManager
+from functools import cached_property
+
+from faker import Faker
+
+from kubeproof.kube.context import SpecContext
+from kubeproof.kube.expectations import Expectations
+from kubeproof.kube.nodes import Nodes
+from kubeproof.kube.operator import Operator
+from kubeproof.kube.pods import Pods
+
+
+class Kube(Expectations):
+    """One spec's view of the cluster. All that is created through it is removed when the spec ends."""
+
+    def __init__(self, context: SpecContext) -> None:
+        super().__init__(context)
+        self.nodes = Nodes(self, context)
+        self.pods = Pods(self, context)
+        self.operator = Operator(context)
+        self.kubeconfig = context.lease.facts.kubeconfig
+        """For kubectl, helm or another client."""
+        self.workload_image = context.settings.workload_image
+        """A busybox that the cluster's real nodes can run."""
+        self.dialect = context.dialect
+        """The target's dialect of the suite that this spec belongs to."""
+        self._names: set[str] = set()
+
+    @cached_property
+    def faker(self) -> Faker:
+        """Seeded from the run's seed and the spec's id."""
+        faker = Faker()
+        faker.seed_instance(self._context.seed)
+        return faker
+
+    def name(self, prefix: str = "", *, cluster_wide: bool = False) -> str:
+        """A legal name that the seed replays. One that is `cluster_wide` also ends in a part unique to this spec."""
+        while True:
+            words = [prefix.lower(), self.faker.word().lower(), self.faker.first_name().lower()]
+            name = re.sub(r"[^a-z0-9]+", "-", "-".join(words)).strip("-")[-45:].lstrip("-0123456789")
+            if name not in self._names:
+                self._names.add(name)
+                return f"{name}-{self._context.token}" if cluster_wide else name
+
+    def seconds(self, timeout: float | str) -> float:
+        """A named timeout, or a number of seconds, as scaled for this run."""
+        return self._history.timeouts.seconds(timeout)
+
+    def step(self, title: str) -> AbstractContextManager[None]:
+        """Name what the spec does next, for the terminal, the reports and the timeline."""
+        return self._context.steps.begin(title)

@@ -1,0 +1,10 @@
+"""The labels by which kubeproof knows what it made."""
+
+RUN = "kubeproof.dev/run"
+"""On everything that a run creates; the value is the run's id."""
+
+SPEC = "kubeproof.dev/spec"
+"""On everything that a spec creates, and the key of the taint on its fake nodes."""
+
+SIMULATOR = "kubeproof.dev/simulator"
+"""On a simulated node; the value names the one kubelet that may touch it."""

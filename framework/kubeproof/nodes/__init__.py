@@ -1,0 +1,1 @@
+"""Simulated nodes, and the kubelet that stands behind them."""

@@ -1,0 +1,67 @@
+"""The pytest plugin. Every pytest session loads this module, so the rest is imported only once a test needs it."""
+
+from collections.abc import Generator, Iterator
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from kubeproof.plugin import hookspecs
+from kubeproof.plugin.run import RUN, Run, is_worker, uses_kube
+from kubeproof.settings import Settings
+
+if TYPE_CHECKING:
+    from kubeproof.kube.kube import Kube
+
+_MARKERS = (
+    "conformance(id, feature, level=None, requirement=None): a conformance spec",
+    "serial: no other spec uses the cluster while this one does",
+    "real_containers: skip this spec where the nodes are all simulated",
+    "operator_configuration(name): run against this configuration from the target file",
+)
+
+
+def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
+    pluginmanager.add_hookspecs(hookspecs)
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    Settings.declare(parser.getgroup("kubeproof").addoption, prefix="kube-")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    for marker in _MARKERS:
+        config.addinivalue_line("markers", marker)
+    run = config.stash[RUN] = Run.of(config)
+    if not is_worker(config):
+        from kubeproof.plugin.controller import Controller
+
+        config.pluginmanager.register(Controller(config, run), "kubeproof-controller")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node: Any) -> None:
+    node.workerinput["kubeproof"] = node.config.stash[RUN].for_workers()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> Generator[None]:
+    yield
+    settings = config.stash[RUN].settings
+    if settings.out or settings.focus or settings.skip or any(uses_kube(item) for item in items):
+        from kubeproof.plugin.worker import Worker
+
+        config.pluginmanager.register(Worker(config, items), "kubeproof-worker")
+
+
+@pytest.fixture
+def kube(request: pytest.FixtureRequest) -> Iterator["Kube"]:
+    """A fresh namespace on a real control plane, with the means to create objects and to check what follows."""
+    __tracebackhide__ = True
+    from kubeproof.plugin.worker import Worker
+
+    plugins = request.config.pluginmanager
+    if not plugins.has_plugin("kubeproof-worker"):  # Asked for by name while the test runs.
+        plugins.register(Worker(request.config, list(request.session.items)), "kubeproof-worker")
+    worker = plugins.get_plugin("kubeproof-worker")
+    assert isinstance(worker, Worker)
+    yield from worker.provide_kube(request.node)

@@ -1,0 +1,120 @@
+"""The end of a run: its reports, its exit status, and what becomes of its cluster."""
+
+import shlex
+import time
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+
+import pytest
+
+from kubeproof.plugin.run import Run
+from kubeproof.plugin.tally import Tally
+from kubeproof.supervisor import client, kept
+from kubeproof.supervisor.folder import RunFolder
+from kubeproof.supervisor.protocol import Facts, Farewell
+from kubeproof_reports import output
+from kubeproof_reports.results import EXIT_STATUS, Environment, Operator, Results
+
+
+def prepare_out(out: Path) -> None:
+    try:
+        output.prepare(out)
+    except OSError as error:
+        raise pytest.UsageError(f"cannot write reports to {out}: {error.strerror}") from None
+
+
+class Ending:
+    def __init__(self, run: Run, tally: Tally, started: float, selected: int, *, reporting: bool) -> None:
+        self.lines: list[tuple[str, dict[str, bool]]] = []
+        """The last that the terminal shows, each with its markup."""
+        self._run = run
+        self._tally = tally
+        self._started = started
+        self._selected = selected
+        self._reporting = reporting
+        self._folder = RunFolder(run.id)
+        self._farewell = Farewell()
+
+    def release_workers(self) -> None:
+        """Ends any wait that is still going on, so that the workers can clean up and exit."""
+        is_red = any(result.outcome in ("failed", "error") for result in self._tally.results.values())
+        wants_logs = self._reporting and (is_red or bool(self._tally.stopped)) and not self._is_interrupted
+        self._farewell = client.finish(self._run.id, self._run.out / output.CLUSTER_LOGS if wants_logs else None)
+        if self._farewell.fault:  # Even one that no spec noticed.
+            self._tally.stop("error", self._farewell.fault)
+
+    def write_reports(self, pytest_status: int) -> int:
+        """Returns the exit status. Without --kube-out it is pytest's own, unless the run as a whole went wrong."""
+        verdict, reason = self._tally.verdict(self._selected, pytest_status)
+        specs = sorted(self._tally.results.values(), key=lambda spec: (spec.suite or "", spec.id))
+        for spec in specs:
+            if spec.outcome == "passed" and spec.reason:
+                self._say(f"{spec.id}: {spec.reason}; remove it from the target file", "yellow")
+        if not self._reporting:
+            if self._tally.stopped is None or self._is_interrupted:
+                return pytest_status
+            self._say(self._tally.stopped[1], "red")
+            return EXIT_STATUS[verdict]
+        results = Results(
+            kubeproof=version("kubeproof"),
+            run=self._run.id,
+            seed=self._run.seed,
+            started=datetime.fromtimestamp(self._started, UTC),
+            seconds=round(time.time() - self._started, 3),
+            verdict=verdict,
+            reason=reason,
+            environment=_environment(self._farewell.facts) if self._farewell.facts else None,
+            selected=self._selected,
+            specs=specs,
+        )
+        try:
+            output.write_reports(results, self._run.out)
+        except OSError as error:
+            self._say(f"cannot write reports to {self._run.out}: {error.strerror}", "red")
+            return EXIT_STATUS["error" if verdict == "passed" else verdict]
+        if reason:
+            self._say(reason, "red")
+        self._say(f"{_headline(results)}; reports in {self._run.out}", "green" if verdict == "passed" else "red")
+        return EXIT_STATUS[verdict]
+
+    def tear_down(self) -> None:
+        facts = self._farewell.facts
+        if facts and self._farewell.kept_specs:
+            self._say("kept the objects of the failed specs. To look:", "yellow")
+            for spec, namespace in self._tally.failed_namespaces.items():
+                look = ["kubectl", f"--kubeconfig={facts.kubeconfig}", f"--namespace={namespace}", "get", "all"]
+                self.lines.append((f"  {shlex.join(look)}  # {spec}", {}))
+            self._say("to remove them: kubeproof clean", "yellow")
+            if not self._folder.read("attached"):
+                kept.keep(self._folder, kept.FOR_FAILED_SPECS, facts.cluster)
+                return
+        if problem := self._folder.remove():
+            self._say(f"not all was removed: {problem}\nTry `kubeproof clean`.", "red")
+
+    @property
+    def _is_interrupted(self) -> bool:
+        return self._tally.stopped is not None and self._tally.stopped[0] == "interrupted"
+
+    def _say(self, text: str, colour: str) -> None:
+        self.lines.append((f"kubeproof: {text}", {colour: True}))
+
+
+def _environment(facts: Facts) -> Environment:
+    tested = facts.operator
+    return Environment(
+        cluster=facts.cluster,
+        kubernetes=facts.kubernetes,
+        real_containers=facts.real_containers,
+        operator=Operator(name=tested.name, version=tested.version, run_as=tested.run_as) if tested else None,
+    )
+
+
+def _headline(results: Results) -> str:
+    counts = ", ".join(f"{count} {outcome.replace('_', ' ')}" for outcome, count in results.counts().most_common())
+    headline = f"{results.verdict.upper().replace('_', ' ')} ({counts or 'no spec ran'})"
+    if environment := results.environment:
+        headline += f" on {environment.cluster} Kubernetes {environment.kubernetes}"
+        if environment.operator:
+            headline += f" against {environment.operator.name} ({environment.operator.run_as})"
+    return headline

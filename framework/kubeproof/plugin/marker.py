@@ -1,0 +1,71 @@
+"""The conformance marker, and what is known of a spec before it runs."""
+
+import inspect
+import re
+from dataclasses import dataclass
+
+import pytest
+
+from kubeproof.errors import BadInput
+from kubeproof.suites import Feature, Level, suite_holding
+
+SPEC = pytest.StashKey["Spec"]()
+
+
+def conformance(
+    id: str, *, feature: Feature | str, level: Level | str | None = None, requirement: str | None = None
+) -> pytest.MarkDecorator:
+    """Mark a test as a conformance spec. The level defaults to the feature's, the requirement to the docstring."""
+    return pytest.mark.conformance(id, feature=feature, level=level, requirement=requirement)
+
+
+@dataclass(frozen=True)
+class Spec:
+    id: str
+    """With its parameters, as in TJ-01[TFJob]. For a test without the marker, pytest's node id."""
+    name: str
+    base_id: str
+    suite: str | None = None
+    level: str | None = None
+    feature: str | None = None
+    requirement: str | None = None
+    serial: bool = False
+    configuration: str = "default"
+
+    def catalogue_entry(self) -> dict[str, str | None]:
+        return {key: getattr(self, key) for key in ("id", "name", "suite", "level", "feature", "requirement")}
+
+
+def spec_of(item: pytest.Item) -> Spec:
+    named = item.get_closest_marker("operator_configuration")
+    if named and not (len(named.args) == 1 and isinstance(named.args[0], str)):
+        raise BadInput(f"{item.nodeid}: operator_configuration takes one name")
+    serial, configuration = item.get_closest_marker("serial") is not None, named.args[0] if named else "default"
+    marker = item.get_closest_marker("conformance")
+    suite = suite_holding(item.path)
+    if marker is None:
+        return Spec(item.nodeid, item.name, item.nodeid, suite, serial=serial, configuration=configuration)
+    try:
+        given = inspect.signature(conformance).bind(*marker.args, **marker.kwargs).arguments
+        feature = given["feature"]
+        level = Level(given.get("level") or getattr(feature, "level", Level.CORE))
+    except (TypeError, ValueError) as error:
+        raise BadInput(f"{item.nodeid}: wrong conformance marker: {error}") from None
+    if not isinstance(given["id"], str) or not re.fullmatch(r"[\w.-]+", given["id"]):
+        raise BadInput(f"{item.nodeid}: {given['id']!r} is not an id such as BJ-01")
+    docstring = inspect.getdoc(getattr(item, "function", None)) or ""
+    requirement = " ".join((given.get("requirement") or docstring.partition("\n\n")[0]).split())
+    if not requirement:
+        raise BadInput(f"{item.nodeid}: a conformance spec states its requirement, in its docstring or its marker")
+    parameters = f"[{item.callspec.id}]" if hasattr(item, "callspec") else ""
+    return Spec(
+        given["id"] + parameters,
+        item.name.removesuffix(parameters),
+        given["id"],
+        suite,
+        level.value,
+        str(feature),
+        requirement,
+        serial,
+        configuration,
+    )

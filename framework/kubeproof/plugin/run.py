@@ -1,0 +1,47 @@
+"""What the controller and all its workers agree on."""
+
+import os
+import secrets
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import pytest
+
+from kubeproof.settings import Settings
+from kubeproof_reports.output import default_folder
+
+RUN = pytest.StashKey["Run"]()
+REPORTED = "kubeproof"
+"""The attribute of a test report that carries our plain data from a worker to the controller."""
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    seed: int
+    owner_pid: int
+    out: Path
+    """Without --kube-out, only failure dumps go there."""
+    settings: Settings
+
+    @classmethod
+    def of(cls, config: pytest.Config) -> Self:
+        settings = Settings.parsed(config.option)
+        if shared := getattr(config, "workerinput", {}).get("kubeproof"):
+            return cls(shared["id"], shared["seed"], shared["owner_pid"], Path(shared["out"]), settings)
+        run_id = secrets.token_hex(3)
+        seed = secrets.randbelow(10**6) if settings.seed is None else settings.seed
+        out = Path(settings.out) if settings.out else default_folder(config.invocation_params.dir)
+        return cls(run_id, seed, os.getpid(), out, settings)
+
+    def for_workers(self) -> dict[str, Any]:
+        return {"id": self.id, "seed": self.seed, "owner_pid": self.owner_pid, "out": str(self.out)}
+
+
+def is_worker(config: pytest.Config) -> bool:
+    return hasattr(config, "workerinput")
+
+
+def uses_kube(item: pytest.Item) -> bool:
+    return "kube" in getattr(item, "fixturenames", ())

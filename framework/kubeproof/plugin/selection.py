@@ -1,0 +1,41 @@
+"""Which specs run, and in what order."""
+
+import random
+import re
+
+import pytest
+
+from kubeproof.errors import BadInput
+from kubeproof.plugin.marker import SPEC, Spec
+from kubeproof.plugin.run import uses_kube
+from kubeproof.settings import Settings
+
+
+def is_selected(spec: Spec, settings: Settings) -> bool:
+    def matches(pattern: str) -> bool:
+        return any(re.search(pattern, text) for text in (spec.id, spec.base_id, spec.name))
+
+    return (settings.focus is None or matches(settings.focus)) and not (settings.skip and matches(settings.skip))
+
+
+def arrange(items: list[pytest.Item], seed: int | None) -> None:
+    """Shuffle the specs, if there is a seed, and group those that can share the operator. Other tests stay put."""
+    slots = [index for index, item in enumerate(items) if uses_kube(item)]
+    specs = [items[index] for index in slots]
+    if seed is not None:
+        # Each draws its own place, so that a narrower selection keeps the order of the run it replays.
+        specs.sort(key=lambda item: random.Random(f"{seed}/{item.stash[SPEC].id}").random())
+    specs.sort(key=lambda item: _group(item.stash[SPEC]))
+    for index, item in zip(slots, specs, strict=True):
+        items[index] = item
+
+
+def refuse_repeated_ids(items: list[pytest.Item]) -> None:
+    seen: dict[str, str] = {}
+    for item in items:
+        if (first := seen.setdefault(item.stash[SPEC].id, item.nodeid)) != item.nodeid:
+            raise BadInput(f"{first} and {item.nodeid} have the same id, {item.stash[SPEC].id}")
+
+
+def _group(spec: Spec) -> tuple[bool, str, bool]:
+    return spec.configuration != "default", spec.configuration, spec.serial

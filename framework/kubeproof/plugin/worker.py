@@ -1,0 +1,159 @@
+"""The part of the plugin that runs specs: in each xdist worker, or in the one process there is."""
+
+import dataclasses
+import sys
+import time
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, nullcontext
+from functools import cached_property
+
+import pytest
+
+from kubeproof.api import Client, Connection
+from kubeproof.errors import BadInput, KubeproofError
+from kubeproof.expect.history import History
+from kubeproof.kube.cleanup import clean_up
+from kubeproof.kube.context import SpecContext, namespace_name, new_token
+from kubeproof.kube.guards import install_guards
+from kubeproof.kube.kube import Kube
+from kubeproof.plugin import claims, selection
+from kubeproof.plugin.judging import STATE, Judge, SpecState
+from kubeproof.plugin.marker import SPEC, Spec, spec_of
+from kubeproof.plugin.run import RUN, uses_kube
+from kubeproof.supervisor.client import Lease, join
+from kubeproof.supervisor.folder import RunFolder
+from kubeproof.supervisor.protocol import Acquire, Facts
+from kubeproof.system.processes import Identity
+from kubeproof.targets.target import Target
+
+
+class Worker:
+    def __init__(self, config: pytest.Config, items: list[pytest.Item]) -> None:
+        self._config = config
+        self._run = config.stash[RUN]
+        self._client: Client | None = None
+        self._target: Target | None = None
+        self._obstacle: KubeproofError | None = None
+        """Why no spec can run. It is raised by the first, as an error at collection would crash an xdist worker."""
+        for item in items:
+            item.stash[STATE] = SpecState()
+            try:
+                item.stash[SPEC] = spec_of(item)
+            except BadInput as error:
+                self._obstacle, item.stash[SPEC] = error, Spec(item.nodeid, item.name, item.nodeid)
+        try:
+            self._select(items)
+        except BadInput as error:
+            self._obstacle = error
+        self._judge = Judge(config, self._target)
+
+    def _select(self, items: list[pytest.Item]) -> None:
+        settings = self._run.settings
+        if self._obstacle:
+            return
+        selection.refuse_repeated_ids(items)
+        if dropped := [item for item in items if not selection.is_selected(item.stash[SPEC], settings)]:
+            items[:] = [item for item in items if selection.is_selected(item.stash[SPEC], settings)]
+            self._config.hook.pytest_deselected(items=dropped)
+        selection.arrange(items, self._run.seed if settings.out or settings.seed is not None else None)
+        specs = [item.stash[SPEC] for item in items]
+        self._target = claims.target_for(
+            specs, settings.target, self._config.rootpath, self._config.invocation_params.dir
+        )
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        state = item.stash[STATE]
+        if self._obstacle and (uses_kube(item) or self._run.settings.out):
+            state.aborts_run = True
+            raise self._obstacle
+        if reason := claims.why_unsupported(item.stash[SPEC], self._target):
+            state.unsupported = True
+            pytest.skip(reason)
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:
+        __tracebackhide__ = True
+        yield
+        if kube := item.stash[STATE].kube:
+            kube._conclude()
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        self._judge.judge(item, call, report)
+        return report
+
+    def pytest_unconfigure(self) -> None:
+        if self._client:
+            self._client.connection.close()
+
+    def provide_kube(self, item: pytest.Item) -> Iterator[Kube]:
+        __tracebackhide__ = True
+        spec, state, run = item.stash[SPEC], item.stash[STATE], self._run
+        claims.refuse_unknown_configuration(spec, self._target)
+        token = new_token(run.id)
+        lease = self._lease(spec, state, token)
+        state.began = time.time()
+
+        def keeps() -> bool:
+            return run.settings.keep_failed and state.failed
+
+        with ExitStack() as exits:
+            exits.callback(lambda: lease.release(keeps()))
+            _skip_if_unsuited(item, spec, lease.facts)
+            self._client = self._client or Client(Connection(lease.facts.kubeconfig))
+            client = self._client.named(f"kubeproof/{ascii(spec.id)[1:-1][-200:]}")
+            title = spec.id if spec.requirement else spec.name.removeprefix("test_")
+            state.context = context = SpecContext(
+                run=run.id,
+                token=token,
+                namespace=namespace_name(title, token),
+                seed=f"{run.seed}/{spec.id}",
+                folder=item.path.parent,
+                settings=run.settings,
+                client=client,
+                lease=lease,
+                history=History(client, run.settings.timeouts),
+                exclusive=spec.serial,
+                dialect=claims.dialect(spec, self._target),
+            )
+            exits.callback(context.history.close)
+            exits.callback(lambda: None if keeps() else clean_up(context))
+            install_guards(context)
+            state.kube = Kube(context)
+            state.kube.create_namespace()
+            yield state.kube
+
+    def _lease(self, spec: Spec, state: SpecState, token: str) -> Lease:
+        try:
+            if self._obstacle:
+                raise self._obstacle
+            return Lease(self._supervisor, Acquire(self._run.id, self._owner, token, spec.serial, spec.configuration))
+        except KubeproofError:
+            state.aborts_run = True
+            raise
+
+    @cached_property
+    def _owner(self) -> Identity:
+        return Identity.of(self._run.owner_pid)
+
+    @cached_property
+    def _supervisor(self) -> RunFolder:
+        if sys.platform == "win32":
+            raise BadInput("kubeproof runs on Linux and macOS; on Windows, use WSL")
+        settings = dataclasses.replace(self._run.settings, target=str(self._target.path) if self._target else None)
+        capture = self._config.pluginmanager.get_plugin("capturemanager")
+        # The supervisor inherits our standard error, to show its progress while it starts.
+        with capture.global_and_fixture_disabled() if capture else nullcontext():
+            return join(self._run.id, self._owner, settings)
+
+
+def _skip_if_unsuited(item: pytest.Item, spec: Spec, facts: Facts) -> None:
+    if item.get_closest_marker("real_containers") and not facts.real_containers:
+        pytest.skip(f"it needs real containers, and this {facts.cluster} cluster has only simulated nodes")
+    in_force = facts.operator and facts.operator.fixed_configuration
+    if in_force and spec.configuration not in ("default", in_force):
+        pytest.skip(f"it needs the operator configuration {spec.configuration}, and {in_force} is in force")

@@ -1,0 +1,165 @@
+"""What a run is asked to do. One table serves `kubeproof` (as --NAME) and pytest (as --kube-NAME)."""
+
+import math
+import os
+import re
+from argparse import ArgumentTypeError, Namespace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import Field, dataclass, field, fields
+from typing import Any, Self
+
+from kubeproof.errors import BadInput
+from kubeproof.timeouts import Timeouts, known_name
+
+DEFAULT_WORKLOAD_IMAGE = "registry.k8s.io/e2e-test-images/busybox:1.36.1-1"
+
+
+def _pattern(text: str) -> str:
+    try:
+        re.compile(text)
+    except re.error as error:
+        raise ArgumentTypeError(f"{text!r} is not a regular expression: {error}") from None
+    return text
+
+
+def _positive(text: str) -> float:
+    try:
+        if 0 < float(text) < math.inf:
+            return float(text)
+    except ValueError:
+        pass
+    raise ArgumentTypeError(f"{text!r} is not a positive number")
+
+
+def _named_timeout(text: str) -> str:
+    name, _, seconds = text.partition("=")
+    try:
+        known_name(name)
+    except BadInput as error:
+        raise ArgumentTypeError(str(error)) from None
+    _positive(seconds)
+    return text
+
+
+def _kubernetes_version(text: str) -> str:
+    if not re.fullmatch(r"v?\d+\.\d+(\.\d+)?", text):
+        raise ArgumentTypeError(f"{text!r} is not a version such as 1.34 or 1.34.3")
+    return text.removeprefix("v")
+
+
+def _option(group: str, text: str, **argparse_options: Any) -> dict[str, Any]:
+    return {"group": group, "argparse": {"help": text, **argparse_options}}
+
+
+@dataclass(frozen=True)
+class Settings:
+    cluster: str = field(
+        default="local",
+        metadata=_option("cluster", "where to run (default: local)", choices=["local", "kind", "existing", "auto"]),
+    )
+    kubernetes_version: str | None = field(
+        default=None,
+        metadata=_option("cluster", "local: the version to fetch", metavar="X.Y[.Z]", type=_kubernetes_version),
+    )
+    assets: str | None = field(
+        default=None,
+        metadata=_option(
+            "cluster", "a folder of binaries to use (default: $KUBEBUILDER_ASSETS)", metavar="DIR", type=os.path.abspath
+        ),
+    )
+    node_image: str | None = field(default=None, metadata=_option("cluster", "kind: the node image", metavar="IMAGE"))
+    cluster_name: str | None = field(
+        default=None,
+        metadata=_option("cluster", "kind: use or create the cluster of this name, and keep it", metavar="NAME"),
+    )
+    kubeconfig: str | None = field(
+        default=None,
+        metadata=_option(
+            "connection", "existing: the kubeconfig (default: as kubectl)", metavar="FILE", type=os.path.abspath
+        ),
+    )
+    context: str | None = field(default=None, metadata=_option("connection", "existing: the context", metavar="NAME"))
+    workload_image: str = field(
+        default=DEFAULT_WORKLOAD_IMAGE,
+        metadata=_option("cluster", "the image that the specs' pods run; any busybox will do", metavar="IMAGE"),
+    )
+    target: str | None = field(
+        default=None, metadata=_option("operator", "the operator under test", metavar="FILE|bundled")
+    )
+    run_as: str | None = field(
+        default=None,
+        metadata=_option(
+            "operator",
+            "how to run it; manual prepares everything for a process that you start",
+            choices=["process", "pods", "installed", "manual"],
+        ),
+    )
+    webhook_host: str | None = field(
+        default=None,
+        metadata=_option("operator", "an address of this machine that the API server can reach", metavar="HOST"),
+    )
+    timeout_scale: float = field(
+        default=1.0, metadata=_option("time", "multiply every timeout", metavar="FACTOR", type=_positive)
+    )
+    timeout: list[str] = field(
+        default_factory=list,
+        metadata=_option("time", "set a named timeout", metavar="NAME=SECONDS", type=_named_timeout, action="append"),
+    )
+    focus: str | None = field(
+        default=None,
+        metadata=_option("selection", "only specs whose id or name matches", metavar="RE", type=_pattern),
+    )
+    skip: str | None = field(
+        default=None,
+        metadata=_option("selection", "leave out specs whose id or name matches", metavar="RE", type=_pattern),
+    )
+    seed: int | None = field(
+        default=None, metadata=_option("run", "replay the order and names of a run", metavar="N", type=int)
+    )
+    keep_failed: bool = field(
+        default=False,
+        metadata=_option("run", "keep the failed specs' objects, and their cluster", action="store_true"),
+    )
+    out: str | None = field(
+        default=None,
+        metadata=_option(
+            "run", "where the reports go (default: reports/runs/<time>)", metavar="DIR", type=os.path.abspath
+        ),
+    )
+
+    @property
+    def timeouts(self) -> Timeouts:
+        pairs = (text.split("=") for text in self.timeout)
+        return Timeouts(self.timeout_scale, {name: float(seconds) for name, seconds in pairs})
+
+    @classmethod
+    def declare(cls, add_option: Callable[..., object], groups: Iterable[str] | None = None, prefix: str = "") -> None:
+        for option in _options(groups):
+            add_option(_flag(option, prefix), dest=f"kube_{option.name}", default=None, **option.metadata["argparse"])
+
+    @classmethod
+    def parsed(cls, arguments: Namespace) -> Self:
+        given = {option.name: getattr(arguments, f"kube_{option.name}", None) for option in _options()}
+        return cls(**{name: value for name, value in given.items() if value is not None})
+
+    def flags(self, groups: Iterable[str] | None = None, prefix: str = "") -> Iterator[str]:
+        """The command-line arguments that give these settings."""
+        for option in _options(groups):
+            value = getattr(self, option.name)
+            if value is True:
+                yield _flag(option, prefix)
+            elif value != option.default:
+                for each in value if isinstance(value, list) else [value]:
+                    yield f"{_flag(option, prefix)}={each}"
+
+
+ENVIRONMENT = ("cluster", "connection", "operator", "time")
+"""The groups of options that say what the specs run on."""
+
+
+def _options(groups: Iterable[str] | None = None) -> list[Field[Any]]:
+    return [option for option in fields(Settings) if groups is None or option.metadata["group"] in groups]
+
+
+def _flag(option: Field[Any], prefix: str) -> str:
+    return f"--{prefix}{option.name.replace('_', '-')}"

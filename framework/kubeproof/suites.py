@@ -1,0 +1,63 @@
+"""Conformance suites, their features, and how they register."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cache
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any, Self
+
+from kubeproof.errors import BadInput
+
+
+class Level(StrEnum):
+    CORE = "core"
+    """Every implementation must pass."""
+    EXTENDED = "extended"
+    """Runs only against a target that claims the feature."""
+
+
+class Feature(StrEnum):
+    """Subclass this with a suite's features: `PAUSE = "pause"`, or `RESTART = "restart", Level.EXTENDED`."""
+
+    level: Level
+
+    def __new__(cls, value: str, level: Level = Level.CORE) -> Self:
+        member = str.__new__(cls, value)
+        member._value_ = value
+        member.level = level
+        return member
+
+
+def _no_dialect(dialect: Mapping[str, Any]) -> None:
+    if dialect:
+        raise ValueError("this suite has no dialects")
+
+
+@dataclass(frozen=True)
+class Suite:
+    """What an entry point in the group `kubeproof.suites` names. The entry point's name is the suite's."""
+
+    folder: Path
+    features: type[Feature]
+    dialect: Callable[[Mapping[str, Any]], Any] = _no_dialect
+    """Turns a target file's `dialect` into what `kube.dialect` gives; raises ValueError if it is wrong."""
+
+
+@cache
+def registered_suites() -> dict[str, Suite]:
+    return {entry.name: entry.load() for entry in sorted(entry_points(group="kubeproof.suites"), key=lambda e: e.name)}
+
+
+def suite_named(name: str) -> Suite:
+    if name not in registered_suites():
+        raise BadInput(f"unknown suite {name!r}; the suites are {', '.join(registered_suites())}")
+    return registered_suites()[name]
+
+
+def suite_holding(file: Path) -> str | None:
+    file = file.resolve()
+    return next(
+        (name for name, suite in registered_suites().items() if file.is_relative_to(suite.folder.resolve())), None
+    )

@@ -1,0 +1,150 @@
+"""Starting, finding and talking to a supervisor."""
+
+import contextlib
+import dataclasses
+import queue
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from multiprocessing.connection import Client, Connection
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from kubeproof.errors import EnvironmentFault
+from kubeproof.settings import Settings
+from kubeproof.supervisor.folder import RunFolder
+from kubeproof.supervisor.kept import kept_cluster_for
+from kubeproof.supervisor.protocol import Acquire, Facts, Farewell, Finish, Notice, Release, SetOperator
+from kubeproof.system.console import say
+from kubeproof.system.processes import Identity, last_lines, poll, read_from
+
+
+def join(run: str, owner: Identity, settings: Settings) -> RunFolder:
+    """The folder of the supervisor that serves this run. The first worker to ask starts or chooses it."""
+    folder = RunFolder(run)
+    folder.create()
+    with FileLock(folder.path / "start.lock"):
+        if not folder.read("owner"):
+            folder.write("owner", str(owner))
+            kept = kept_cluster_for(settings)
+            if kept:
+                say(f"using the {kept.cluster} cluster kept by `kubeproof cluster up`")
+            if kept and settings.target in (None, kept.target):
+                folder.write("attached", kept.folder.run)
+            else:
+                launch(folder, kept.borrowed_by(settings) if kept else settings)
+    return RunFolder(folder.read("attached") or run)
+
+
+def launch(folder: RunFolder, settings: Settings) -> None:
+    folder.write("settings", dataclasses.asdict(settings))
+    with folder.log.open("ab") as log:
+        # In a session of its own: Ctrl-C must leave the cluster standing while the specs clean up.
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "kubeproof.supervisor", folder.run],
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            start_new_session=True,
+        )
+    folder.write("supervisor", str(Identity.of(process.pid)))
+    threading.Thread(target=process.wait, daemon=True).start()
+
+
+def ask(folder: RunFolder, request: object) -> Any:
+    with _connect(folder) as connection:
+        try:
+            connection.send(request)
+            return _unwrapped(connection.recv())
+        except (EOFError, ConnectionError):
+            raise _lost(folder) from None
+
+
+def finish(run: str, export_logs_to: Path | None) -> Farewell:
+    """End the run's part in its supervisor."""
+    folder = RunFolder(run)
+    serving = RunFolder(folder.read("attached") or run)
+    if not serving.read("supervisor"):
+        return Farewell()
+    try:
+        farewell: Farewell = ask(serving, Finish(run, export_logs_to))
+    except EnvironmentFault as error:
+        return Farewell(fault=str(error))
+    return farewell
+
+
+class Lease:
+    """One spec's right to the cluster, and its line to the supervisor."""
+
+    def __init__(self, folder: RunFolder, request: Acquire) -> None:
+        self.fault: Exception | None = None
+        """Set when the operator or the cluster breaks; `on_fault` is then called."""
+        self.on_fault: Callable[[], None] = lambda: None
+        self._folder = folder
+        self._connection = _connect(folder)
+        self._answers: queue.SimpleQueue[object] = queue.SimpleQueue()
+        self._listener = threading.Thread(target=self._listen, name="lease", daemon=True)
+        self._releasing = False
+        self._listener.start()
+        self.facts: Facts = self._ask(request)
+
+    def set_operator(self, running: bool) -> None:
+        self._ask(SetOperator(running))
+
+    def release(self, keep: bool) -> None:
+        self._releasing = True
+        with contextlib.suppress(EnvironmentFault):
+            self._ask(Release(keep))
+
+    def _ask(self, request: object) -> Any:
+        try:
+            self._connection.send(request)
+        except OSError:
+            raise _lost(self._folder) from None
+        return _unwrapped(self._answers.get())
+
+    def _listen(self) -> None:
+        with self._connection, contextlib.suppress(EOFError, OSError):
+            while True:
+                message = self._connection.recv()
+                if isinstance(message, Notice):
+                    self._note(message.fault)
+                else:
+                    self._answers.put(message)
+        lost = _lost(self._folder) if not self._releasing else EnvironmentFault("the lease has ended")
+        self._answers.put(lost)
+        if not self._releasing:
+            self._note(lost)
+
+    def _note(self, fault: Exception) -> None:
+        self.fault = self.fault or fault
+        self.on_fault()
+
+
+def _connect(folder: RunFolder) -> "Connection[Any, Any]":
+    connections = []
+
+    def connected_or_dead() -> bool:
+        with contextlib.suppress(FileNotFoundError, ConnectionError):
+            connections.append(Client(folder.socket, "AF_UNIX"))
+        return bool(connections) or not folder.living("supervisor")
+
+    poll(connected_or_dead, 120, every=0.05)
+    if not connections:
+        raise _lost(folder)
+    return connections[0]
+
+
+def _unwrapped(answer: object) -> object:
+    if isinstance(answer, Exception):
+        raise answer
+    return answer
+
+
+def _lost(folder: RunFolder) -> EnvironmentFault:
+    output = ""
+    with contextlib.suppress(OSError):
+        output = read_from(folder.log, 0)
+    return EnvironmentFault(f"the supervisor, which runs the cluster, has gone{last_lines(output)}")

@@ -1,0 +1,98 @@
+"""Bringing up the cluster, the simulated kubelet and the operator, in the order that each needs."""
+
+import threading
+from pathlib import Path
+
+from kubeproof import labels
+from kubeproof.clusters.base import Site
+from kubeproof.clusters.choice import choose_cluster
+from kubeproof.clusters.local import server_version
+from kubeproof.errors import EnvironmentFault
+from kubeproof.nodes.kubelet import SimulatedKubelet
+from kubeproof.supervisor import heartbeat, leftovers
+from kubeproof.supervisor.protocol import Facts, OperatorFacts
+from kubeproof.targets.base import Runner, Stage
+from kubeproof.targets.choice import choose_runner
+from kubeproof.targets.installer import Installer
+from kubeproof.targets.target import DEFAULT_CONFIGURATION, Target, load_target
+from kubeproof.targets.variables import Variables
+
+
+class Environment:
+    """All that it starts is undone by the site's exit stack."""
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._runner: Runner | None = None
+        self._configuration: str | None = None
+        self._switching = threading.Lock()
+        target = load_target(Path(site.settings.target)) if site.settings.target else None
+
+        self.cluster = choose_cluster(site)
+        self.client = self.cluster.start()
+        self.heartbeats = site.exits.enter_context(heartbeat.Heartbeats(self.client))
+        self.heartbeats.begin(site.name, target.name if target else "")
+        site.exits.enter_context(SimulatedKubelet(self.client, site.name))
+        self._remove_at_exit(f"{labels.RUN}={site.name}")
+        operator = self._install(target) if target else None
+        # Unwound first, while the operator is still there to lift its finalizers.
+        self._remove_at_exit(f"{labels.RUN}={site.name},{labels.SPEC}")
+        self.cluster.start_controllers(self.client)
+        self.facts = Facts(
+            self.cluster.kind,
+            server_version(self.client),
+            site.kubeconfig,
+            site.name,
+            self.cluster.real_containers,
+            operator,
+        )
+
+    def run_operator(self, configuration: str = DEFAULT_CONFIGURATION) -> None:
+        with self._switching:
+            if self._runner is None:
+                return
+            configuration = self._runner.fixed_configuration or configuration
+            if configuration != self._configuration:
+                self._stop()
+                self._runner.start(configuration)
+                self._configuration = configuration
+
+    def stop_operator(self) -> None:
+        with self._switching:
+            self._stop()
+
+    def _stop(self) -> None:
+        if self._runner:
+            self._configuration = None
+            self._runner.stop()
+
+    def _install(self, target: Target) -> OperatorFacts:
+        site = self._site
+        stage = Stage(target, site, self.cluster, self.client, Installer(self.client, site), Variables(target))
+        run_as, runner = choose_runner(stage)
+        if run_as != "installed":
+            self._refuse_rival(target)
+        stage.log.touch()
+        runner.install()
+        self._runner = runner
+        if run_as == "process" or not self.cluster.disposable:
+            site.exits.callback(runner.stop)
+        version = stage.variables.expand(target.file.implementation.version)
+        return OperatorFacts(target.name, version, run_as, stage.log, runner.fixed_configuration)
+
+    def _refuse_rival(self, target: Target) -> None:
+        for run, lease in heartbeat.heartbeats(self.client).items():
+            if run != self._site.name and heartbeat.is_beating(lease) and heartbeat.operator_of(lease) == target.name:
+                raise EnvironmentFault(
+                    f"the run {run} is running {target.name} on this cluster, and two would fight over every object; "
+                    "if that run is dead, `kubeproof clean` removes what it left"
+                )
+
+    def _remove_at_exit(self, selector: str) -> None:
+        def remove() -> None:
+            leftovers.remove(
+                self.client, leftovers.find_objects(self.client, labels=selector), self._site.settings.timeouts
+            )
+
+        if not self.cluster.disposable:
+            self._site.exits.callback(remove)

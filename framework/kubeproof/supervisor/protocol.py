@@ -1,0 +1,76 @@
+"""What travels over the supervisor's socket. A request's answer is a value, or an exception to raise."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from kubeproof.system.processes import Identity
+
+
+@dataclass(frozen=True)
+class OperatorFacts:
+    name: str
+    version: str | None
+    run_as: str
+    log: Path
+    fixed_configuration: str | None
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What the specs run on."""
+
+    cluster: str
+    kubernetes: str
+    kubeconfig: Path
+    simulator: str
+    real_containers: bool
+    operator: OperatorFacts | None
+
+
+@dataclass(frozen=True)
+class Describe:
+    """Answered with Facts, once everything is up."""
+
+
+@dataclass(frozen=True)
+class Acquire:
+    """Answered with Facts. The lease lasts as long as the connection, so a worker that crashes frees it."""
+
+    run: str
+    owner: Identity
+    spec: str
+    exclusive: bool
+    configuration: str
+
+
+@dataclass(frozen=True)
+class SetOperator:
+    running: bool
+
+
+@dataclass(frozen=True)
+class Release:
+    keep: bool
+    """The spec has left its objects for someone to look at."""
+
+
+@dataclass(frozen=True)
+class Finish:
+    """Answered with a Farewell."""
+
+    run: str
+    export_logs_to: Path | None
+
+
+@dataclass(frozen=True)
+class Farewell:
+    facts: Facts | None = None
+    kept_specs: int = 0
+    fault: str | None = None
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Sent unasked to the holders of leases."""
+
+    fault: Exception

@@ -1,0 +1,182 @@
+"""Answering the workers of one or more runs."""
+
+import contextlib
+import logging
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from multiprocessing.connection import Connection, Listener
+from typing import Any
+
+from kubeproof import labels
+from kubeproof.errors import EnvironmentFault, KubeproofError, OperatorExited, RunAborted
+from kubeproof.supervisor import leftovers
+from kubeproof.supervisor.environment import Environment
+from kubeproof.supervisor.leases import Leases, Ticket
+from kubeproof.supervisor.protocol import Acquire, Describe, Farewell, Finish, Notice, Release, SetOperator
+from kubeproof.system.processes import Identity
+
+
+class _Peer:
+    def __init__(self, connection: "Connection[Any, Any]") -> None:
+        self.connection = connection
+        self._sending = threading.Lock()
+
+    def send(self, message: object) -> None:
+        with self._sending, contextlib.suppress(OSError):  # Its own thread will see that it is gone.
+            self.connection.send(message)
+
+
+@dataclass
+class _Run:
+    owner: Identity
+    leases: dict[Ticket, _Peer] = field(default_factory=dict)
+    kept_specs: int = 0
+
+
+class Server:
+    def __init__(self, address: str) -> None:
+        self._listener = Listener(address, "AF_UNIX", backlog=128)
+        self._leases = Leases()
+        self._settled = threading.Event()
+        self._environment: Environment | None = None
+        self._fault: Exception | None = None
+        self._lock = threading.Lock()
+        self._runs: dict[str, _Run] = {}
+        self._finished: set[str] = set()
+        threading.Thread(target=self._accept, name="accept", daemon=True).start()
+
+    def open(self, outcome: Environment | Exception) -> None:
+        """Start answering: with leases, or with the reason why there will be none."""
+        if isinstance(outcome, Environment):
+            self._environment = outcome
+        else:
+            self._fault = outcome
+        self._settled.set()
+
+    def report(self, fault: Exception) -> None:
+        with self._lock:
+            self._fault = self._fault or fault
+            peers = [peer for run in self._runs.values() for peer in run.leases.values()]
+        for peer in peers:
+            peer.send(Notice(fault))
+
+    def forget_dead_runs(self) -> None:
+        for name, run in list(self._runs.items()):
+            if not run.owner.is_alive():
+                self._finish(Finish(name, None))
+
+    def _accept(self) -> None:
+        while True:
+            threading.Thread(target=self._converse, args=(_Peer(self._listener.accept()),), daemon=True).start()
+
+    def _converse(self, peer: _Peer) -> None:
+        with peer.connection, contextlib.suppress(EOFError, ConnectionError):
+            request = peer.connection.recv()
+            if isinstance(request, Acquire):
+                self._serve_lease(peer, request)
+            elif isinstance(request, Finish):
+                peer.send(_answer(lambda: self._finish(request)))
+            elif isinstance(request, Describe):
+                peer.send(_answer(lambda: self._ready().facts))
+
+    def _ready(self) -> Environment:
+        self._settled.wait()
+        if self._fault:
+            raise self._fault
+        assert self._environment
+        return self._environment
+
+    def _serve_lease(self, peer: _Peer, request: Acquire) -> None:
+        ticket = Ticket(request.exclusive, request.configuration)
+        try:
+            granted = _answer(lambda: self._grant(peer, ticket, request))
+            peer.send(granted)
+            if not isinstance(granted, Exception):
+                self._attend(peer, request)
+        finally:
+            self._leases.release(ticket)
+            with self._lock:
+                if run := self._runs.get(request.run):
+                    run.leases.pop(ticket, None)
+
+    def _grant(self, peer: _Peer, ticket: Ticket, request: Acquire) -> object:
+        self._settled.wait()
+        with self._lock:
+            if request.run in self._finished:
+                raise RunAborted("the run has ended")
+            if request.run not in self._runs:
+                self._welcome(request)
+            self._runs[request.run].leases[ticket] = peer
+        if not self._leases.acquire(ticket):
+            raise RunAborted("the run has ended")
+        self._run_operator(request.configuration)
+        return self._ready().facts
+
+    def _welcome(self, request: Acquire) -> None:
+        if environment := self._environment:
+            operator, crashed = environment.facts.operator, isinstance(self._fault, OperatorExited)
+            # On a kept cluster each run gets a new process, or it would test the build from before the last edit.
+            if not self._runs and operator and (crashed or operator.run_as == "process"):
+                environment.stop_operator()
+                self._fault = None if crashed else self._fault
+            environment.heartbeats.begin(request.run)
+        self._runs[request.run] = _Run(request.owner)
+
+    def _run_operator(self, configuration: str) -> None:
+        try:
+            self._ready().run_operator(configuration)
+        except KubeproofError as error:
+            self._fault = self._fault or error
+            raise
+
+    def _attend(self, peer: _Peer, lease: Acquire) -> None:
+        environment = self._environment
+        assert environment
+        try:
+            while isinstance(request := peer.connection.recv(), SetOperator):
+                start = lambda: self._run_operator(lease.configuration)  # noqa: E731
+                peer.send(_answer(start if request.running else environment.stop_operator))
+        except (EOFError, ConnectionError):
+            # The worker died. Clear its objects away before the next spec can meet them.
+            with contextlib.suppress(KubeproofError):
+                objects = leftovers.find_objects(environment.client, labels=f"{labels.SPEC}={lease.spec}")
+                leftovers.start_removing(environment.client, objects)
+            return
+        assert isinstance(request, Release)
+        with self._lock:
+            if run := self._runs.get(lease.run):
+                run.kept_specs += request.keep
+        peer.send(None)
+
+    def _finish(self, request: Finish) -> Farewell:
+        with self._lock:
+            self._finished.add(request.run)
+            run = self._runs.pop(request.run, None)
+        for ticket, peer in run.leases.items() if run else ():
+            self._leases.cancel(ticket)
+            peer.send(Notice(RunAborted("the run has ended")))
+        environment = self._environment
+        if environment is None:
+            return Farewell()
+        if request.run != environment.facts.simulator:
+            environment.heartbeats.end(request.run)
+        if request.export_logs_to:
+            with contextlib.suppress(KubeproofError, OSError):  # Whatever was written is still of use.
+                environment.cluster.export_logs(request.export_logs_to)
+        return Farewell(environment.facts, run.kept_specs if run else 0, (self._fault and str(self._fault)) or None)
+
+
+def explained(error: Exception) -> Exception:
+    """An error that is fit to send. One that we did not foresee leaves its traceback in the log."""
+    if isinstance(error, KubeproofError):
+        return error
+    logging.getLogger(__name__).error("unexpected", exc_info=error)
+    return EnvironmentFault(f"the supervisor failed: {type(error).__name__}: {error}")
+
+
+def _answer(work: Callable[[], object]) -> object:
+    try:
+        return work()
+    except Exception as error:
+        return explained(error)

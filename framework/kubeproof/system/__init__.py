@@ -1,0 +1,1 @@
+"""What kubeproof needs of the machine: processes, ports, certificates and binaries."""

@@ -1,0 +1,90 @@
+"""Kubernetes' programs: from a folder that the user names, or fetched once from conda-forge."""
+
+import asyncio
+import os
+import shutil
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from kubeproof.errors import BadInput, EnvironmentFault
+from kubeproof.system.console import say
+
+DEFAULT_KUBERNETES = "1.34.3"
+OLDEST_KUBERNETES = "1.29"
+CONTROL_PLANE = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
+_TOOL_PACKAGES = {"kind": "kubernetes-kind=0.31", "kubectl": "kubernetes-client=1.34", "helm": "kubernetes-helm=4"}
+
+
+def assets_folder(assets: str | None) -> Path | None:
+    named = assets or os.environ.get("KUBEBUILDER_ASSETS")
+    return Path(named).absolute() if named else None
+
+
+def control_plane(version: str | None, assets: str | None, *, fetch: bool = True) -> Path | None:
+    """The folder that holds the control plane's binaries; None if they would have to be fetched but may not be."""
+    if folder := assets_folder(assets):
+        if missing := [name for name in CONTROL_PLANE if not shutil.which(name, path=folder)]:
+            named_by = "--assets" if assets else "KUBEBUILDER_ASSETS"
+            raise BadInput(f"{folder} (from {named_by}) has no executable {', '.join(missing)}")
+        return folder
+    version = version or DEFAULT_KUBERNETES
+    if _numbers(version) < _numbers(OLDEST_KUBERNETES):
+        raise BadInput(f"Kubernetes {version} is too old; the oldest supported version is {OLDEST_KUBERNETES}")
+    return _packages([f"kubernetes-server={version}", "etcd>=3.4.16"], fetch)
+
+
+def tool(name: str, assets: str | None) -> Path:
+    """kind, kubectl or helm: the user's own if there is one."""
+    if found := find_tool(name, assets):
+        return found
+    folder = _packages([_TOOL_PACKAGES[name]], fetch=True)
+    assert folder
+    return folder / name
+
+
+def find_tool(name: str, assets: str | None) -> Path | None:
+    folders = [assets_folder(assets), os.environ.get("PATH"), _packages([_TOOL_PACKAGES[name]], fetch=False)]
+    found = shutil.which(name, path=os.pathsep.join(str(folder) for folder in folders if folder))
+    return Path(found).absolute() if found else None
+
+
+def cache_folder() -> Path:
+    return user_cache_path("kubeproof")
+
+
+def _packages(specs: list[str], fetch: bool) -> Path | None:
+    prefix = cache_folder() / specs[0].replace("=", "-")
+    complete = prefix / "complete"
+    if not complete.exists():
+        if not fetch:
+            return None
+        try:
+            cache_folder().mkdir(parents=True, exist_ok=True)
+            with FileLock(cache_folder() / "fetch.lock"):
+                if not complete.exists():
+                    say(f"fetching {' and '.join(specs)} from conda-forge into {prefix}, once")
+                    shutil.rmtree(prefix, ignore_errors=True)
+                    asyncio.run(_install(specs, prefix))
+                    complete.touch()
+        except Exception as error:  # The library's errors share no base class.
+            raise EnvironmentFault(
+                f"cannot fetch {specs[0]} from conda-forge: {str(error).strip()}\n"
+                "To run without fetching, name a folder of binaries with --assets."
+            ) from None
+    return prefix / "bin"
+
+
+async def _install(specs: list[str], prefix: Path) -> None:
+    import rattler
+
+    gateway = rattler.Gateway(cache_dir=cache_folder() / "index", show_progress=True)
+    records = await rattler.solve(
+        ["conda-forge"], specs, gateway=gateway, virtual_packages=rattler.VirtualPackage.detect()
+    )
+    await rattler.install(records, prefix, cache_dir=cache_folder() / "packages", show_progress=True)
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(part) for part in version.split(".")]

@@ -1,0 +1,40 @@
+"""What every way of running an operator offers."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from kubeproof.api import Client
+from kubeproof.clusters.base import Cluster, Site
+from kubeproof.targets.installer import Installer
+from kubeproof.targets.target import Target
+from kubeproof.targets.variables import Variables
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Where, and from what, an operator is run."""
+
+    target: Target
+    site: Site
+    cluster: Cluster
+    client: Client
+    installer: Installer
+    variables: Variables
+
+    @property
+    def log(self) -> Path:
+        return self.site.folder / "operator.log"
+
+
+class Runner(Protocol):
+    fixed_configuration: str | None
+    """Set if kubeproof can neither stop the operator nor change how it runs."""
+
+    def install(self) -> None: ...
+
+    def start(self, configuration: str) -> None:
+        """Returns once the operator is ready."""
+
+    def stop(self) -> None:
+        """Returns once the operator does nothing more. Harmless if it is not running."""

@@ -1,0 +1,23 @@
+"""Turning --run-as into a way to run the operator."""
+
+from kubeproof.targets.base import Runner, Stage
+from kubeproof.targets.installed import InstalledRunner
+from kubeproof.targets.pods import PodsRunner
+from kubeproof.targets.process import ManualRunner, ProcessRunner
+
+# An existing cluster never gets `installed` unasked while there is another way: it could test the wrong build.
+_PREFERRED = {"kind": ("pods", "process", "installed")}
+_OTHERWISE = ("process", "pods", "installed")
+
+
+def choose_runner(stage: Stage) -> tuple[str, Runner]:
+    run = stage.target.file.run
+    offered = [way for way in _PREFERRED.get(stage.cluster.kind, _OTHERWISE) if getattr(run, way)]
+    way = stage.site.settings.run_as or offered[0]
+    if way in ("process", "manual") and run.process:
+        return way, (ProcessRunner if way == "process" else ManualRunner)(stage, run.process)
+    if way == "pods" and run.pods:
+        return way, PodsRunner(stage, run.pods)
+    if way == "installed" and run.installed:
+        return way, InstalledRunner(stage, run.installed)
+    raise stage.target.wrong("run", f"--run-as {way} is not offered; the file has {', '.join(offered)}")

@@ -1,0 +1,137 @@
+"""An operator that runs as a process on this machine."""
+
+import shlex
+import shutil
+
+import urllib3
+
+from kubeproof.api import Object, reference
+from kubeproof.clusters.kubeconfig import chosen_entries, write_kubeconfig
+from kubeproof.errors import BadInput, EnvironmentFault, OperatorExited
+from kubeproof.system import certificates
+from kubeproof.system.console import say
+from kubeproof.system.processes import Child, last_lines, poll
+from kubeproof.targets import webhooks
+from kubeproof.targets.base import Stage
+from kubeproof.targets.installer import WORKLOAD_KINDS
+from kubeproof.targets.manifests import render
+from kubeproof.targets.schema import Process
+from kubeproof.targets.target import DEFAULT_CONFIGURATION
+
+# The process stands in for the pods, and nothing would answer behind an APIService.
+_REPLACED_KINDS = (*WORKLOAD_KINDS, "APIService")
+_TOKEN_SECONDS = 30 * 24 * 3600
+
+
+class ProcessRunner:
+    fixed_configuration: str | None = None
+
+    def __init__(self, stage: Stage, process: Process) -> None:
+        self._stage = stage
+        self._process = process
+        self._child: Child | None = None
+        self._folder = stage.site.folder / "operator"
+        self._host = stage.site.settings.webhook_host or stage.cluster.host_address
+        stage.variables.given |= {
+            "kubeconfig": str(self._folder / "kubeconfig"),
+            "files": str(self._folder / "files"),
+            "webhook.certs": str(self._folder / "certs"),
+            "webhook.host": self._host or "127.0.0.1",
+        }
+
+    def install(self) -> None:
+        stage = self._stage
+        self._folder.mkdir()
+        self._launch_line(DEFAULT_CONFIGURATION)  # So that a missing parameter shows before anything is installed.
+        rendered = render(stage.target, stage.variables, stage.site)
+        objects = [obj for obj in rendered if obj["kind"] not in _REPLACED_KINDS]
+        certificate = certificates.issue(self._host or "127.0.0.1", "127.0.0.1", "localhost")
+        certificate.write(self._folder / "certs")
+        for hook in webhooks.service_hooks(objects):
+            if self._host is None:
+                raise BadInput(
+                    f"{stage.target.name} has webhooks, which the API server at {stage.client.connection.server} "
+                    "must be able to call: give an address of this machine with --webhook-host"
+                )
+            webhooks.redirect(hook, self._host, stage.variables.port("webhook"), certificate.authority)
+        if named := self._process.certificate_secret:
+            secret = reference("v1", "Secret", named.name, named.namespace)
+            objects.insert(0, secret | {"stringData": certificate.files})
+        stage.installer.install(objects)
+
+    def start(self, configuration: str) -> None:
+        stage = self._stage
+        command, env = self._prepare(configuration)
+        started = False
+
+        def on_exit(report: str) -> None:
+            if started:
+                stage.site.on_fault(OperatorExited(report))
+
+        self._child = child = Child(
+            f"the operator ({stage.target.name})",
+            command,
+            log=stage.log,
+            registry=stage.site.children,
+            cwd=stage.target.path.parent,
+            env=env,
+            on_exit=on_exit,
+        )
+        seconds = stage.site.settings.timeouts.seconds("operator_start")
+        if not poll(lambda: child.exit_report or self._is_ready(child), seconds, every=0.05):
+            raise EnvironmentFault(f"the operator was not ready after {seconds:g} s{last_lines(child.output())}")
+        started = True
+        if child.exit_report:
+            raise OperatorExited(child.exit_report)
+
+    def stop(self) -> None:
+        if self._child:
+            self._child.stop(grace=self._stage.site.settings.timeouts.seconds("cleanup"))
+            self._child = None
+
+    def _launch_line(self, configuration: str) -> tuple[list[str], dict[str, str]]:
+        chosen, expand = self._stage.target.configurations[configuration], self._stage.variables.expand
+        env = {"KUBECONFIG": "${kubeconfig}", **self._process.env, **chosen.env}
+        return expand([*self._process.command, *chosen.args]), expand(env)
+
+    def _prepare(self, configuration: str) -> tuple[list[str], dict[str, str]]:
+        files = self._folder / "files"
+        shutil.rmtree(files, ignore_errors=True)
+        files.mkdir()
+        for name, content in self._stage.target.configurations[configuration].files.items():
+            (files / name).write_text(self._stage.variables.expand(content))
+        cluster, user = chosen_entries(str(self._stage.site.kubeconfig))
+        write_kubeconfig(self._folder / "kubeconfig", cluster, self._account_credentials() or user)
+        return self._launch_line(configuration)
+
+    def _account_credentials(self) -> Object | None:
+        account, client = self._process.service_account, self._stage.client
+        if account is None:
+            return None
+        path = client.resource("v1/ServiceAccount").path(account.namespace, account.name, "token")
+        request = {"spec": {"expirationSeconds": _TOKEN_SECONDS}}
+        answer = client.call("POST", path, what=f"issue a token for the account {account.name}", body=request)
+        return {"token": answer["status"]["token"]}
+
+    def _is_ready(self, child: Child) -> bool:
+        ready = self._process.ready
+        if ready.log and not ready.log.search(child.output()):
+            return False
+        if ready.http is None:
+            return True
+        try:
+            url = self._stage.variables.expand(ready.http)
+            return urllib3.request("GET", url, retries=False, redirect=False, timeout=2).status < 300
+        except urllib3.exceptions.HTTPError:
+            return False
+
+
+class ManualRunner(ProcessRunner):
+    """Prepares everything and prints the command, for someone to run under a debugger."""
+
+    fixed_configuration: str | None = DEFAULT_CONFIGURATION
+
+    def start(self, configuration: str) -> None:
+        command, env = self._prepare(configuration)
+        line = shlex.join(["env", *(f"{name}={value}" for name, value in env.items()), *command])
+        say(f"start the operator with:\n  cd {shlex.quote(str(self._stage.target.path.parent))} && {line}")

@@ -1,0 +1,154 @@
+"""The target file, version 1. The docstrings become the descriptions in the published JSON Schema."""
+
+import re
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic.alias_generators import to_camel
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        alias_generator=to_camel,
+        use_attribute_docstrings=True,
+        coerce_numbers_to_str=True,
+    )
+
+
+class Implementation(_Section):
+    name: str = Field(min_length=1)
+    version: str | None = None
+    organization: str | None = None
+    url: str | None = None
+    contact: str | None = None
+
+
+class Parameter(_Section):
+    description: str
+    """Shown when the environment variable of this name is needed and not set."""
+    default: str | None = None
+    path: bool = False
+    """The value is a path that must exist. One from the environment resolves against the working directory."""
+
+
+class Helm(_Section):
+    chart: str
+    """A chart's folder or archive, or a reference with :// in it."""
+    release: str
+    namespace: str = "default"
+    values: dict[str, Any] = {}
+
+
+class InstallStep(_Section):
+    manifests: str | None = None
+    """A YAML or JSON file, or a folder of them."""
+    kustomize: str | None = None
+    """A folder with a kustomization."""
+    helm: Helm | None = None
+    """A chart, rendered by `helm template`; its hooks are left out."""
+    omit: list[str] = []
+    """Objects to leave out, as Kind or Kind/name."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if sum(source is not None for source in (self.manifests, self.kustomize, self.helm)) != 1:
+            raise ValueError("expected exactly one of manifests, kustomize and helm")
+        return self
+
+
+class Named(_Section):
+    namespace: str
+    name: str
+
+
+class Configuration(_Section):
+    args: list[str] = []
+    """Added to the operator's command line."""
+    env: dict[str, str] = {}
+    files: dict[str, str] = {}
+    """File names and their contents, put in the folder ${files}."""
+
+
+class Ready(_Section):
+    http: str | None = None
+    """A URL that answers 2xx once the operator is ready."""
+    log: re.Pattern[str] | None = None
+    """A regular expression that its output then matches."""
+
+    @model_validator(mode="after")
+    def _some_sign(self) -> Self:
+        if self.http is None and self.log is None:
+            raise ValueError("expected http, log or both")
+        return self
+
+
+class Process(_Section):
+    command: list[str] = Field(min_length=1)
+    """Run in the target file's folder, with KUBECONFIG set."""
+    env: dict[str, str] = {}
+    ready: Ready
+    service_account: Named | None = None
+    """Run with this account's permissions instead of kubeproof's own."""
+    certificate_secret: Named | None = None
+    """Also store the webhook certificate in this Secret, for an operator that reads it from there."""
+
+
+class Pods(_Section):
+    deployment: Named
+    """The installed Deployment that is the operator."""
+    container: str | None = None
+    """The operator's container; the first by default."""
+    image: str | None = None
+    """An image in a registry, to use instead of the Deployment's own."""
+    build: list[str] | None = Field(default=None, min_length=1)
+    """Unless `image` is set: a command that builds ${image}, which is then loaded into kind."""
+
+
+class Installed(_Section):
+    deployment: Named | None = None
+    """Must be available; its logs go into failure dumps."""
+    container: str | None = None
+    configuration: str = "default"
+    """The configuration that is in force."""
+
+
+class Run(_Section):
+    process: Process | None = None
+    pods: Pods | None = None
+    installed: Installed | None = None
+
+    @model_validator(mode="after")
+    def _some_way(self) -> Self:
+        if self.process is None and self.pods is None and self.installed is None:
+            raise ValueError("expected at least one of process, pods and installed (which may be {})")
+        return self
+
+
+class KnownFailure(_Section):
+    reason: str = Field(min_length=1)
+    match: re.Pattern[str] | None = None
+    """Only a failure whose message or step matches is this one; any other still fails the run."""
+
+
+class Claim(_Section):
+    features: list[str] | Literal["all"] = []
+    """The extended features that the operator supports. Core features are always claimed."""
+    dialect: dict[str, Any] = {}
+    known_failures: dict[str, KnownFailure] = {}
+    """By spec id."""
+
+
+class TargetFile(_Section):
+    """A kubeproof target: an operator, how to run it, and what it claims."""
+
+    version: Literal[1]
+    implementation: Implementation
+    parameters: dict[str, Parameter] = {}
+    """Environment variables that the user supplies, written ${NAME} in this file."""
+    install: list[InstallStep] = []
+    run: Run
+    configurations: dict[str, Configuration] = {}
+    """Named ways to start the operator. A spec that names none gets `default`."""
+    suites: dict[str, Claim] = {}

@@ -1,0 +1,1 @@
+"""results.json, and the reports that derive from it. Nothing here needs a cluster."""

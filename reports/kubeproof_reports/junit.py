@@ -1,0 +1,64 @@
+"""JUnit XML."""
+
+import re
+from itertools import groupby
+from pathlib import Path
+from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
+
+from kubeproof_reports.results import Results, SpecResult
+
+_TAGS = {
+    "failed": "failure",
+    "error": "error",
+    "skipped": "skipped",
+    "unsupported": "skipped",
+    "known_failure": "skipped",
+}
+_ILLEGAL_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def write_junit(results: Results, file: Path) -> None:
+    root = Element("testsuites", name="kubeproof", time=f"{results.seconds:.3f}")
+    specs = sorted(results.specs + run_as_spec(results), key=_suite_of)
+    for name, members in groupby(specs, _suite_of):
+        suite = SubElement(root, "testsuite", name=name, timestamp=results.started.isoformat(timespec="seconds"))
+        for spec in members:
+            _add_case(suite, spec)
+    for parent in (root, *root):
+        parent.set("tests", str(len(parent.findall(".//testcase"))))
+        for attribute, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
+            parent.set(attribute, str(len(parent.findall(f".//{tag}"))))
+    indent(root)
+    ElementTree(root).write(file, encoding="utf-8", xml_declaration=True)
+
+
+def run_as_spec(results: Results) -> list[SpecResult]:
+    """Formats that know only tests would show a run that was cut short as all green."""
+    if results.verdict in ("passed", "failed"):
+        return []
+    message = f"{results.verdict}: {results.reason}"
+    started = results.started.timestamp()
+    return [
+        SpecResult(id="run", name="the run as a whole", outcome="error", started=started, seconds=0, message=message)
+    ]
+
+
+def title_of(spec: SpecResult) -> str:
+    return spec.id if spec.id.endswith(spec.name) else f"{spec.id} {spec.name}"
+
+
+def _suite_of(spec: SpecResult) -> str:
+    return spec.suite or "tests"
+
+
+def _add_case(suite: Element, spec: SpecResult) -> None:
+    case = SubElement(
+        suite, "testcase", name=_legal(title_of(spec)), classname=_suite_of(spec), time=f"{spec.seconds:.3f}"
+    )
+    if tag := _TAGS.get(spec.outcome):
+        summary = f"{spec.outcome}: {spec.reason}" if spec.reason else (spec.message or "").partition("\n")[0]
+        SubElement(case, tag, type=spec.outcome, message=_legal(summary)).text = _legal(spec.message or "")
+
+
+def _legal(text: str) -> str:
+    return _ILLEGAL_IN_XML.sub("\ufffd", text)
