@@ -48,6 +48,7 @@ class _Cleaner:
             self._announce(heartbeat.run_of(obj), f"{describe(obj)}{place}")
         if not self._dry_run:
             leftovers.remove(client, doomed, self._settings.timeouts)
+            leftovers.remove_stranded_pods(client, {heartbeat.run_of(obj) for obj in doomed})
 
     def _remove_folder(self, folder: RunFolder, what: str) -> None:
         self._announce(folder.run, what)

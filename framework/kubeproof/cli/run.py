@@ -39,6 +39,8 @@ def main(arguments: Namespace) -> int:
         [*(str(registered_suites()[name].folder) for name in suites), *paths] if paths else suite_arguments(suites)
     )
     options = ["--no-header", "-rN", f"-n{workers}", "--maxschedchunk=1", *settings.flags(prefix="kube-")]
+    if not paths and not arguments.pytest_arguments:  # Each worker would import every plugin that is installed.
+        options += ["--disable-plugin-autoload", "-pkubeproof", "-pxdist"]
     os.execv(sys.executable, [sys.executable, "-P", "-m", "pytest", *selection, *options, *arguments.pytest_arguments])
 
 

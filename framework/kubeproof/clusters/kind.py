@@ -11,7 +11,7 @@ from kubeproof.api import Client, Connection, Object, condition, dig, name_of
 from kubeproof.api.documents import to_yaml
 from kubeproof.clusters.base import Site
 from kubeproof.errors import EnvironmentFault
-from kubeproof.nodes.manifest import NOT_READY, is_simulated
+from kubeproof.nodes.manifest import has_not_ready_taint, is_simulated
 from kubeproof.system import binaries
 from kubeproof.system.console import say
 from kubeproof.system.processes import last_lines, poll, read_from, run
@@ -127,5 +127,4 @@ def _engine_has(image: str) -> bool:
 
 
 def _is_ready(node: Object) -> bool:
-    tainted = any(taint["key"] == NOT_READY for taint in dig(node, "spec", "taints", default=[]))
-    return dig(condition(node, "Ready"), "status") == "True" and not tainted
+    return dig(condition(node, "Ready"), "status") == "True" and not has_not_ready_taint(node)

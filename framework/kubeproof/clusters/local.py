@@ -74,6 +74,8 @@ class LocalCluster:
             "--service-account-key-file=tls/service-accounts.key",
             "--service-account-signing-key-file=tls/service-accounts.key",
             "--service-cluster-ip-range=10.96.0.0/16",
+            # Simulated nodes are born Ready, so the not-ready taint would only be added to be removed again.
+            "--disable-admission-plugins=TaintNodesByCondition",
             "--allow-privileged=true",
             "--enable-priority-and-fairness=false",
             "--profiling=false",
@@ -112,7 +114,7 @@ class LocalCluster:
             log=self._site.folder / f"{name}.log",
             registry=self._site.children,
             cwd=self._site.folder,
-            env={"ETCD_UNSUPPORTED_ARCH": "arm64"},  # etcd 3.4 refuses Arm unless told.
+            env={"GOGC": "200", "ETCD_UNSUPPORTED_ARCH": "arm64"},  # etcd 3.4 refuses Arm unless told.
             on_exit=lambda report: self._site.on_fault(EnvironmentFault(f"the local cluster broke: {report}")),
         )
         self._site.exits.callback(self._parts[name].stop)

@@ -13,7 +13,7 @@ def clean_up(context: SpecContext) -> None:
     client, problems, held = context.client, [], []
     for obj in reversed(context.created):
         try:
-            if obj["kind"] in ("Namespace", "Node"):
+            if obj["kind"] == "Namespace":
                 start_removing(client, [obj])
             elif (lingering := client.delete(obj)) and lingering["metadata"].get("finalizers"):
                 held.append(lingering)

@@ -8,7 +8,7 @@ from kubeproof import labels as our_labels
 from kubeproof.api import Object, dig
 from kubeproof.kube.context import SpecContext
 from kubeproof.kube.expectations import Expectations
-from kubeproof.nodes.manifest import Start, drop_not_ready_taint, node_manifest
+from kubeproof.nodes.manifest import Start, drop_not_ready_taint, fake_node_prefix, has_not_ready_taint, node_manifest
 from kubeproof.nodes.taints import can_reach
 
 
@@ -48,7 +48,7 @@ class Nodes:
 
         def create_one(number: int) -> Object:
             manifest = node_manifest(
-                f"fake-{self._context.token}-{number}",
+                f"{fake_node_prefix(self._context.token)}-{number}",
                 simulator=self._context.lease.facts.simulator,
                 start=start,
                 node_labels=labels or {},
@@ -56,7 +56,8 @@ class Nodes:
                 allocatable=allocatable,
                 unschedulable=unschedulable,
             )
-            return self._kube.update(self._kube.create(manifest), drop_not_ready_taint)
+            node = self._kube.create(manifest)
+            return self._kube.update(node, drop_not_ready_taint) if has_not_ready_taint(node) else node
 
         with ThreadPoolExecutor(8) as pool:
             return list(pool.map(create_one, itertools.islice(self._numbers, count)))

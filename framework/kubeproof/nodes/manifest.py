@@ -26,13 +26,15 @@ def node_manifest(
 ) -> Object:
     room = {resource: amount for resource, amount in {**_CAPACITY, **(allocatable or {})}.items() if amount is not None}
     standard = {"kubernetes.io/hostname": name, "kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64"}
+    # The beta labels and the ttl annotation are what two controllers would each spend a write on adding.
+    standard |= {"beta.kubernetes.io/os": "linux", "beta.kubernetes.io/arch": "amd64"}
     return {
         "apiVersion": "v1",
         "kind": "Node",
         "metadata": {
             "name": name,
             "labels": {**standard, **node_labels, labels.SIMULATOR: simulator},
-            "annotations": {START: start},
+            "annotations": {START: start, "node.alpha.kubernetes.io/ttl": "0"},
         },
         "spec": {"taints": list(taints), "unschedulable": unschedulable},
         "status": {
@@ -59,15 +61,22 @@ def healthy_conditions() -> list[Object]:
     ]
 
 
+def has_not_ready_taint(node: Object) -> bool:
+    return any(taint["key"] == NOT_READY for taint in dig(node, "spec", "taints", default=[]))
+
+
 def drop_not_ready_taint(node: Object) -> None:
-    """Admission adds it to every new Node. Its controller would remove it too, but not at once."""
+    """Most clusters add it to every new Node. Their controller would remove it too, but not at once."""
     node["spec"]["taints"] = [taint for taint in dig(node, "spec", "taints", default=[]) if taint["key"] != NOT_READY]
 
 
 def add_shared_workers(client: Client, simulator: str, count: int = 3) -> None:
     for number in range(1, count + 1):
-        worker = node_manifest(f"worker-{number}", simulator=simulator, start="scripted", node_labels={})
-        client.update(client.create(worker), drop_not_ready_taint)
+        client.create(node_manifest(f"worker-{number}", simulator=simulator, start="scripted", node_labels={}))
+
+
+def fake_node_prefix(run_or_token: str) -> str:
+    return f"fake-{run_or_token}"
 
 
 def is_simulated(node: Object) -> bool:

@@ -33,6 +33,8 @@ class Environment:
         self.heartbeats = site.exits.enter_context(heartbeat.Heartbeats(self.client))
         self.heartbeats.begin(site.name, target.name if target else "")
         site.exits.enter_context(SimulatedKubelet(self.client, site.name))
+        if not self.cluster.disposable:
+            site.exits.callback(leftovers.remove_stranded_pods, self.client, [site.name])
         self._remove_at_exit(f"{labels.RUN}={site.name}")
         operator = self._install(target) if target else None
         # Unwound first, while the operator is still there to lift its finalizers.

@@ -1,10 +1,12 @@
 """Finding and removing what a run or a spec left in a cluster."""
 
 import contextlib
+from collections.abc import Iterable
 
 from kubeproof.api import ApiError, Client, Object, describe, dig, is_terminating, name_of, uid_of
 from kubeproof.errors import EnvironmentFault
-from kubeproof.nodes.manifest import is_simulated
+from kubeproof.labels import SIMULATOR
+from kubeproof.nodes.manifest import fake_node_prefix
 from kubeproof.system.processes import poll
 from kubeproof.targets.installer import WEBHOOK_KINDS
 from kubeproof.timeouts import Timeouts
@@ -31,9 +33,14 @@ def start_removing(client: Client, objects: list[Object]) -> None:
             client.delete(obj)
         if obj["kind"] == "Namespace":
             remove_simulated_pods(client, name_of(obj))
-        elif obj["kind"] == "Node":
-            for pod in client.list("v1/Pod", fields=f"spec.nodeName={name_of(obj)}"):
-                client.delete(pod, force=True)
+
+
+def remove_stranded_pods(client: Client, runs: Iterable[str]) -> None:
+    """Those that DaemonSets put on these runs' fake nodes, which the cluster would take a minute to collect."""
+    prefixes = tuple(fake_node_prefix(run) for run in runs)
+    for pod in client.list("v1/Pod", fields="spec.nodeName!=") if prefixes else ():
+        if pod["spec"]["nodeName"].startswith(prefixes):
+            client.delete(pod, force=True)
 
 
 def remove(client: Client, objects: list[Object], timeouts: Timeouts) -> None:
@@ -62,10 +69,10 @@ def remove(client: Client, objects: list[Object], timeouts: Timeouts) -> None:
 
 def remove_simulated_pods(client: Client, namespace: str) -> None:
     """Only where no container is running: a real kubelet must be left to stop its own."""
-    if pods := client.list("v1/Pod", namespace):
-        real = {name_of(node) for node in client.list("v1/Node") if not is_simulated(node)}
-        for pod in pods:
-            client.delete(pod, force=dig(pod, "spec", "nodeName") not in real)
+    pods = client.list("v1/Pod", namespace)
+    real = {name_of(node) for node in client.list("v1/Node", labels=f"!{SIMULATOR}")} if pods else set()
+    for pod in pods:
+        client.delete(pod, force=dig(pod, "spec", "nodeName") not in real)
 
 
 def lift_finalizers(client: Client, obj: Object) -> None:
