@@ -1,0 +1,39 @@
+import shutil
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+
+import kubeproof_operator
+from kubeproof.api.documents import read_documents, to_yaml
+from kubeproof.suites import registered_suites
+
+OPERATOR = Path(kubeproof_operator.__file__).parent
+
+
+@dataclass(frozen=True)
+class Mutant:
+    name: str
+    edits: list[tuple[str, str, str]]
+    """A file of the operator, a text that stands in it once, and what takes its place."""
+    fails: dict[str, str]
+    """The specs that must fail, each with a text that its failure must show: the step, or the difference."""
+    control: str
+    """A spec that must still pass, as an operator that does nothing proves nothing."""
+
+    def plant(self, folder):
+        """Copy the operator into the folder with this bug in it, and return the copy's target file."""
+        copy = shutil.copytree(OPERATOR, folder / OPERATOR.name, ignore=shutil.ignore_patterns("__pycache__"))
+        for file, old, new in self.edits:
+            text = (copy / file).read_text()
+            assert text.count(old) == 1, f"{self.name}: {file} has {old!r} {text.count(old)} times"
+            (copy / file).write_text(text.replace(old, new))
+        [target] = read_documents(copy / "target.yaml")
+        target["run"]["process"].setdefault("env", {})["PYTHONPATH"] = str(folder)
+        (copy / "target.yaml").write_text(to_yaml(target))
+        return copy / "target.yaml"
+
+
+def mutants_by_suite():
+    here = Path(__file__).parent
+    suites = [name for name in registered_suites() if (here / f"{name}.py").exists()]
+    return {name: import_module(f"{__package__}.{name}").MUTANTS for name in suites}
