@@ -129,7 +129,7 @@ MUTANTS = [
         PLAN,
         "delete=[pod for pod in pods if is_unfinished(pod)]",
         "delete=pods",
-        {"BJ-18": "keeps its pods", "BJ-24": "deletionTimestamp"},
+        {"BJ-18": "keeps its pods", "BJ-24": "Only the active pod is deleted"},
     ),
     bug(
         "completed-job-reopens",

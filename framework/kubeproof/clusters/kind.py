@@ -3,7 +3,9 @@
 import contextlib
 import importlib.util
 import json
+import os
 import subprocess
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,7 +16,7 @@ from kubeproof.errors import EnvironmentFault
 from kubeproof.nodes.manifest import has_not_ready_taint, is_simulated
 from kubeproof.system import binaries
 from kubeproof.system.console import say
-from kubeproof.system.processes import last_lines, poll, read_from, run
+from kubeproof.system.processes import last_lines, poll, run
 
 _OWNED = "kind-cluster.json"
 _UNTHROTTLED = {"extraArgs": {"kube-api-qps": "500", "kube-api-burst": "1000"}}
@@ -100,13 +102,18 @@ class KindCluster:
 
     @contextlib.contextmanager
     def _explained(self, what: str) -> Iterator[None]:
-        """pytest-kind lets kind write to our own output, which is the supervisor's log."""
-        log = self._site.folder / "supervisor.log"
-        start = log.stat().st_size
-        try:
-            yield
-        except subprocess.CalledProcessError:
-            raise EnvironmentFault(f"kind could not {what}{last_lines(read_from(log, start))}") from None
+        """pytest-kind lets kind inherit our standard error, which is the user's terminal; send it to a file."""
+        terminal = os.dup(2)
+        with tempfile.TemporaryFile("w+", errors="replace") as output:
+            os.dup2(output.fileno(), 2)
+            try:
+                yield
+            except subprocess.CalledProcessError:
+                output.seek(0)
+                raise EnvironmentFault(f"kind could not {what}{last_lines(output.read())}") from None
+            finally:
+                os.dup2(terminal, 2)
+                os.close(terminal)
 
 
 def delete_owned_cluster(folder: Path) -> None:

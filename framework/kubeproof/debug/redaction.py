@@ -11,6 +11,8 @@ from kubeproof.api import Object, dig
 
 REDACTED = "[redacted]"
 _SHORTEST = 4  # Blanking every "1" or "yes" would shred the report, and so give the value away.
+_ELISION = "..."  # pytest shortens a long value to its two ends, either of which may be part of a secret.
+_LONGEST_PIECE = 1200
 _SECRET_SHAPES = re.compile(
     r"(?i:(?<=bearer ))[\w.~+/=-]{8,}"
     r"|\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*"  # A JSON web token.
@@ -31,7 +33,9 @@ class Redactor:
             forms = (
                 value.strip(),
                 json.dumps(value)[1:-1],
+                json.dumps(value, ensure_ascii=False)[1:-1],
                 repr(value)[1:-1],
+                repr(value.encode())[2:-1],
                 base64.b64encode(value.encode()).decode(),
             )
             self._values.update(forms, lines)
@@ -45,7 +49,20 @@ class Redactor:
         text = _SECRET_SHAPES.sub(REDACTED, text)
         for value in sorted(self._values, key=len, reverse=True):
             text = text.replace(value, REDACTED)
-        return text
+        pieces = text.split(_ELISION)
+        for number in range(len(pieces) - 1):
+            before, after = pieces[number : number + 2]
+            if cut := max((_overlap(before, value) for value in self._values), default=0):
+                pieces[number] = before[:-cut] + REDACTED
+            if cut := max((_overlap(value, after) for value in self._values), default=0):
+                pieces[number + 1] = REDACTED + after[cut:]
+        return _ELISION.join(pieces)
+
+
+def _overlap(left: str, right: str) -> int:
+    """The length of the longest end of `left` with which `right` begins."""
+    lengths = range(min(len(left), len(right), _LONGEST_PIECE), _SHORTEST - 1, -1)
+    return next((length for length in lengths if left.endswith(right[:length])), 0)
 
 
 def without_secrets(obj: Object) -> Object:

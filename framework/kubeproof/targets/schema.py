@@ -13,7 +13,6 @@ class _Section(BaseModel):
         frozen=True,
         alias_generator=to_camel,
         use_attribute_docstrings=True,
-        coerce_numbers_to_str=True,
     )
 
 

@@ -76,6 +76,8 @@ def _problems(error: ValidationError, prefix: str = "") -> Iterator[str]:
             yield f"{field}: this field is required"
         elif each["type"] in ("model_type", "dict_type"):
             yield f"{field}: expected a mapping, not {_kind_of(each['input'])}"
+        elif each["type"] == "string_type" and isinstance(each["input"], int | float):
+            yield f"{field}: expected text, and YAML reads this as {each['input']}; put it in quotes"
         elif each["type"] == "value_error":
             yield f"{field}: {each['msg'].removeprefix('Value error, ')}"
         else:

@@ -1,0 +1,54 @@
+import json
+
+import pytest
+
+from kubeproof.api.documents import parse_documents, read_manifests, to_yaml
+from kubeproof.errors import BadInput
+
+CLEAN = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: café\ndata:\n  text: |\n    one\n    two\n"
+OBJECT = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "café"}, "data": {"text": "one\ntwo\n"}}
+SAVED_AS = {
+    "clean": CLEAN.encode(),
+    "crlf": CLEAN.replace("\n", "\r\n").encode(),
+    "bom": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "empty documents": f"---\n# nothing\n---\n{CLEAN}---\n".encode(),
+    "json": json.dumps(OBJECT, indent="\t").encode(),
+    "list": to_yaml({"apiVersion": "v1", "kind": "List", "items": [OBJECT]}).encode(),
+    "anchors": CLEAN.replace("  name: café", "  <<: &base {name: café}").encode(),
+}
+
+
+@pytest.mark.parametrize("how", SAVED_AS)
+def test_a_file_reads_the_same_however_it_was_saved(how, tmp_path):
+    (tmp_path / "my file.yaml").write_bytes(SAVED_AS[how])
+    assert read_manifests(tmp_path / "my file.yaml") == [OBJECT]
+
+
+def test_a_folder_is_read_in_order_and_other_files_are_passed_over(tmp_path):
+    for name in ("b.yml", "a.json", "README.md"):
+        (tmp_path / name).write_text(json.dumps({"apiVersion": "v1", "kind": name}))
+    assert [obj["kind"] for obj in read_manifests(tmp_path)] == ["a.json", "b.yml"]
+
+
+def test_dates_stay_text():
+    assert parse_documents(b"day: 2024-01-02\nsign: =", "x") == [{"day": "2024-01-02", "sign": "="}]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "holds no objects"),
+        (b"kind: Pod\n  name: x\n", "line 2: not valid YAML"),
+        (b"apiVersion: v1\nkind: Pod\nkind: Node\n", "line 3: not valid YAML: the key 'kind' is repeated"),
+        (b"apiversion: v1\nkind: Pod\n", "apiVersion is missing; the keys are apiversion, kind"),
+        (b"apiVersion: v1\nkind: Pod\n---\n- a\n", "document 2: expected an object"),
+        (b"apiVersion: v1\nkind: Pod\nmetadata: web\n", "metadata must be a mapping"),
+        (CLEAN.encode("cp1252"), "not valid YAML"),
+        (b"a: !!python/object/apply:os.getcwd []", "not valid YAML"),
+    ],
+)
+def test_a_wrong_file_is_named_with_the_cause(content, message, tmp_path):
+    (tmp_path / "wrong.yaml").write_bytes(content)
+    with pytest.raises(BadInput, match=rf"wrong\.yaml.*{message}"):
+        read_manifests(tmp_path / "wrong.yaml")

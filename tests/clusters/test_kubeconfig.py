@@ -1,0 +1,108 @@
+import base64
+import json
+import os
+import sys
+
+import pytest
+
+from kubeproof.api import ApiError, reference
+from kubeproof.api.documents import to_yaml
+from kubeproof.clusters import kubeconfig
+from kubeproof.clusters.kubeconfig import chosen_entries, write_kubeconfig
+from kubeproof.errors import BadInput
+from tests.project import client_for
+
+PLUGIN = """
+import json, pathlib, sys
+answers = pathlib.Path(sys.argv[1])
+status, *rest = json.loads(answers.read_text())
+answers.write_text(json.dumps(rest or [status]))
+print(json.dumps({"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": status}))
+"""
+
+
+def config(name, **more):
+    return {
+        "contexts": [{"name": name, "context": {"cluster": name, "user": "me"}}],
+        "clusters": [
+            {"name": name, "cluster": {"server": f"https://{name}.invalid", "certificate-authority": "ca.crt"}}
+        ],
+        "users": [{"name": "me", "user": {"token": name}}],
+        **more,
+    }
+
+
+@pytest.fixture
+def listed(tmp_path, monkeypatch):
+    for name in ("first", "second"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "config").write_text(to_yaml(config(name, **{"current-context": name})))
+    names = [str(tmp_path / name / "config") for name in ("absent", "first", "second")]
+    monkeypatch.setenv("KUBECONFIG", os.pathsep.join(names))
+
+
+@pytest.mark.usefixtures("listed")
+def test_in_a_list_the_first_file_wins_and_paths_follow_their_own_file(tmp_path):
+    assert chosen_entries(None)[0]["server"] == "https://first.invalid"
+    cluster, user = chosen_entries(None, "second")
+    assert (cluster["certificate-authority"], user) == (str(tmp_path / "second/ca.crt"), {"token": "first"})
+
+
+@pytest.mark.usefixtures("listed")
+def test_an_unknown_context_lists_the_known_ones():
+    with pytest.raises(BadInput, match="no context 'prod'; there are: first, second"):
+        chosen_entries(None, "prod")
+
+
+def test_a_missing_kubeconfig_says_where_it_was_looked_for(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for name in ("KUBECONFIG", "KUBERNETES_SERVICE_HOST"):
+        monkeypatch.delenv(name, raising=False)
+    with pytest.raises(BadInput, match=f"looked for {tmp_path}/.kube/config, and this is not a pod"):
+        chosen_entries(None)
+
+
+def token_for(kube, client, account):
+    kube.create(reference("v1", "ServiceAccount", account))
+    path = client.resource("v1/ServiceAccount").path(kube.namespace, account, "token")
+    return client.call("POST", path, what="issue a token", body={"spec": {}})["status"]["token"]
+
+
+def who(client):
+    review = client.call("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", what="ask who I am", body={})
+    return review["status"]["userInfo"]["username"].rpartition(":")[2]
+
+
+def with_plugin(kube, folder, *answers):
+    (folder / "answers").write_text(json.dumps(answers))
+    plugin = {"apiVersion": "client.authentication.k8s.io/v1", "command": sys.executable}
+    plugin |= {"args": ["-c", PLUGIN, str(folder / "answers")], "interactiveMode": "Never"}
+    write_kubeconfig(folder / "config", chosen_entries(str(kube.kubeconfig))[0], {"exec": plugin})
+    return client_for(folder / "config")
+
+
+def test_an_exec_plugin_is_asked_again_when_its_token_expires(kube, client, tmp_path):
+    old = {"token": token_for(kube, client, "old"), "expirationTimestamp": "2001-01-01T00:00:00Z"}
+    new = {"token": token_for(kube, client, "new"), "expirationTimestamp": "2999-01-01T00:00:00Z"}
+    renewing = with_plugin(kube, tmp_path, *[old] * 4, new, old)
+    seen = [who(renewing) for _ in range(6)]
+    assert (seen[0], seen[-2:]) == ("old", ["new", "new"])
+
+
+def test_an_exec_plugin_is_asked_again_when_its_token_is_refused(kube, client, tmp_path):
+    valid = {"token": token_for(kube, client, "valid")}
+    assert who(with_plugin(kube, tmp_path, {"token": "revoked"}, valid)) == "valid"
+    with pytest.raises(ApiError, match="401"):
+        who(with_plugin(kube, tmp_path, {"token": "revoked"}))
+
+
+def test_a_pods_own_credentials_are_used_where_there_is_no_kubeconfig(kube, client, tmp_path, monkeypatch):
+    cluster, _ = chosen_entries(str(kube.kubeconfig))
+    (tmp_path / "ca.crt").write_bytes(base64.b64decode(cluster["certificate-authority-data"]))
+    (tmp_path / "token").write_text(token_for(kube, client, "in-a-pod"))
+    monkeypatch.setattr(kubeconfig, "_POD_CREDENTIALS", tmp_path)
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "absent"))
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    monkeypatch.setenv("KUBERNETES_SERVICE_PORT", cluster["server"].rpartition(":")[2])
+    write_kubeconfig(tmp_path / "config", *chosen_entries(None))
+    assert who(client_for(tmp_path / "config")) == "in-a-pod"

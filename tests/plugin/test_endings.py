@@ -1,0 +1,98 @@
+"""However a run ends, it does not read as a pass and leaves nothing behind."""
+
+import os
+import signal
+from xml.etree import ElementTree
+
+import pytest
+
+from kubeproof.system.processes import poll
+from tests.project import PATIENCE, finish
+
+HANGS = """
+    import pathlib, pytest
+
+    def test_quick(kube):
+        assert kube.namespace
+
+    @pytest.mark.serial
+    def test_waits(kube):
+        pathlib.Path("waiting").touch()
+        kube.quiet(3600)
+"""
+
+
+def hanging_run(project, *options):
+    project.write("test_it.py", HANGS)
+    process = project.start_run("test_it.py", *options)
+    project.await_file("waiting", process)
+    return process
+
+
+def assert_nothing_is_left(project):
+    assert [process.cmdline() for process in project.processes()] == []
+    assert project.run_folders() == []
+
+
+@pytest.mark.parametrize(
+    ("send", "sent", "workers"),
+    [(os.killpg, signal.SIGINT, 2), (os.kill, signal.SIGTERM, 2), (os.kill, signal.SIGTERM, 0)],
+)
+def test_an_interrupted_run_writes_its_reports(project, send, sent, workers):
+    process = hanging_run(project, f"-n{workers}")
+    send(process.pid, sent)
+    finish(process).expect(2, "INTERRUPTED")
+    assert project.results.verdict == "interrupted"
+    assert project.outcomes["test_waits"] == "error"
+    assert ElementTree.parse(project.out / "junit.xml").getroot().get("errors") != "0"
+    assert_nothing_is_left(project)
+
+
+def test_a_crashed_worker_is_an_error_and_frees_its_lease(project):
+    project.write(
+        "test_it.py",
+        """
+        import os, pytest
+        pytestmark = pytest.mark.serial
+
+        def test_crashes(kube):
+            kube.nodes.create()
+            os._exit(1)
+
+        def test_survives(kube):
+            assert len(kube.list("Node")) == 3
+        """,
+    )
+    project.run("test_it.py", "-n1", "--seed=1").expect(3, "crashed")
+    assert project.outcomes == {"test_crashes": "error", "test_survives": "passed"}
+    assert_nothing_is_left(project)
+
+
+def test_after_sigkill_the_children_die_too(project):
+    process = hanging_run(project, "-n1")
+    process.kill()
+    poll(lambda: not project.processes(), PATIENCE / 10, every=0.2)
+    assert_nothing_is_left(project)
+    assert not (project.out / "results.json").exists()
+
+
+def test_when_the_supervisor_is_killed_too_the_next_run_removes_the_orphans_and_spares_the_living(project):
+    victim = hanging_run(project)
+    (project.folder / "waiting").unlink()
+    victims = project.processes()
+    [supervisor] = [each for each in victims if "kubeproof.supervisor" in each.cmdline()]
+    supervisor.suspend()
+    victim.kill()
+    supervisor.kill()
+    victim.wait()
+    assert "etcd" in [each.name() for each in project.processes()]
+    project.kubeproof("doctor").expect(0, "run `kubeproof clean`")
+
+    survivor = hanging_run(project)
+    assert not set(victims) & set(project.processes())
+    assert len(project.run_folders()) == 1
+    project.kubeproof("clean").expect(0, "nothing to remove")
+    [etcd] = [each for each in project.processes() if each.name() == "etcd"]
+    etcd.kill()
+    finish(survivor).expect(3, "the local cluster broke: etcd was killed by signal 9")
+    assert_nothing_is_left(project)

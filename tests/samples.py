@@ -1,0 +1,50 @@
+"""Small objects for tests."""
+
+
+def config_map(name, **data):
+    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": data}
+
+
+def placed(obj, namespace):
+    return obj | {"metadata": obj["metadata"] | {"namespace": namespace}}
+
+
+def pod(name="pod", command=(), **spec):
+    containers = [{"name": "main", "image": "busybox", "command": list(command)}]
+    spec = {"restartPolicy": "Never", "containers": containers, **spec}
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec}
+
+
+def definition(kind, group):
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    version = {"name": "v1", "served": True, "storage": True, "schema": schema, "subresources": {"status": {}}}
+    plural = f"{kind.lower()}s"
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{plural}.{group}"},
+        "spec": {
+            "group": group,
+            "scope": "Namespaced",
+            "names": {"kind": kind, "plural": plural},
+            "versions": [version],
+        },
+    }
+
+
+def network_plugin(image):
+    """Lands on every node and takes CPU there, as stock kind's does."""
+    labels = {"app": "network-plugin"}
+    container = {
+        "name": "main",
+        "image": image,
+        "command": ["sleep", "3600"],
+        "resources": {"requests": {"cpu": "100m"}},
+    }
+    spec = {"tolerations": [{"operator": "Exists"}], "terminationGracePeriodSeconds": 1, "containers": [container]}
+    return {
+        "apiVersion": "apps/v1",
+        "kind": "DaemonSet",
+        "metadata": {"name": "network-plugin", "namespace": "kube-system"},
+        "spec": {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": spec}},
+    }
