@@ -47,7 +47,7 @@ class Project:
             name: value for name, value in os.environ.items() if not name.startswith(("PYTEST_", "KUBECONFIG"))
         }
         self.env = inherited | {"TMPDIR": str(scratch), "COLUMNS": "200", "PYTHONPATH": str(ROOT)}
-        self.started = []
+        self.python = sys.executable
 
     def write(self, name, text):
         path = self.folder / name
@@ -56,8 +56,8 @@ class Project:
         return path
 
     def start(self, module, *arguments):
-        process = subprocess.Popen(
-            [sys.executable, "-m", module, *map(str, arguments)],
+        return subprocess.Popen(
+            [self.python, "-m", module, *map(str, arguments)],
             cwd=self.folder,
             env=self.env,
             stdin=subprocess.DEVNULL,
@@ -66,8 +66,6 @@ class Project:
             text=True,
             start_new_session=True,
         )
-        self.started.append(process)
-        return process
 
     def kubeproof(self, *arguments):
         return finish(self.start("kubeproof", *arguments))

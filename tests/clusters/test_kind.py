@@ -17,7 +17,8 @@ REAL_POD = """
     @pytest.mark.real_containers
     def test_real_pod(kube):
         container = {"name": "main", "image": kube.workload_image, "command": ["sh", "-c", "echo $((6 * 7)); exit 1"]}
-        kube.eventually(kube.create(pod(containers=[container])), timeout="pod_start").has({"status": {"phase": "Succeeded"}})
+        made = kube.create(pod(containers=[container]))
+        kube.eventually(made, timeout="pod_start").has({"status": {"phase": "Succeeded"}})
 """
 
 

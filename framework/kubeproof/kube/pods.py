@@ -3,8 +3,9 @@
 from collections.abc import Callable
 
 from kubeproof import labels
-from kubeproof.api import Object, describe, dig, labels_of
+from kubeproof.api import Object, describe, dig, is_terminating, labels_of
 from kubeproof.errors import BadInput
+from kubeproof.expect.failure import ExpectationFailed
 from kubeproof.kube.context import SpecContext
 from kubeproof.kube.expectations import Expectations
 from kubeproof.nodes import pod_status
@@ -64,7 +65,11 @@ class Pods:
 
         def act(fresh: Object) -> None:
             if pod_status.is_finished(fresh):
-                raise AssertionError(f"{describe(fresh)} has already {fresh['status']['phase'].lower()}")
+                seen = f"it has already {fresh['status']['phase'].lower()}"
+                details = [f"{seen}, on being deleted" if is_terminating(fresh) else seen]
+                raise ExpectationFailed(
+                    f"Expected {describe(fresh)} to be unfinished:", details, "It cannot be told what to do."
+                )
             if not pod_status.has_started(fresh):
                 pod_status.start(fresh)
             change(fresh)

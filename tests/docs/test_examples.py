@@ -1,0 +1,64 @@
+import re
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import pytest
+
+from kubeproof.targets.target import load_target
+from kubeproof.timeouts import DEFAULTS
+from tests.docs.pages import blocks_in, files_in
+from tests.project import ROOT
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def test_the_tutorial_passes_and_then_fails_as_it_says(project):
+    files = files_in("docs/tutorial.md")
+    for name, text in files.items():
+        project.write(name, text)
+    project.pytest().expect(0, "1 passed")
+    project.write("greeter.py", files["greeter.py"].replace("Hello", "Hullo"))
+    [shown] = blocks_in("docs/tutorial.md", "text")
+    project.pytest("--kube-timeout=reaction=8").expect(1, *shown.splitlines())
+
+
+def test_the_first_example_passes_in_an_empty_folder_from_a_built_wheel(project, tmp_path_factory):
+    home = tmp_path_factory.mktemp("installed")
+    subprocess.run([sys.executable, "-m", "build", "--wheel", "--no-isolation", f"--outdir={home}", ROOT], check=True)
+    venv.create(home / "venv", symlinks=True)
+    python, [wheel], [packages] = home / "venv/bin/python", home.glob("*.whl"), home.glob("venv/lib/*/site-packages")
+    subprocess.run([sys.executable, "-m", "pip", f"--python={python}", "install", "--no-deps", wheel], check=True)
+    # The dependencies are borrowed. A folder named like this has its .pth files, and so this checkout, passed over.
+    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    del project.env["PYTHONPATH"]
+    project.python = python
+    project.write("test_replicas.py", files_in("docs/specs.md")["test_replicas.py"])
+    project.pytest().expect(0, "1 passed")
+    project.run("--focus=BJ-01").expect(0, "1 passed")
+    origin = subprocess.check_output([python, "-c", "import kubeproof; print(kubeproof.__file__)"], text=True)
+    assert Path(origin).is_relative_to(packages)
+    assert {path.name for path in packages.glob("*/")} - {next(packages.glob("*.dist-info")).name} == {
+        "kubeproof",
+        "kubeproof_e2e",
+        "kubeproof_operator",
+        "kubeproof_reports",
+    }
+
+
+def test_the_example_target_file_is_valid(tmp_path):
+    (tmp_path / "target.yaml").write_text(blocks_in("docs/targets.md", "yaml")[0])
+    assert load_target(tmp_path / "target.yaml").name == "my-operator"
+
+
+def test_the_table_of_timeouts_is_current():
+    rows = re.findall(r"^\| (`.+`) \| (\d+) \|", (ROOT / "docs/specs.md").read_text(), re.MULTILINE)
+    assert {name.strip("`"): int(seconds) for names, seconds in rows for name in names.split(", ")} == DEFAULTS
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [link for link in links if not (page.parent / link).exists()] == []
