@@ -73,8 +73,9 @@ def client(kube):
 
 
 @pytest.fixture
-def on_kind(request):
+def on_kind(request, project):
     options = request.config.getoption("--with-kind")
     if options is None:
         pytest.skip("it needs Docker; ask for it with --with-kind")
+    project.patience = 1200  # Images may have to be pulled.
     return ["--cluster=kind", *shlex.split(options)]

@@ -14,7 +14,7 @@ from kubeproof.system.processes import poll
 from kubeproof_reports.results import Results
 
 ROOT = Path(__file__).parent.parent
-PATIENCE = 600
+PATIENCE = 240
 
 
 @dataclass
@@ -47,6 +47,7 @@ class Project:
             name: value for name, value in os.environ.items() if not name.startswith(("PYTEST_", "KUBECONFIG"))
         }
         self.env = inherited | {"TMPDIR": str(scratch), "COLUMNS": "200", "PYTHONPATH": str(ROOT)}
+        self.patience = PATIENCE
         self.python = sys.executable
 
     def write(self, name, text):
@@ -68,7 +69,7 @@ class Project:
         )
 
     def kubeproof(self, *arguments):
-        return finish(self.start("kubeproof", *arguments))
+        return finish(self.start("kubeproof", *arguments), self.patience)
 
     def pytest(self, *arguments):
         return finish(self.start("pytest", "-pno:cacheprovider", "-pno:hypothesispytest", *arguments))
@@ -116,8 +117,8 @@ class Project:
         return sorted(self.scratch.glob("kubeproof-run-*"))
 
 
-def finish(process):
-    stdout, stderr = process.communicate(timeout=PATIENCE)
+def finish(process, patience=PATIENCE):
+    stdout, stderr = process.communicate(timeout=patience)
     return Finished(process.returncode, stdout, stderr)
 
 

@@ -34,7 +34,7 @@ def test_a_run_leaves_the_clusters_objects_as_it_found_them(project):
     finished = project.run(
         "broadcastjob",
         "test_it.py",
-        "--focus=BJ-01|BJ-18|BJ-32|fails",
+        "--focus=BJ-01|BJ-18|BJ-32|test_fails",
         "--cluster=existing",
         f"--kubeconfig={theirs}",
         "--webhook-host=127.0.0.1",

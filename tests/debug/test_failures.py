@@ -114,7 +114,7 @@ def test_the_screen_says_where_what_and_why(run):
 def test_the_replay_command_fails_the_same_way(run):
     command = shlex.split(run.specs["test_unschedulable"].message.rpartition("Replay:")[2])
     assert command[0] == "pytest"
-    run.pytest(*command[1:]).expect(1, 'wanted "Running", seen "Pending"', "1 failed")
+    run.pytest(*command[1:]).expect(1, 'wanted "Running", seen "Pending"', "test_unschedulable - Expected Pod pod to")
 
 
 def test_the_dump_holds_the_objects_nodes_events_and_timeline(run):

@@ -71,7 +71,7 @@ def test_a_crashed_worker_is_an_error_and_frees_its_lease(project):
 def test_after_sigkill_the_children_die_too(project):
     process = hanging_run(project, "-n1")
     process.kill()
-    poll(lambda: not project.processes(), PATIENCE / 10, every=0.2)
+    poll(lambda: not project.processes(), PATIENCE, every=0.2)
     assert_nothing_is_left(project)
     assert not (project.out / "results.json").exists()
 

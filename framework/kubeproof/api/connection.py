@@ -14,6 +14,7 @@ from kubeproof.api.errors import ApiError, Unreachable, refusal
 from kubeproof.errors import BadInput
 
 _ATTEMPTS = 8
+_RETRY_SECONDS = 60
 _TIMEOUT = urllib3.Timeout(connect=5, read=70)  # The server itself gives up on a request after 60 s.
 # A failed connect sent nothing, so any verb may try again; a lost reply is safe to repeat only for a read.
 _TRANSPORT_RETRIES = urllib3.Retry(
@@ -76,7 +77,7 @@ class Connection:
         parameters = {name: value for name, value in (query or {}).items() if value is not None}
         url = self.server + path + (f"?{urlencode(parameters)}" if parameters else "")
         payload = None if body is None else _encode(body, what)
-        attempt = 0
+        attempt, deadline = 0, time.monotonic() + _RETRY_SECONDS
         while True:
             authorization = self.authorization()
             try:
@@ -96,11 +97,12 @@ class Connection:
                 cause = getattr(failure, "reason", failure)
                 raise Unreachable(f"cannot reach {self.server} to {what}: {cause.__cause__ or cause}") from None
             attempt += 1
+            is_passing = error.code == 429 or (method == "GET" and error.code in (503, 504))
             if error.code == 401 and attempt == 1:
                 # A token may be revoked, or expire without having said when it would.
                 with self._credentials_lock:
                     self._load()
-            elif attempt < _ATTEMPTS and (error.code == 429 or (method == "GET" and error.code in (503, 504))):
+            elif is_passing and attempt < _ATTEMPTS and time.monotonic() < deadline:
                 time.sleep(_pause(error, response, attempt))
             else:
                 raise error

@@ -115,9 +115,15 @@ class LocalCluster:
             registry=self._site.children,
             cwd=self._site.folder,
             env={"GOGC": "200", "ETCD_UNSUPPORTED_ARCH": "arm64"},  # etcd 3.4 refuses Arm unless told.
-            on_exit=lambda report: self._site.on_fault(EnvironmentFault(f"the local cluster broke: {report}")),
+            on_exit=self._on_part_exit,
         )
         self._site.exits.callback(self._parts[name].stop)
+
+    def _on_part_exit(self, report: str) -> None:
+        self._site.on_fault(EnvironmentFault(f"the local cluster broke: {report}"))
+        # Without etcd the API server would let each request hang for a minute.
+        if server := self._parts.get("kube-apiserver"):
+            server.stop()
 
     def _await(self, name: str, is_up: Callable[[], object]) -> None:
         def is_up_and_all_alive() -> object:

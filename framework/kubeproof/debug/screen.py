@@ -12,10 +12,10 @@ _INDENT = " " * 14
 class Screen:
     """Fill it with text that is already redacted: cutting a secret short would hide it from the redactor."""
 
-    title: str
+    title: str | None
+    """Without one the message comes first. pytest's short summary shows the first line."""
     message: str
     replay: str
-    requirement: str | None = None
     step: str | None = None
     location: str | None = None
     causes: list[str] = field(default_factory=list)
@@ -29,13 +29,10 @@ class Screen:
             if self.dump and len(lines) > _MESSAGE_LINES:
                 half = _MESSAGE_LINES // 2
                 lines = [*lines[:half], f"  ... {len(lines) - 2 * half} more lines in summary.txt", *lines[-half:]]
-        head = [f"{self.title}: {self.requirement}" if self.requirement else self.title]
-        head += _rows("Step", self.step) + _rows("At", self.location)
+        place = _rows("Step", self.step) + _rows("At", self.location)
+        body = [self.title, *place, "", *lines, ""] if self.title else [*lines, "", *place]
         foot = _rows("Likely cause", *causes) + _rows("Not dumped", *self.dump_problems[: None if whole else 1])
-        shown = [
-            line if whole or len(line) <= _WIDEST else line[:_WIDEST] + " ..."
-            for line in [*head, "", *lines, "", *foot]
-        ]
+        shown = [line if whole or len(line) <= _WIDEST else line[:_WIDEST] + " ..." for line in body + foot]
         return "\n".join(shown + _rows("Dump", self.dump) + _rows("Replay", self.replay))
 
 

@@ -21,7 +21,7 @@ def clean_up(context: SpecContext) -> None:
             continue  # The spec has deleted its CRD.
         except KubeproofError as error:
             problems.append(str(error))
-    if problems:
+    if problems and not isinstance(context.lease.fault, EnvironmentFault):  # That one is already being reported.
         raise EnvironmentFault("could not clean up: " + "\n".join(dict.fromkeys(problems)))
     for obj in _still_held(context, held):
         if context.lease.fault is None:

@@ -84,13 +84,13 @@ class Judge:
             is_environment |= self._gather(item, state.kube, state.context, dump, redactor, error, at or time.time())
 
         if call.excinfo is None or isinstance(error, ExpectationFailed | KubeproofError):
-            message, location = str(error), _location(item, call)
+            title, message, location = None, str(error), _location(item, call)
         else:
+            title = redactor.text(call.excinfo.exconly(tryshort=True)).partition("\n")[0]
             message, location = self._traceback(item, call.excinfo), None
         folder = self._run.out / output.FAILURES / dumps.safe_name(spec.id)
         screen = Screen(
-            title=spec.id,
-            requirement=spec.requirement,
+            title=f"{spec.id}: {spec.requirement}" if spec.requirement else title,
             step=redactor.text(step.title) if step else None,
             location=location,
             message=redactor.text(message),

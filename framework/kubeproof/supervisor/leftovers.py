@@ -21,8 +21,11 @@ def find_objects(client: Client, *, labels: str | None = None, namespace: str | 
             and resource.kind != "Event"
             and (resource.namespaced or not namespace)
         ):
-            with contextlib.suppress(ApiError):
+            try:
                 found |= {uid_of(obj): obj for obj in client.list(resource, namespace, labels)}
+            except ApiError as error:
+                if error.code == 504:  # A server that hangs would do so for each kind in turn.
+                    raise
     return list(found.values())
 
 

@@ -106,8 +106,9 @@ class Child:
         if not self._stopping:
             how = f"was killed by signal {-code}" if code < 0 else f"exited with status {code}"
             self.exit_report = f"{self._name} {how}{last_lines(self.output())}"
-            on_exit(self.exit_report)
         self._ended.set()
+        if self.exit_report:
+            on_exit(self.exit_report)
 
 
 def run(
