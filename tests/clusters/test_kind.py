@@ -1,5 +1,6 @@
 """Run with --with-kind."""
 
+import shutil
 import subprocess
 
 import pytest
@@ -53,13 +54,19 @@ def named_cluster(on_kind, project):
 
 
 def test_a_named_cluster_is_reused_and_an_operator_that_cannot_run_is_explained(project, named_cluster):
+    manifests = shutil.copytree(MANIFESTS, project.folder / "manifests")
+
     def run_with(image, *options):
         [target] = read_documents(TARGET_FILE)
-        target["install"] = [{"manifests": str(MANIFESTS)}]
         target["run"]["pods"]["image"] = image
         project.write("target.yaml", to_yaml(target))
         return project.run("broadcastjob", "--focus=BJ-01", "--target=target.yaml", *named_cluster, *options)
 
     run_with("127.0.0.1:1/absent:1").expect(3, "creating the kind cluster", "127.0.0.1:1/absent:1 cannot be pulled")
-    run_with(workload_image(named_cluster)).expect(3, "reusing the kind cluster", "the operator (Pod ")
+    run_with(workload_image(named_cluster)).expect(3, "reusing the kind cluster", "cannot be started")
+    text = (manifests / "00-operator.yaml").read_text()
+    (manifests / "00-operator.yaml").write_text(
+        text.replace("runAsNonRoot: true", "runAsNonRoot: true\n        runAsUser: 9")
+    )
+    run_with(workload_image(named_cluster)).expect(3, "the operator (Pod ", "exited with status", "--health-address")
     run_with("unused", "--run-as=process").expect(0, "(process)")

@@ -82,9 +82,11 @@ class DeploymentFollower:
             raise EnvironmentFault(f"{describe(self._deployment)} cannot create its pods: {dig(refused, 'message')}")
         for pod in self._pods.values():
             for status in container_statuses(pod):
+                message = dig(status, "state", "waiting", "message", default="")
                 if dig(status, "state", "waiting", "reason") in IMAGE_TROUBLE:
-                    message = dig(status, "state", "waiting", "message")
                     raise EnvironmentFault(f"the operator's image {status['image']} cannot be pulled: {message}")
+                if "runAsNonRoot" in message:  # Other configuration errors, such as a missing Secret, may pass.
+                    raise EnvironmentFault(f"the operator's image {status['image']} cannot be started: {message}")
 
     def _on_deployment(self, events: list[Event]) -> None:
         with self._changed:
@@ -136,7 +138,8 @@ class DeploymentFollower:
             output = last_lines(lines.decode(errors="replace"))
         except KubeproofError as error:
             output = f"; its log is out of reach: {error}"
-        how = f"exited with status {ending.get('exitCode')} ({ending.get('reason')})"
+        why = ": ".join(ending[key].strip()[:300] for key in ("reason", "message") if ending.get(key))
+        how = f"exited with status {ending.get('exitCode')} ({why})"
         return f"the operator ({describe(pod)}) {how}{output}"
 
 
