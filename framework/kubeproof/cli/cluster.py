@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import secrets
 from argparse import Namespace
 
 from kubeproof.errors import BadInput, EnvironmentFault
@@ -10,6 +9,7 @@ from kubeproof.settings import Settings
 from kubeproof.supervisor import client
 from kubeproof.supervisor.folder import RunFolder
 from kubeproof.supervisor.kept import BY_CLUSTER_UP, keep, kept_clusters
+from kubeproof.supervisor.location import new_run_id
 from kubeproof.supervisor.protocol import Describe, Facts
 from kubeproof.system.console import say
 from kubeproof.system.processes import Identity
@@ -35,7 +35,7 @@ def _up(settings: Settings) -> None:
             say("the cluster is already up")
             print(kept.kubeconfig)
             return
-    folder = RunFolder(secrets.token_hex(3))
+    folder = RunFolder(new_run_id())
     folder.create()
     folder.write("owner", str(Identity.of(os.getpid())))  # Until it is up: an interrupted start leaves nothing.
     folder.write("eager", True)

@@ -9,6 +9,10 @@ from pathlib import Path
 from kubeproof.errors import BadInput
 from kubeproof.settings import Settings
 from kubeproof.suites import registered_suites
+from kubeproof.supervisor.client import join
+from kubeproof.supervisor.location import STARTED_RUN, new_run_id
+from kubeproof.system.processes import Identity
+from kubeproof.targets.target import Target, load_target, locate_target
 from kubeproof_reports import output
 
 # Specs mostly wait, so more workers than cores pay off; docs/performance.md has the measurement.
@@ -28,8 +32,9 @@ def main(arguments: Namespace) -> int:
     for path in paths:
         if not Path(path.partition("::")[0]).exists():
             raise BadInput(f"{path} is neither a suite ({', '.join(registered_suites())}) nor a path that exists")
+    target = load_target(locate_target(settings.target or "bundled"))
     if settings.target or not paths:
-        suites = _claimed(suites, settings.target or "bundled", by_default=not paths)
+        suites = _claimed(suites, target, by_default=not paths)
 
     # A user's own tests may not be written to run in parallel, and a focused run is too short to gain from it.
     workers = (0 if paths or settings.focus else _WORKERS) if arguments.workers is None else arguments.workers
@@ -41,6 +46,10 @@ def main(arguments: Namespace) -> int:
     options = ["--no-header", "-rN", f"-n{workers}", "--maxschedchunk=1", *settings.flags(prefix="kube-")]
     if not paths and not arguments.pytest_arguments:  # Each worker would import every plugin that is installed.
         options += ["--disable-plugin-autoload", "-pkubeproof", "-pxdist"]
+        if not settings.focus and not settings.skip:  # Sure to need its cluster, which can start while pytest does.
+            run = new_run_id()
+            join(run, Identity.of(os.getpid()), dataclasses.replace(settings, target=str(target.path)))
+            os.environ[STARTED_RUN] = run
     os.execv(sys.executable, [sys.executable, "-P", "-m", "pytest", *selection, *options, *arguments.pytest_arguments])
 
 
@@ -52,10 +61,7 @@ def suite_arguments(suites: list[str]) -> list[str]:
     return [*map(str, folders), *isolation]
 
 
-def _claimed(suites: list[str], source: str, *, by_default: bool) -> list[str]:
-    from kubeproof.targets.target import load_target, locate_target
-
-    target = load_target(locate_target(source))
+def _claimed(suites: list[str], target: Target, *, by_default: bool) -> list[str]:
     claimed = list(target.file.suites)
     if unclaimed := [name for name in suites if name not in claimed]:
         raise target.wrong("suites", f"{target.name} does not claim {', '.join(unclaimed)}")

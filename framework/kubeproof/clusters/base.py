@@ -41,7 +41,10 @@ class Cluster(Protocol):
         """Make the API answer, and write the site's kubeconfig."""
 
     def start_controllers(self, client: Client) -> None:
-        """Finish starting; called once the operator's CRDs are in."""
+        """Called once the operator's CRDs are in."""
+
+    def await_controllers(self, client: Client) -> None:
+        """Called once the operator has started, so that the two starts overlap."""
 
     def load_image(self, image: str) -> None:
         """Make an image of the local container engine available to the nodes."""

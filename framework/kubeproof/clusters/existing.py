@@ -43,6 +43,9 @@ class ExistingCluster:
     def start_controllers(self, client: Client) -> None:
         """It has its own."""
 
+    def await_controllers(self, client: Client) -> None:
+        """They are running."""
+
     def load_image(self, image: str) -> None:
         raise BadInput("an image can be built and loaded only on kind; push it, and name it in the target file")
 

@@ -80,6 +80,9 @@ class KindCluster:
         return Client(Connection(self._site.kubeconfig))
 
     def start_controllers(self, client: Client) -> None:
+        """kind has started them."""
+
+    def await_controllers(self, client: Client) -> None:
         def unready() -> list[str]:
             return [name_of(node) for node in client.list("v1/Node") if not is_simulated(node) and not _is_ready(node)]
 

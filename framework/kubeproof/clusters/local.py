@@ -1,5 +1,6 @@
 """Real etcd, API server, controller manager and scheduler on loopback. Only the kubelet is simulated."""
 
+import os
 import secrets
 import shutil
 import socket
@@ -20,6 +21,12 @@ from kubeproof.system.processes import Child, last_lines, poll
 _ETCD_SOCKET = "etcd:0"
 _ETCD_PEER_SOCKET = "etcd-peer:0"
 _UNTHROTTLED = ("--kube-api-qps=2000", "--kube-api-burst=4000")
+_ENVIRONMENT = {
+    "GOGC": "200",
+    # Where the parts outnumber the cores, each would spend a fifth of its CPU on waking idle threads.
+    "GOMAXPROCS": str(max(1, (os.cpu_count() or 1) // 2)),
+    "ETCD_UNSUPPORTED_ARCH": "arm64",  # etcd 3.4 refuses Arm unless told.
+}
 
 
 class LocalCluster:
@@ -97,6 +104,8 @@ class LocalCluster:
         self._launch("kube-scheduler", *common)
         add_shared_workers(client, self._site.name)
         _age_definitions(client)
+
+    def await_controllers(self, client: Client) -> None:
         self._await("kube-controller-manager", lambda: client.list("v1/ServiceAccount", "default"))
 
     def load_image(self, image: str) -> None:
@@ -114,7 +123,7 @@ class LocalCluster:
             log=self._site.folder / f"{name}.log",
             registry=self._site.children,
             cwd=self._site.folder,
-            env={"GOGC": "200", "ETCD_UNSUPPORTED_ARCH": "arm64"},  # etcd 3.4 refuses Arm unless told.
+            env=_ENVIRONMENT,
             on_exit=self._on_part_exit,
         )
         self._site.exits.callback(self._parts[name].stop)

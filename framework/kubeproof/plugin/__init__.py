@@ -1,5 +1,6 @@
 """The pytest plugin. Every pytest session loads this module, so the rest is imported only once a test needs it."""
 
+import gc
 from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -36,6 +37,11 @@ def pytest_configure(config: pytest.Config) -> None:
         from kubeproof.plugin.controller import Controller
 
         config.pluginmanager.register(Controller(config, run), "kubeproof-controller")
+
+
+def pytest_unconfigure(config: pytest.Config) -> None:
+    if RUN in config.stash and config.stash[RUN].settings.out:
+        gc.freeze()  # Or pytest and then Python spend a second collecting garbage in a process that is about to end.
 
 
 @pytest.hookimpl(optionalhook=True)

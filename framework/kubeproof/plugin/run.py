@@ -9,6 +9,7 @@ from typing import Any, Self
 import pytest
 
 from kubeproof.settings import Settings
+from kubeproof.supervisor.location import STARTED_RUN, new_run_id
 from kubeproof_reports.output import default_folder
 
 RUN = pytest.StashKey["Run"]()
@@ -30,7 +31,7 @@ class Run:
         settings = Settings.parsed(config.option)
         if shared := getattr(config, "workerinput", {}).get("kubeproof"):
             return cls(shared["id"], shared["seed"], shared["owner_pid"], Path(shared["out"]), settings)
-        run_id = secrets.token_hex(3)
+        run_id = os.environ.pop(STARTED_RUN, None) or new_run_id()
         seed = secrets.randbelow(10**6) if settings.seed is None else settings.seed
         out = Path(settings.out) if settings.out else default_folder(config.invocation_params.dir)
         return cls(run_id, seed, os.getpid(), out, settings)

@@ -25,6 +25,7 @@ class Environment:
         self._site = site
         self._runner: Runner | None = None
         self._configuration: str | None = None
+        self._controllers_are_up = False
         self._switching = threading.Lock()
         target = load_target(Path(site.settings.target)) if site.settings.target else None
 
@@ -51,13 +52,15 @@ class Environment:
 
     def run_operator(self, configuration: str = DEFAULT_CONFIGURATION) -> None:
         with self._switching:
-            if self._runner is None:
-                return
-            configuration = self._runner.fixed_configuration or configuration
-            if configuration != self._configuration:
-                self._stop()
-                self._runner.start(configuration)
-                self._configuration = configuration
+            if self._runner:
+                configuration = self._runner.fixed_configuration or configuration
+                if configuration != self._configuration:
+                    self._stop()
+                    self._runner.start(configuration)
+                    self._configuration = configuration
+            if not self._controllers_are_up:
+                self.cluster.await_controllers(self.client)
+                self._controllers_are_up = True
 
     def stop_operator(self) -> None:
         with self._switching:
