@@ -22,7 +22,7 @@ def write_kubeconfig(path: Path, cluster: Object, user: Object) -> None:
         "users": [{"name": "kubeproof", "user": user}],
     }
     path.touch(mode=0o600)
-    path.write_text(to_yaml(config))
+    path.write_text(to_yaml(config), encoding="utf-8")
 
 
 def cluster_entry(server: str, authority: str) -> Object:

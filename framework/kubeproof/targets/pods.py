@@ -4,7 +4,7 @@ import contextlib
 import copy
 
 from kubeproof import labels
-from kubeproof.api import Object, dig, name_of, reference, with_labels
+from kubeproof.api import Object, dig, reference, with_labels
 from kubeproof.errors import BadInput, EnvironmentFault
 from kubeproof.system.console import say
 from kubeproof.system.processes import run
@@ -90,7 +90,7 @@ class PodsRunner:
     def _find_deployment(self, objects: list[Object]) -> Object:
         wanted = self._pods.deployment
         deployments = {
-            f"{dig(obj, 'metadata', 'namespace', default='default')}/{name_of(obj)}": obj
+            f"{dig(obj, 'metadata', 'namespace', default='default')}/{dig(obj, 'metadata', 'name')}": obj
             for obj in objects
             if obj["kind"] == "Deployment"
         }

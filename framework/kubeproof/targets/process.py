@@ -99,7 +99,7 @@ class ProcessRunner:
         shutil.rmtree(files, ignore_errors=True)
         files.mkdir()
         for name, content in self._stage.target.configurations[configuration].files.items():
-            (files / name).write_text(self._stage.variables.expand(content))
+            (files / name).write_text(self._stage.variables.expand(content), encoding="utf-8")
         cluster, user = chosen_entries(str(self._stage.site.kubeconfig))
         write_kubeconfig(self._folder / "kubeconfig", cluster, self._account_credentials() or user)
         return self._launch_line(configuration)
