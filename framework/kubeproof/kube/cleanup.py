@@ -2,18 +2,20 @@
 
 import warnings
 
-from kubeproof.api import Object, UnknownKind, describe, namespace_of, uid_of
+from kubeproof.api import Object, UnknownKind, describe, name_of, namespace_of, uid_of
 from kubeproof.errors import EnvironmentFault, KubeproofError
 from kubeproof.kube.context import SpecContext
-from kubeproof.supervisor.leftovers import lift_finalizers, start_removing
+from kubeproof.supervisor.leftovers import lift_finalizers, remove_simulated_pods, start_removing
 
 
-def clean_up(context: SpecContext) -> None:
+def clean_up(context: SpecContext, *, leave_namespaces: bool) -> None:
     """Newest first. Waits for what finalizers hold, but not for namespaces, which take 5 s even when empty."""
     client, problems, held = context.client, [], []
     for obj in reversed(context.created):
         try:
-            if obj["kind"] == "Namespace":
+            if obj["kind"] == "Namespace" and leave_namespaces:
+                remove_simulated_pods(client, name_of(obj))
+            elif obj["kind"] == "Namespace":
                 start_removing(client, [obj])
             elif (lingering := client.delete(obj)) and lingering["metadata"].get("finalizers"):
                 held.append(lingering)

@@ -121,7 +121,11 @@ class Worker:
                 dialect=claims.dialect(spec, self._target),
             )
             exits.callback(context.history.close)
-            exits.callback(lambda: None if keeps() else clean_up(context))
+            # Sweeping a namespace costs the cluster as many requests as a whole spec, and a suite has left none of
+            # its own objects to find. Where the cluster ends with the run, the namespace goes with it.
+            ends_soon = lease.facts.disposable and lease.facts.simulator == run.id and not run.settings.keep_failed
+            leave = ends_soon and spec.suite is not None
+            exits.callback(lambda: None if keeps() else clean_up(context, leave_namespaces=leave))
             install_guards(context)
             state.kube = Kube(context)
             state.kube.create_namespace()

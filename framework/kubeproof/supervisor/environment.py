@@ -47,6 +47,7 @@ class Environment:
             site.kubeconfig,
             site.name,
             self.cluster.real_containers,
+            self.cluster.disposable,
             operator,
         )
 

@@ -24,6 +24,7 @@ class Facts:
     kubeconfig: Path
     simulator: str
     real_containers: bool
+    disposable: bool
     operator: OperatorFacts | None
 
 
