@@ -25,6 +25,7 @@ def test_it_serves_probes_and_metrics_and_hands_over_on_sigterm(project, kube):
     kube.create(*filter(is_definition, read_manifests(MANIFESTS / "broadcastjob.yaml")))
     address = f"127.0.0.1:{reserve_port()}"
     common = [f"--kubeconfig={kube.kubeconfig}", f"--leader-election-namespace={kube.namespace}"]
+    common.append("--workloads=BroadcastJob")  # Other tests' CRDs come and go on this cluster.
     leader = project.start("kubeproof_operator", *common, f"--health-address={address}")
     assert await_message(leader, "workload started")["workload"] == "BroadcastJob"
     await_message(leader, "controllers running")

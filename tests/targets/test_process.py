@@ -93,7 +93,7 @@ def test_an_operator_that_cannot_start_is_reported_with_its_last_lines(vendor):
 
 def test_webhooks_on_a_remote_cluster_need_an_address(vendor, kube):
     vendor.run("test_it.py", "--cluster=existing", f"--kubeconfig={kube.kubeconfig}").expect(4, "--webhook-host")
-    assert kube.list("MutatingWebhookConfiguration") == []
+    assert kube.list(kube.select("MutatingWebhookConfiguration", name="stamper")) == []
 
 
 def test_conversion_webhooks_are_redirected_too():
