@@ -1,0 +1,124 @@
+"""Deadlines, cleaning up, and suspending."""
+
+import time
+
+from kubeproof import Kube, Object, conformance
+from kubeproof.api import condition, dig, parse_time, timestamp
+from kubeproof.testers.training import TrainingTester, holds
+from kubeproof_e2e.training import Feature
+
+EARLY = 1  # Timestamps are whole seconds, so a timer may fire this much too soon.
+KEPT = {"metadata": {"deletionTimestamp": None}}
+
+
+@conformance("TJ-26", feature=Feature.RUN_POLICY)
+def test_the_deadline_fails_a_job(jobs: TrainingTester) -> None:
+    """A job that is touched after activeDeadlineSeconds MUST fail, and not before, even if no pod ever ran."""
+    job = jobs.create(jobs.led(), activeDeadlineSeconds=2)
+    failed = jobs.when_nudged(job, lambda timeout: jobs.fails(job, timeout))
+    assert "deadline" in dig(condition(failed, "Failed"), "message", default="").lower()
+    assert parse_time(failed["status"]["completionTime"]) - parse_time(failed["status"]["startTime"]) >= 2
+
+
+@conformance("TJ-41", feature=Feature.NO_NUDGE)
+def test_no_nudge_is_needed(kube: Kube, jobs: TrainingTester) -> None:
+    """With nothing touching the job, a deleted service MUST come back and the deadline MUST fail it."""
+    late, job = jobs.create(jobs.led(), activeDeadlineSeconds=1), jobs.create(jobs.led())
+    with kube.step("The deadline passes"):
+        jobs.fails(late, 1 + kube.seconds("reaction"))
+    with kube.step("Delete a service"):
+        kube.delete(jobs.has_services(job, [jobs.leader])[jobs.leader])
+        jobs.has_services(job, [jobs.leader])
+
+
+def _ends_under(kube: Kube, jobs: TrainingTester, job: Object, policy: str) -> None:
+    """Let the job succeed with worker 0 running and worker 1 Pending, and see what the policy leaves."""
+    pods = jobs.run(job, pending=["worker-1"])
+    services = jobs.has_services(job, pods)
+    succeeded = jobs.complete(pods)
+    spared = [] if jobs.dialect.cleans_pending_pods else ["worker-1"]
+    left = {"None": set(pods), "Running": {*succeeded, *spared} & set(pods), "All": set()}[policy]
+    jobs.succeeds(job)
+    jobs.has_pods(job, left)
+    jobs.has_services(job, left)
+    kube.throughout(jobs.keeps(jobs.pods(job), [pods[each] for each in left]))
+    kube.throughout(jobs.keeps(jobs.services(job), [services[each] for each in jobs.with_service(left)]))
+
+
+@conformance("TJ-27", feature=Feature.RUN_POLICY)
+def test_clean_pod_policies(kube: Kube, jobs: TrainingTester) -> None:
+    """After success, None MUST keep every pod and service, Running only those that have ended, and All none."""
+    # None comes first, so that the others' clean-up shows that the operator has had time for its own.
+    for policy in ("None", "Running", "All"):
+        with kube.step(f"A job succeeds under {policy}"):
+            _ends_under(kube, jobs, jobs.create(jobs.led(workers=2), cleanPodPolicy=policy), policy)
+
+
+@conformance("TJ-42", feature=Feature.RUN_POLICY)
+def test_defaults(kube: Kube, jobs: TrainingTester) -> None:
+    """A job that states no restart or clean-pod policy MUST get the defaults of the operator's dialect."""
+    defaults = jobs.kind_dialect
+    roles = {jobs.kind.leader_type: jobs.role(restart=None), "Worker": jobs.role(None, restart=None)}
+    job = jobs.create(roles, cleanPodPolicy=None)
+    with kube.step("The default restart policies"):
+        wanted = {jobs.leader: defaults.leader_restart_policy, "worker-0": defaults.worker_restart_policy}
+        seen = {replica: pod["spec"]["restartPolicy"] for replica, pod in jobs.launch(job).items()}
+        assert seen == {replica: "Never" if policy == "ExitCode" else policy for replica, policy in wanted.items()}
+    with kube.step("The default clean-pod policy"):
+        _ends_under(kube, jobs, job, defaults.clean_pod_policy)
+        kube.quiet(0.3)
+
+
+@conformance("TJ-28", feature=Feature.RUN_POLICY)
+def test_time_to_live(kube: Kube, jobs: TrainingTester) -> None:
+    """A job MUST be kept while it runs, and deleted ttlSecondsAfterFinished after it has finished."""
+    ttl = 2
+    later, at_once = (jobs.create(jobs.led(), ttlSecondsAfterFinished=seconds) for seconds in (ttl, 0))
+    with kube.step("Running jobs are kept"), kube.always(at_once).has(KEPT):
+        later_pods, at_once_pods = jobs.run(later), jobs.run(at_once)
+    began = time.monotonic()
+    with kube.step(f"A time to live of {ttl} s"):
+        jobs.complete(later_pods)
+        kube.eventually(later, timeout=ttl + kube.seconds("reaction")).gone()
+        assert time.monotonic() - began >= ttl - EARLY, "the job was deleted before its time to live was over"
+    with kube.step("A time to live of 0 means at once, and counts from the finish"):
+        jobs.complete(at_once_pods)
+        kube.eventually(at_once).gone()
+
+
+@conformance("TJ-30", feature=Feature.SUSPEND)
+def test_suspend(kube: Kube, jobs: TrainingTester) -> None:
+    """A suspended job MUST have no pods or services and not be Running, and on resuming MUST start afresh."""
+    job = jobs.create(jobs.led(workers=1), suspend=True)
+    with (
+        kube.step("Create it suspended"),
+        kube.always(jobs.pods(job), from_start=True).count(0),
+        kube.always(jobs.services(job), from_start=True).count(0),
+    ):
+        jobs.reaches(job, "Suspended")
+    with kube.step("Resume it"):
+        jobs.edit(job, suspend=False)
+        jobs.has_services(job, jobs.run(job))
+    with kube.step("Suspend it while it runs, although its clean-pod policy is None"):
+        jobs.edit(job, suspend=True)
+        assert not holds(jobs.reaches(job, "Suspended", Worker={"active": None}), "Running")
+        jobs.has_services(job, jobs.has_pods(job, []))
+    with kube.step("Resume it, with the start of its last run long past"):
+        long_ago = timestamp(time.time() - 24 * 3600)
+        kube.patch_status(job, {"startTime": long_ago})
+        jobs.edit(job, suspend=False)
+        resumed = kube.eventually(job).has({"status": {"conditions": [{"type": "Suspended", "status": "False"}]}})
+        assert resumed["status"]["startTime"] > long_ago, "the startTime was not reset"
+        jobs.has_services(job, jobs.run(job))
+
+
+@conformance("TJ-43", feature=Feature.MANAGED_BY)
+def test_a_job_managed_by_another_is_left_alone(kube: Kube, jobs: TrainingTester) -> None:
+    """A job whose managedBy names another controller MUST get no pods and no status."""
+    theirs = jobs.create(jobs.led(), managedBy="kueue.x-k8s.io/multikueue")
+    with (
+        kube.always(jobs.pods(theirs), from_start=True).count(0),
+        kube.always(theirs).has({"status": None}),
+        kube.step("A later job that names this operator runs"),
+    ):
+        jobs.run(jobs.create(jobs.led(), managedBy="kubeflow.org/training-operator"))

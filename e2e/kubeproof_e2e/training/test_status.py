@@ -1,0 +1,101 @@
+"""Conditions, counts, and when a job has succeeded."""
+
+from kubeproof import Kube, conformance
+from kubeproof.testers.training import TFJOB, TrainingTester, holds
+from kubeproof_e2e.training import Feature
+
+
+@conformance("TJ-08", feature=Feature.STATUS)
+def test_running_follows_the_leader(kube: Kube, jobs: TrainingTester) -> None:
+    """A job MUST be Created and have a startTime first, be Running only once its leader runs, and count what runs."""
+    job = jobs.create({jobs.kind.first_type: 1, **jobs.led(workers=1)})
+    with kube.step("While all is Pending, nothing is active"):
+        started = kube.eventually(job).satisfies(lambda seen: seen["status"]["startTime"])
+        assert not holds(started, "Running")
+        assert not any(counts.get("active") for counts in started["status"]["replicaStatuses"].values())
+    pods = jobs.launch(job)
+    # Where workers wait for the Master, none can run before it.
+    if pods[jobs.leader]["status"]["phase"] == "Pending":
+        with kube.step("The other replicas do not make it Running"):
+            others = {type_: {"active": 1} for type_ in ("PS", "Worker") if f"{type_.lower()}-0" in pods}
+            for type_ in others:
+                kube.pods.ready(pods[f"{type_.lower()}-0"])
+            assert not holds(jobs.reaches(job, **others), "Running")
+    with kube.step("The leader does"):
+        kube.pods.ready(pods[jobs.leader])
+        jobs.reaches(job, "Running", **{jobs.kind.leader_type: {"active": 1}})
+    if jobs.kind == TFJOB:
+        with kube.step("With no leader any worker does, and a PS does not"):
+            leaderless = jobs.create({"PS": 1, "Worker": 2})
+            pods = jobs.launch(leaderless)
+            kube.pods.ready(pods["ps-0"])
+            assert not holds(jobs.reaches(leaderless, PS={"active": 1}), "Running")
+            kube.pods.ready(pods["worker-1"])
+            jobs.reaches(leaderless, "Running", Worker={"active": 1})
+    with kube.step("It was Created from the first"):
+        assert holds(started, "Created"), f"the conditions were {started['status'].get('conditions')}"
+
+
+@conformance("TJ-21", feature=Feature.SUCCESS_POLICY)
+def test_the_leader_decides_success(kube: Kube, jobs: TrainingTester) -> None:
+    """A job with a Chief or Master MUST NOT succeed by its workers alone, and MUST once the leader has too."""
+    job, other = (jobs.create(jobs.led(workers=1)) for _ in range(2))
+    with kube.step("Every worker succeeds, and then the leader"):
+        pods = jobs.launch(job)
+        kube.pods.succeed(pods["worker-0"])
+        jobs.reaches(job, Worker={"succeeded": 1})
+        kube.pods.succeed(pods[jobs.leader])
+        jobs.succeeds(job)
+    with kube.step("The leader succeeds first"):
+        pods = jobs.launch(other)
+        kube.pods.succeed(pods[jobs.leader])
+        if not jobs.kind_dialect.leader_suffices:
+            jobs.reaches(other, **{jobs.kind.leader_type: {"succeeded": 1}})
+            kube.pods.succeed(pods["worker-0"])
+        jobs.succeeds(other)
+
+
+@conformance("TJ-22", feature=Feature.SUCCESS_POLICY)
+def test_worker_0_decides_success(kube: Kube, tfjobs: TrainingTester) -> None:
+    """A TFJob with no Chief or Master MUST succeed when worker 0 does, and not when another worker does."""
+    job = tfjobs.create({"Worker": 3})
+    pods = tfjobs.run(job)
+    with kube.step("Worker 1 succeeds"):
+        kube.pods.succeed(pods["worker-1"])
+        tfjobs.reaches(job, "Running", Worker={"active": 2, "succeeded": 1})
+    with kube.step("Worker 0 succeeds while worker 2 runs"):
+        kube.pods.succeed(pods["worker-0"])
+        tfjobs.succeeds(job)
+
+
+@conformance("TJ-23", feature=Feature.SUCCESS_POLICY)
+def test_all_workers(kube: Kube, tfjobs: TrainingTester) -> None:
+    """With successPolicy AllWorkers, a TFJob with no Chief or Master MUST succeed only with its last worker."""
+    job = tfjobs.create({"Worker": 2}, spec={"successPolicy": "AllWorkers"})
+    pods = tfjobs.launch(job)
+    with kube.step("Worker 0 succeeds"):
+        kube.pods.succeed(pods["worker-0"])
+        tfjobs.reaches(job, Worker={"succeeded": 1})
+    with kube.step("The last worker succeeds"):
+        kube.pods.succeed(pods["worker-1"])
+        tfjobs.succeeds(job, Worker={"succeeded": 2})
+
+
+@conformance("TJ-24", feature=Feature.STATUS)
+def test_a_verdict_is_final(kube: Kube, jobs: TrainingTester) -> None:
+    """A finished job MUST keep its verdict and get no new pod, and on success MUST count active pods as succeeded."""
+    good, bad = (jobs.create(jobs.led(workers=1)) for _ in range(2))
+    with kube.step("One job succeeds, and the other fails"):
+        good_pods, bad_pods = jobs.run(good), jobs.launch(bad)
+        jobs.complete(good_pods)
+        kube.pods.fail(bad_pods["worker-0"])
+        done = [jobs.succeeds(good, Worker={"active": None, "succeeded": 1}), jobs.fails(bad)]
+    with kube.step("Delete a worker of each, and let the failed job's leader succeed"):
+        for job, pods in zip(done, (good_pods, bad_pods), strict=True):
+            verdict = {key: job["status"][key] for key in ("conditions", "completionTime")}
+            kube.throughout(kube.always(job).has({"status": verdict}))
+            kube.delete(pods["worker-0"])
+            kube.throughout(jobs.keeps(jobs.pods(job), [pods[jobs.leader]]))
+        kube.throughout(kube.never(bad).satisfies(lambda seen: holds(seen, "Succeeded")))
+        kube.pods.succeed(bad_pods[jobs.leader])
+        kube.quiet(0.3)
