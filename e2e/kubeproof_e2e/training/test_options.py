@@ -47,8 +47,7 @@ def test_start_order(kube: Kube, jobs: TrainingTester) -> None:
         *others, last = jobs.has_pods(job, first).values()
         for pod in others:
             kube.pods.ready(pod)
-        jobs.reaches(job, **{first_type: {"active": len(others) or None}})
-        kube.quiet(0.3)
+        kube.quiet(0.5)
     with kube.step("They follow the last"):
         kube.pods.ready(last)
         jobs.has_pods(job, jobs.replicas(job))

@@ -19,8 +19,8 @@ def test_indexes_are_checked_and_not_counted(kube: Kube, jobs: TrainingTester) -
     third = jobs.pods(job).where(lambda pod: jobs.replica_of(pod) == "worker-0" and uid_of(pod) not in twins, "at 0")
     with kube.always(third, from_start=True).count(0), kube.step("Index 1 is filled, although there are two workers"):
         kube.pods.ready(jobs.pod_of(job, jobs.leader))
-        kube.pods.ready(jobs.pod_of(job, "worker-1"))
-        jobs.reaches(job, Worker={"active": 1})
+        kube.pods.succeed(jobs.pod_of(job, "worker-1"))
+        jobs.reaches(job, Worker={"succeeded": 1})
 
 
 @conformance("TJ-44", feature=Feature.STRAY_PODS)
@@ -50,7 +50,8 @@ def test_an_orphan_is_adopted(kube: Kube, jobs: TrainingTester) -> None:
     with kube.step("It is adopted and counted"):
         kube.eventually(orphan).has({"metadata": {"ownerReferences": [owner_reference(job)]}})
         assert uid_of(jobs.launch(job)["worker-1"]) == uid_of(orphan)
-        jobs.reaches(job, Worker={"active": 1})
+        kube.pods.succeed(orphan)
+        jobs.reaches(job, Worker={"succeeded": 1})
 
 
 @conformance("TJ-45", feature=Feature.ADOPTION)
@@ -116,9 +117,8 @@ def test_deleting_a_pod_decides_nothing(kube: Kube, jobs: TrainingTester) -> Non
     with kube.step("Delete a running worker, which reports a failure as it dies"):
         kube.delete(pods["worker-1"])
         replacement = jobs.pod_of(job, "worker-1", after=pods["worker-1"])
-        jobs.reaches(job, Worker={"active": None})
-        kube.pods.ready(replacement)
-        jobs.reaches(job, "Running", Worker={"active": 1, "succeeded": 1, "failed": None})
+        kube.pods.succeed(replacement)
+        jobs.reaches(job, "Running", Worker={"succeeded": 2, "failed": None})
 
 
 @conformance("TJ-29", feature=Feature.OWNERSHIP)
@@ -151,6 +151,7 @@ def test_catches_up_after_a_restart(kube: Kube, tfjobs: TrainingTester, pytorchj
             kube.pods.succeed(pods["worker-1"])
     for (jobs, job), pods in zip(both, before, strict=True):
         with kube.step(f"The {jobs.kind.name} catches up"):
-            jobs.reaches(job, Worker={"active": None, "succeeded": 1})
+            jobs.pod_of(job, "worker-0", after=pods["worker-0"])
+            jobs.reaches(job, Worker={"succeeded": 1})
             now = jobs.has_pods(job, pods)
             assert [replica for replica in pods if uid_of(now[replica]) != uid_of(pods[replica])] == ["worker-0"]

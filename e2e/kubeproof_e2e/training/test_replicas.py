@@ -71,8 +71,8 @@ def test_a_deleted_pod_is_replaced_at_its_index(kube: Kube, jobs: TrainingTester
         kube.delete(lost)
         replacement = jobs.pod_of(job, "worker-1", after=lost)
         assert name_of(replacement) == name_of(lost)
-        kube.pods.ready(replacement)
-        jobs.reaches(job, Worker={"active": 1})
+        kube.pods.succeed(replacement)
+        jobs.reaches(job, Worker={"succeeded": 1})
 
 
 @conformance("TJ-10", feature=Feature.SERVICES)
@@ -95,8 +95,8 @@ def test_a_pod_out_of_range_is_deleted(kube: Kube, jobs: TrainingTester) -> None
     with jobs.keeps(in_range, pods.values()), kube.step("Give a job of one worker a pod with index 1"):
         extra = jobs.plant_pod(name_of(job), "worker-1", ownerReferences=[owner_reference(job)])
         kube.eventually(extra).gone()
-        kube.pods.ready(pods["worker-0"])
-        jobs.reaches(job, Worker={"active": 1})
+        kube.pods.succeed(pods["worker-0"])
+        jobs.reaches(job, Worker={"succeeded": 1})
 
 
 @conformance("TJ-31", feature=Feature.DYNAMIC_WORKERS)

@@ -70,10 +70,8 @@ def test_a_retry_leaves_the_others_running(kube: Kube, jobs: TrainingTester) -> 
     others = jobs.pods(job).where(lambda pod: jobs.replica_of(pod) != "worker-1", "but worker-1")
     with jobs.keeps(others, pods.values()), kube.never(job).satisfies(finished), kube.step("Worker 1 is killed"):
         kube.pods.fail(killed, max(jobs.dialect.retryable_exit_codes))
-        replacement = jobs.pod_of(job, "worker-1", after=killed)
-        jobs.reaches(job, Worker={"active": 1})
-        kube.pods.ready(replacement)
-        jobs.reaches(job, "Running", Worker={"active": 2})
+        kube.pods.succeed(jobs.pod_of(job, "worker-1", after=killed))
+        jobs.reaches(job, "Running", Worker={"active": 1, "succeeded": 1})
 
 
 @conformance("TJ-40", feature=Feature.FAILED_POD_REPLACEMENT)
@@ -93,12 +91,12 @@ def test_the_backoff_limit(kube: Kube, jobs: TrainingTester) -> None:
     """A job MUST fail when its pods' restarts add up to backoffLimit, at the first if that is 0, and never without."""
     for limit, tolerated in ((3, 1), (0, 0), (None, 5)):
         with kube.step(f"With a limit of {limit}, {2 * tolerated} restarts are borne"):
-            job = jobs.create(jobs.led(workers=1), restart="OnFailure", backoffLimit=limit)
+            job = jobs.create(jobs.led(workers=2), restart="OnFailure", backoffLimit=limit)
             pods = jobs.launch(job)
-            # The worker starts in the very write that shows its restarts, so the count proves them seen.
             for replica in (jobs.leader, "worker-0"):
                 kube.pods.crash(pods[replica], tolerated)
-            jobs.reaches(job, "Running", Worker={"active": 1})
+            kube.pods.succeed(pods["worker-1"])  # Once this is counted, the restarts have been seen.
+            jobs.reaches(job, "Running", Worker={"succeeded": 1})
         if limit is not None:
             with kube.step(f"With a limit of {limit}, one more is not"):
                 kube.pods.crash(pods["worker-0"])

@@ -1,6 +1,6 @@
 """Conditions, counts, and when a job has succeeded."""
 
-from kubeproof import Kube, conformance
+from kubeproof import Kube, Object, conformance
 from kubeproof.testers.training import TFJOB, TrainingTester, holds
 from kubeproof_e2e.training import Feature
 
@@ -8,29 +8,34 @@ from kubeproof_e2e.training import Feature
 @conformance("TJ-08", feature=Feature.STATUS)
 def test_running_follows_the_leader(kube: Kube, jobs: TrainingTester) -> None:
     """A job MUST be Created and have a startTime first, be Running only once its leader runs, and count what runs."""
-    job = jobs.create({jobs.kind.first_type: 1, **jobs.led(workers=1)})
-    with kube.step("While all is Pending, nothing is active"):
-        started = kube.eventually(job).satisfies(lambda seen: seen["status"]["startTime"])
-        assert not holds(started, "Running")
-        assert not any(counts.get("active") for counts in started["status"]["replicaStatuses"].values())
-    pods = jobs.launch(job)
-    # Where workers wait for the Master, none can run before it.
-    if pods[jobs.leader]["status"]["phase"] == "Pending":
-        with kube.step("The other replicas do not make it Running"):
-            others = {type_: {"active": 1} for type_ in ("PS", "Worker") if f"{type_.lower()}-0" in pods}
-            for type_ in others:
-                kube.pods.ready(pods[f"{type_.lower()}-0"])
-            assert not holds(jobs.reaches(job, **others), "Running")
+
+    def held(replicas: int) -> Object:
+        return jobs.role(
+            replicas, nodeName=None, schedulingGates=[{"name": "kubeproof.dev/held"}], **kube.nodes.placement
+        )
+
+    def let_run(pod: Object) -> None:
+        kube.pods.ready(kube.patch(pod, {"spec": {"schedulingGates": None}}))
+
+    leader_type = jobs.kind.leader_type
+    job = jobs.create({jobs.kind.first_type: 1, "Worker": 1, leader_type: held(1)})
+    started = kube.eventually(job).satisfies(lambda seen: seen["status"]["startTime"])
+    with kube.step("The other replicas do not make it Running"):
+        # Where workers wait for the Master, none can run before it.
+        others = ["PS", "Worker"] if jobs.kind == TFJOB else [] if jobs.dialect.starts_in_order else ["Worker"]
+        for type_ in others:
+            kube.pods.ready(jobs.pod_of(job, f"{type_.lower()}-0"))
+        counts = {type_: {"active": 1} for type_ in others} | {leader_type: {"active": None}}
+        assert not holds(jobs.reaches(job, **counts), "Running")
     with kube.step("The leader does"):
-        kube.pods.ready(pods[jobs.leader])
-        jobs.reaches(job, "Running", **{jobs.kind.leader_type: {"active": 1}})
+        let_run(jobs.pod_of(job, jobs.leader))
+        jobs.reaches(job, "Running", **{leader_type: {"active": 1}})
     if jobs.kind == TFJOB:
         with kube.step("With no leader any worker does, and a PS does not"):
-            leaderless = jobs.create({"PS": 1, "Worker": 2})
-            pods = jobs.launch(leaderless)
-            kube.pods.ready(pods["ps-0"])
+            leaderless = jobs.create({"PS": 1, "Worker": held(2)})
+            kube.pods.ready(jobs.pod_of(leaderless, "ps-0"))
             assert not holds(jobs.reaches(leaderless, PS={"active": 1}), "Running")
-            kube.pods.ready(pods["worker-1"])
+            let_run(jobs.pod_of(leaderless, "worker-1"))
             jobs.reaches(leaderless, "Running", Worker={"active": 1})
     with kube.step("It was Created from the first"):
         assert holds(started, "Created"), f"the conditions were {started['status'].get('conditions')}"

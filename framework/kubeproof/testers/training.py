@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import json
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias, TypeVar
@@ -173,17 +173,18 @@ class TrainingTester:
                 self._kube.pods.ready(self.pod_of(job, replica))
         return self.has_pods(job, replicas)
 
-    def run(self, job: Object, pending: Iterable[str] = ()) -> ByReplica:
+    def run(self, job: Object, pending: Sequence[str] = ()) -> ByReplica:
         """Start all the job's pods but these, and wait until its status shows it."""
         __tracebackhide__ = True
         pods = self.launch(job)
-        started = [replica for replica in pods if replica not in pending]
-        for replica in started:
-            if dig(pods[replica], "status", "phase") != "Running":
-                pods[replica] = self._kube.pods.ready(pods[replica])
+        for replica, pod in pods.items():
+            if replica not in pending and dig(pod, "status", "phase") != "Running":
+                pods[replica] = self._kube.pods.ready(pod)
+        # Operators differ on whether a Pending pod that has a node is active.
         active = {
-            type_: {"active": sum(each.startswith(f"{type_.lower()}-") for each in started) or None}
-            for type_ in job["spec"][self.kind.replicas_field]
+            type_: {"active": entry.get("replicas", 1)}
+            for type_, entry in job["spec"][self.kind.replicas_field].items()
+            if not any(replica.startswith(f"{type_.lower()}-") for replica in pending)
         }
         self.reaches(job, "Running", **active)
         return pods
