@@ -1,4 +1,4 @@
-"""How long a TFJob of 500 workers takes to get its pods and services: kubeproof run hack/bench_training.py --target T.
+"""How soon a TFJob of 500 workers has its pods and services: kubeproof run hack/bench_training.py --target bundled
 
 It fails over 15 s. The real scheduler places the pods on fake nodes, where they start, all within the time measured.
 """
@@ -20,7 +20,7 @@ PODS_PER_NODE = 100
 def test_a_large_job(kube: Kube, capsys: pytest.CaptureFixture[str]) -> None:
     jobs = TrainingTester(kube, TFJOB, Dialect())
     kube.nodes.create(-(-WORKERS // PODS_PER_NODE))
-    manifest = jobs.manifest({"Worker": jobs.role(WORKERS, nodeName=None, **kube.nodes.placement)})
+    manifest = jobs.manifest({"Worker": jobs.role(WORKERS, nodeName=None, **kube.nodes.placement)}, name="resnet")
     everything = [kube.select(kind) for kind in ("v1/Pod", "v1/Service")]
     began = time.monotonic()
     job = kube.create(manifest)

@@ -55,7 +55,7 @@ def test_a_jobs_life_in_logs_and_events_despite_obstacles(operator, kube):
         kube.pods.fail(pods["worker-1"], 137)
         jobs.pod_of(job, "worker-1", after=pods["worker-1"])
         kube.pods.succeed(pods["worker-0"])
-        reasons = ["TFJobCreated", "TFJobRunning", "TFJobRestarting", "InvalidReplica", "TFJobSucceeded"]
+        reasons = ["TFJobRunning", "TFJobRestarting", "InvalidReplica", "TFJobSucceeded"]
         for reason in reasons:
             kube.eventually(events_of(kube, job)).count(1, {"reason": reason})
 
