@@ -126,8 +126,8 @@ MUTANTS = [
     bug(
         "pods-owned-by-their-labels",
         OWNERSHIP,
-        "owned=[obj for obj in controlled if matches(obj)]",
-        "owned=[obj for obj in labelled if matches(obj)]",
+        "owned=[obj for obj in controlled if _matches(job, obj)]",
+        "owned=[obj for obj in labelled if _matches(job, obj)]",
         {"TJ-15": "The job runs its own pods"},
     ),
     bug(
@@ -271,11 +271,9 @@ MUTANTS = [
         '"failed" if policy != "Always" else',
         {"TJ-40": "Evict"},
     ),
-    bug(
-        "no-deadline-timer",
-        PLAN,
-        "        is_live=True,\n        wake_after=time_left,",
-        "        is_live=True,",
+    Mutant(
+        "no-timers",
+        [(CONTROLLER, "if todo.wake_after is not None:", "if False:"), (CONTROLLER, "RECHECK_SECONDS if", "None if")],
         {"TJ-41": "The deadline passes"},
         control="TJ-26[TFJob]",
     ),

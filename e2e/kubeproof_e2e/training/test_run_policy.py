@@ -23,9 +23,9 @@ def test_the_deadline_fails_a_job(jobs: TrainingTester) -> None:
 @conformance("TJ-41", feature=Feature.NO_NUDGE)
 def test_no_nudge_is_needed(kube: Kube, jobs: TrainingTester) -> None:
     """With nothing touching the job, a deleted service MUST come back and the deadline MUST fail it."""
-    late, job = jobs.create(jobs.led(), activeDeadlineSeconds=1), jobs.create(jobs.led())
+    late, job = jobs.create(jobs.led(), activeDeadlineSeconds=2), jobs.create(jobs.led())
     with kube.step("The deadline passes"):
-        jobs.fails(late, 1 + kube.seconds("reaction"))
+        jobs.fails(late, 2 + kube.seconds("reaction"))
     with kube.step("Delete a service"):
         kube.delete(jobs.has_services(job, [jobs.leader])[jobs.leader])
         jobs.has_services(job, [jobs.leader])
