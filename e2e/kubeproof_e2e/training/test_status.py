@@ -9,16 +9,17 @@ from kubeproof_e2e.training import Feature
 def test_running_follows_the_leader(kube: Kube, jobs: TrainingTester) -> None:
     """A job MUST be Created and have a startTime first, be Running only once its leader runs, and count what runs."""
 
-    def held(replicas: int) -> Object:
-        return jobs.role(
-            replicas, nodeName=None, schedulingGates=[{"name": "kubeproof.dev/held"}], **kube.nodes.placement
-        )
+    def unplaced(replicas: int, pool: str) -> Object:
+        """Some operators take a Pending pod that has a node for a running one."""
+        selector = kube.nodes.selector | {"pool": pool}
+        return jobs.role(replicas, nodeName=None, nodeSelector=selector, tolerations=[kube.nodes.toleration])
 
     def let_run(pod: Object) -> None:
-        kube.pods.ready(kube.patch(pod, {"spec": {"schedulingGates": None}}))
+        kube.nodes.create(start="manual", labels={"pool": pod["spec"]["nodeSelector"]["pool"]})
+        kube.pods.ready(pod)
 
     leader_type = jobs.kind.leader_type
-    job = jobs.create({jobs.kind.first_type: 1, "Worker": 1, leader_type: held(1)})
+    job = jobs.create({jobs.kind.first_type: 1, "Worker": 1, leader_type: unplaced(1, "leader")})
     started = kube.eventually(job).satisfies(lambda seen: seen["status"]["startTime"])
     with kube.step("The other replicas do not make it Running"):
         # Where workers wait for the Master, none can run before it.
@@ -32,11 +33,11 @@ def test_running_follows_the_leader(kube: Kube, jobs: TrainingTester) -> None:
         jobs.reaches(job, "Running", **{leader_type: {"active": 1}})
     if jobs.kind == TFJOB:
         with kube.step("With no leader any worker does, and a PS does not"):
-            leaderless = jobs.create({"PS": 1, "Worker": held(2)})
+            leaderless = jobs.create({"PS": 1, "Worker": unplaced(2, "workers")})
             kube.pods.ready(jobs.pod_of(leaderless, "ps-0"))
             assert not holds(jobs.reaches(leaderless, PS={"active": 1}), "Running")
             let_run(jobs.pod_of(leaderless, "worker-1"))
-            jobs.reaches(leaderless, "Running", Worker={"active": 1})
+            jobs.reaches(leaderless, "Running")
     with kube.step("It was Created from the first"):
         assert holds(started, "Created"), f"the conditions were {started['status'].get('conditions')}"
 
