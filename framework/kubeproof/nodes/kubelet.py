@@ -81,6 +81,8 @@ class SimulatedKubelet:
         node = self._nodes.get(None, _node_name(cached))
         if node is None and not (uid_of(cached) in self._stranded and is_terminating(cached)):
             return None
+        if cached["metadata"].get("deletionGracePeriodSeconds") == 0 and not cached["metadata"].get("finalizers"):
+            return None  # The request that marked it is about to remove it.
         pod = copy.deepcopy(cached)
         again = None
         if pod_status.is_finished(pod):
