@@ -1,0 +1,31 @@
+"""The operator configurations that the specs name. docs/queueing.md says what a target must set in each."""
+
+import math
+from dataclasses import dataclass
+
+import pytest
+
+from kubeproof import Kube
+
+OFF = pytest.mark.operator_configuration("pods-ready-off")
+REPORTING = pytest.mark.operator_configuration("pods-ready")
+PLAIN = pytest.mark.operator_configuration("pods-ready-off", "pods-ready")
+"""For specs that hold as long as an unready Job neither blocks others nor times out."""
+BLOCKING = pytest.mark.operator_configuration("pods-ready-block")
+BLOCKING_WITH_TIMEOUT = pytest.mark.operator_configuration("pods-ready-block-timeout")
+TIMING_OUT = pytest.mark.operator_configuration("pods-ready-timeout")
+LIMITED = pytest.mark.operator_configuration("pods-ready-limit")
+
+
+@dataclass(frozen=True)
+class Timers:
+    """The operator's timers in this run, scaled as ${seconds.N} is in a target file."""
+
+    timeout: int
+    recovery: int
+    backoff: int
+    longest_backoff: int
+
+    @classmethod
+    def of(cls, kube: Kube) -> "Timers":
+        return cls(*(math.ceil(kube.seconds(seconds)) for seconds in (3, 4, 1, 4)))

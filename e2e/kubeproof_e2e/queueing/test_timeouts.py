@@ -1,0 +1,155 @@
+"""Jobs whose pods are not ready in time. One without nodes never is."""
+
+import time
+
+import pytest
+
+from kubeproof import Kube, Object, conformance
+from kubeproof.api import condition, dig, parse_time
+from kubeproof.testers.queue_rules import says
+from kubeproof.testers.queueing import QueueTester
+from kubeproof_e2e.queueing import Feature
+from kubeproof_e2e.queueing.configurations import LIMITED, TIMING_OUT, Timers
+
+EVICTED = says("Evicted", True)
+OVER_THE_LIMIT = "DeactivatedDueToRequeuingLimitExceeded"
+
+
+def turned(workload: Object, type_: str) -> float:
+    return parse_time(dig(condition(workload, type_), "lastTransitionTime"))
+
+
+def times_out(queues: QueueTester, job: Object, *, since: float, after: int) -> Object:
+    """Evicted no sooner than this many seconds after a timestamp. Returns the Workload as its backoff begins."""
+    __tracebackhide__ = True
+    workload = queues.evicted(job, "PodsReadyTimeout", after=after)
+    waited = turned(workload, "Evicted") - since
+    assert waited >= after, f"it was evicted after {waited:g} s of {after} s"
+    return workload
+
+
+def backs_off(workload: Object, *, count: int, seconds: int) -> float:
+    """Returns the time at which the backoff is over."""
+    __tracebackhide__ = True
+    state = workload["status"]["requeueState"]
+    assert state["count"] == count
+    delay = parse_time(state["requeueAt"]) - turned(workload, "Evicted")
+    assert seconds <= delay <= seconds + 1, f"backoff {count} lasts {delay:g} s, not {seconds} s"  # Cut to seconds.
+    return parse_time(state["requeueAt"])
+
+
+def returns(queues: QueueTester, job: Object, *, not_before: float, after: int) -> float:
+    """Requeued and admitted again once its backoff is over. Returns the time of the admission."""
+    __tracebackhide__ = True
+    queues.shows(job, "Requeued", False, "PodsReadyTimeout")
+    queues.shows(job, "Requeued", True, "BackoffFinished", after=after)
+    admitted = turned(queues.admitted(job), "Admitted")
+    assert admitted >= not_before, f"it was admitted {not_before - admitted:g} s before its requeueAt"
+    return admitted
+
+
+@TIMING_OUT
+@conformance("Q-27", feature=Feature.TIMEOUT)
+def test_a_job_that_never_starts_is_evicted(kube: Kube, queues: QueueTester, timers: Timers) -> None:
+    """A Job that is not ready within the timeout MUST be evicted, and requeued after a backoff that doubles."""
+    kube.nodes.create()
+    queue, nowhere = queues.create(3), {"nodeSelector": kube.nodes.selector | {"kubeproof.dev/nowhere": "true"}}
+    queues.next_second()
+    punctual = queues.running(queue)
+    kube.throughout(kube.never(queues.workload(punctual)).has(EVICTED))
+    veteran = queues.running(queue, pod=nowhere)
+    kube.patch_status(queues.workload(veteran), {"requeueState": {"count": 5}})
+    began, job = time.monotonic(), queues.submit(queue, pod=nowhere)
+    admitted = turned(queues.admitted(job), "Admitted")
+    with kube.step("It times out"):
+        workload = times_out(queues, job, since=admitted, after=timers.timeout)
+        assert time.monotonic() - began >= timers.timeout - 1, "it was evicted sooner than its timestamps say"
+        requeue_at = backs_off(workload, count=1, seconds=timers.backoff)
+    with kube.step("It is admitted again after the backoff"):
+        admitted = returns(queues, job, not_before=requeue_at, after=timers.backoff)
+    with kube.step("After five earlier requeues, the backoff is at its longest"):
+        backs_off(queues.shows(veteran, "Evicted", True), count=6, seconds=timers.longest_backoff)
+    with kube.step("It has a whole new timeout, and then twice the backoff"):
+        backs_off(times_out(queues, job, since=admitted, after=timers.timeout), count=2, seconds=2 * timers.backoff)
+
+
+def exhausts_its_requeues(kube: Kube, queues: QueueTester, timers: Timers) -> Object:
+    __tracebackhide__ = True
+    job = queues.running(queues.create(1))
+    with kube.step("It times out, and gets the one requeue that the limit allows"):
+        queues.evicted(job, "PodsReadyTimeout", after=timers.timeout)
+        queues.shows(job, "Requeued", True, "BackoffFinished", after=timers.backoff)
+        queues.admitted(job)
+    with kube.step("It times out again"):
+        queues.evicted(job, OVER_THE_LIMIT, after=timers.timeout)
+        kube.eventually(queues.workload(job)).has({"spec": {"active": False}, "status": {"requeueState": None}})
+    return job
+
+
+@LIMITED
+@conformance("Q-28", feature=Feature.BACKOFF_LIMIT)
+def test_deactivated_at_the_backoff_limit(kube: Kube, queues: QueueTester, timers: Timers) -> None:
+    """A Job that times out once more than backoffLimitCount allows MUST be deactivated, with no further backoff."""
+    with kube.always(queues.workloads).count(0, {"status": {"requeueState": {"count": 2}}}):
+        queues.waits(exhausts_its_requeues(kube, queues, timers))
+
+
+@LIMITED
+@conformance("Q-31", feature=Feature.REACTIVATION)
+def test_reactivation_after_the_backoff_limit(kube: Kube, queues: QueueTester, timers: Timers) -> None:
+    """A Workload that was deactivated at the backoff limit MUST be admitted again once it is reactivated."""
+    job = exhausts_its_requeues(kube, queues, timers)
+    with kube.step("Reactivate it"):
+        queues.set_active(job, True)
+        queues.shows(job, "Requeued", True, "Reactivated")
+        assert dig(queues.admitted(job), "status", "requeueState", "count") is None
+
+
+@TIMING_OUT
+@conformance("Q-29", feature=Feature.RECOVERY_TIMEOUT)
+def test_a_job_that_does_not_recover_is_evicted(kube: Kube, queues: QueueTester, timers: Timers) -> None:
+    """A started Job that lacks a ready pod for the whole recoveryTimeout MUST be evicted, and no other."""
+    kube.nodes.create()
+    queue = queues.create(2)
+    queues.next_second()
+    recovering, lost = queues.submit(queue), queues.submit(queue)
+    for job in (recovering, lost):
+        queues.admitted(job)
+    kube.throughout(kube.never(queues.workload(recovering)).has(EVICTED))
+    [pod], [lost_pod] = queues.pods(recovering, 1), queues.pods(lost, 1)
+    with kube.step("Both start, and then each loses its pod's readiness"):
+        for job in (recovering, lost):
+            queues.shows(job, "PodsReady", True, "Started")
+        kube.pods.unready(pod)
+        kube.pods.unready(lost_pod)
+        queues.shows(recovering, "PodsReady", False, "WaitForRecovery")
+        since = turned(queues.shows(lost, "PodsReady", False, "WaitForRecovery"), "PodsReady")
+    with kube.step("One recovers in time"):
+        kube.pods.ready(pod)
+        queues.shows(recovering, "PodsReady", True, "Recovered")
+    with kube.step("The other is evicted, and requeued"):
+        workload = times_out(queues, lost, since=since, after=timers.recovery)
+        returns(queues, lost, not_before=backs_off(workload, count=1, seconds=timers.backoff), after=timers.backoff)
+
+
+@conformance("Q-30", feature=Feature.REQUEUE_ORDER)
+@pytest.mark.parametrize(
+    "timestamp", [pytest.param("Eviction", marks=TIMING_OUT), pytest.param("Creation", marks=LIMITED)]
+)
+def test_the_place_of_a_requeued_job(kube: Kube, queues: QueueTester, timers: Timers, timestamp: str) -> None:
+    """A Job that timed out MUST rejoin its queue by the time of its eviction or its creation, as configured."""
+    queue, urgent = queues.create(2, queueingStrategy="StrictFIFO"), queues.priority_class(10)
+    queues.next_second()
+    evicted = queues.running(queue, 2)
+    # With its priority, it takes the quota however soon the backoff is over.
+    stand_in = queues.submit(queue, priority=urgent)
+    queues.next_second()
+    younger = queues.submit(queue, 2)
+    with kube.step("The first Job times out, and a waiting one takes its quota"), queues.held(younger):
+        queues.evicted(evicted, "PodsReadyTimeout", after=timers.timeout)
+        queues.admitted(stand_in)
+        queues.shows(evicted, "Requeued", True, "BackoffFinished", after=timers.backoff)
+    winner, loser = (younger, evicted) if timestamp == "Eviction" else (evicted, younger)
+    with kube.step(f"The {'younger' if winner is younger else 'evicted'} Job is next"), queues.held(loser):
+        kube.delete(stand_in)
+        queues.admitted(winner)
