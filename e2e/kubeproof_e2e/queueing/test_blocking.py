@@ -66,7 +66,7 @@ def test_the_block_ends_with_the_unready_job(kube: Kube, queues: QueueTester, ti
                 kube.delete(unready)
             elif ending == "failed":
                 kube.nodes.create(start="unready")
-                kube.pods.fail(*queues.pods(unready, 1))
+                kube.pods.fail(queues.pods(unready, 1)[0])
             elif ending == "deactivated":
                 queues.set_active(unready, False)
             else:

@@ -51,4 +51,4 @@ def excess(workloads: list[Object], sizes: Mapping[str, int], quotas: Mapping[tu
 
 
 def _is(workload: Object, type_: str) -> bool:
-    return dig(condition(workload, type_), "status") == "True"
+    return (condition(workload, type_) or {}).get("status") == "True"
