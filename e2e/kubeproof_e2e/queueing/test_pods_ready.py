@@ -128,11 +128,12 @@ def test_false_without_admission(kube: Kube, queues: QueueTester, eviction: str)
 def test_losing_a_pod_and_recovering(kube: Kube, queues: QueueTester) -> None:
     """When a started Job lacks a ready pod, PodsReady MUST be False (WaitForRecovery), then True (Recovered)."""
     kube.nodes.create()
-    queue = queues.create(4)
-    wavering, failing = queues.running(queue, 2), queues.running(queue, 2, backoffLimit=1)
+    queue = queues.create(3)
+    # One pod only: beside a Ready one, a failed pod shows in the Job's status only once it is replaced, after 10 s.
+    wavering, failing = queues.running(queue, 2), queues.running(queue, backoffLimit=1)
     for job in (wavering, failing):
         queues.shows(job, "PodsReady", True, "Started")
-    (pod, _), (doomed, _) = queues.pods(wavering, 2), queues.pods(failing, 2)
+    (pod, _), (doomed,) = queues.pods(wavering, 2), queues.pods(failing, 1)
     with kube.always(queues.workloads).each(says("Admitted", True)):
         with kube.step("A pod of one Job turns unready, and a pod of another fails"):
             kube.pods.unready(pod)

@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from kubeproof.api import ApiError, Object, dig, is_terminating, name_of, quantity, uid_of
+from kubeproof.expect.subjects import Selection
 from kubeproof.kube.kube import Kube
 from kubeproof.testers.queue_rules import excess, has_admission, job_name, says
 
@@ -29,15 +30,13 @@ class QueueTester:
         __tracebackhide__ = True
         self._kube = kube
         self._api_version = f"{GROUP}/{version}"
-        self._sizes: dict[str, int] = {}
-        self._quotas: dict[tuple[str, str], int] = {}
         self._workloads: dict[str, Object] = {}
         self._ever_admitted: set[str] = set()
         self.workloads = kube.select(f"{self._api_version}/Workload")
         """All in the spec's namespace."""
         self._await_webhook()
-        self._guard = ExitStack()
-        kube.throughout(self._guarding())
+        self._guard = _QuotaGuard(kube, self.workloads)
+        kube.throughout(self._guard)
 
     def flavor(self, name: str | None = None, **spec: Any) -> str:
         __tracebackhide__ = True
@@ -47,7 +46,7 @@ class QueueTester:
         """The quotas are by flavor, in order of preference."""
         __tracebackhide__ = True
         name = name or self._kube.name(cluster_wide=True)
-        self._quotas |= {(name, flavor): quota for flavor, quota in quotas.items()}
+        self._guard.quotas |= {(name, flavor): quota for flavor, quota in quotas.items()}
         return self._create("ClusterQueue", name, spec={"namespaceSelector": {}, **_resource_groups(quotas), **spec})
 
     def local_queue(self, cluster_queue: str, name: str | None = None) -> Object:
@@ -62,10 +61,8 @@ class QueueTester:
 
     def raise_quota(self, queue: Queue, quota: int) -> None:
         __tracebackhide__ = True
-        flavors = [flavor for name, flavor in self._quotas if name == name_of(queue.cluster)]
-        self._guard.close()  # All that has happened so far is judged by the old quota.
-        self._quotas |= {(name_of(queue.cluster), flavor): quota for flavor in flavors}
-        self._open_guard()
+        flavors = [flavor for name, flavor in self._guard.quotas if name == name_of(queue.cluster)]
+        self._guard.change({(name_of(queue.cluster), flavor): quota for flavor in flavors})
         self._kube.patch(queue.cluster, {"spec": _resource_groups(dict.fromkeys(flavors, quota))})
 
     def priority_class(self, value: int) -> str:
@@ -100,7 +97,7 @@ class QueueTester:
         """Create a Job from `manifest`."""
         __tracebackhide__ = True
         manifest = self.manifest(queue, size, **fields)
-        self._sizes[name_of(manifest)] = min(size, manifest["spec"].get("completions", size))
+        self._guard.sizes[name_of(manifest)] = min(size, manifest["spec"].get("completions", size))
         return self._kube.create(manifest)
 
     def running(self, queue: Queue, size: int = 1, **fields: Any) -> Object:
@@ -225,19 +222,33 @@ class QueueTester:
                     raise
             self._kube.quiet(0.1)
 
-    @contextmanager
-    def _guarding(self) -> Iterator[None]:
+
+class _QuotaGuard:
+    """A block that checks each state of the Workloads by the quotas of its own time."""
+
+    def __init__(self, kube: Kube, workloads: Selection) -> None:
+        self.sizes: dict[str, int] = {}
+        self.quotas: dict[tuple[str, str], int] = {}
+        self._always = lambda: kube.always(workloads).satisfies(self._stay_within_quota)
+
+    def __enter__(self) -> None:
         __tracebackhide__ = True
-        with self._guard:
-            self._open_guard()
-            yield
+        self._block = self._always()
+        self._block.__enter__()
 
-    def _open_guard(self) -> None:
-        def stay_within_quota(workloads: list[Object]) -> None:
-            if exceeded := excess(workloads, self._sizes, self._quotas):
-                raise AssertionError("\n".join(exceeded))
+    def __exit__(self, *error: Any) -> None:
+        __tracebackhide__ = True
+        self._block.__exit__(*error)
 
-        self._guard.enter_context(self._kube.always(self.workloads).satisfies(stay_within_quota))
+    def change(self, quotas: Mapping[tuple[str, str], int]) -> None:
+        __tracebackhide__ = True
+        self.__exit__(None, None, None)
+        self.quotas |= quotas
+        self.__enter__()
+
+    def _stay_within_quota(self, workloads: list[Object]) -> None:
+        if exceeded := excess(workloads, self.sizes, self.quotas):
+            raise AssertionError("\n".join(exceeded))
 
 
 def placement(job: Object) -> tuple[Object, list[Object]]:
