@@ -19,7 +19,10 @@ LIMITED = pytest.mark.operator_configuration("pods-ready-limit")
 
 @dataclass(frozen=True)
 class Timers:
-    """The operator's timers in this run, scaled as ${seconds.N} is in a target file."""
+    """The operator's timers in this run, scaled as ${seconds.N} is in a target file.
+
+    `timeout` leaves a Job time to become ready. The configurations in which none has to are briefer.
+    """
 
     timeout: int
     recovery: int

@@ -3,6 +3,7 @@
 import pytest
 
 from kubeproof import Kube, Object, conformance
+from kubeproof.api import name_of
 from kubeproof.testers.queue_rules import says
 from kubeproof.testers.queueing import QueueTester, assignment
 from kubeproof_e2e.queueing import Feature
@@ -11,19 +12,22 @@ from kubeproof_e2e.queueing.configurations import OFF, REPORTING
 READY = says("PodsReady", True)
 
 
-def starts_with_its_last_pod(kube: Kube, queues: QueueTester, job: Object, count: int) -> None:
-    """The Job's pods run unready. PodsReady waits for the last of them."""
+def start_with_their_last_pods(kube: Kube, queues: QueueTester, *sized: tuple[Object, int]) -> None:
+    """Each Job has this many pods, which run unready. PodsReady waits for the last of them."""
     __tracebackhide__ = True
-    queues.shows(job, "PodsReady", False, "WaitForStart")
-    with kube.step(f"{count - 1} of {count} pods are Ready"), kube.never(queues.workload(job)).has(READY):
-        last, *others = queues.pods(job, count)
-        for pod in others:
+    pods = [queues.pods(job, count) for job, count in sized]
+    with kube.step("All pods but one are Ready"), kube.always(queues.workloads, from_start=True).count(0, READY):
+        for pod in (pod for own in pods for pod in own[1:]):
             kube.pods.ready(pod)
-        kube.eventually(job).has({"status": {"active": count, "ready": count - 1}})
+        for job, count in sized:
+            kube.eventually(job).has({"status": {"active": count, "ready": count - 1}})
+            queues.shows(job, "PodsReady", False, "WaitForStart")
         queues.pause()
-    with kube.step(f"All {count} are Ready"):
-        kube.pods.ready(last)
-        queues.shows(job, "PodsReady", True, "Started")
+    with kube.step("The last is Ready"):
+        for own in pods:
+            kube.pods.ready(own[0])
+        for job, _ in sized:
+            queues.shows(job, "PodsReady", True, "Started")
 
 
 @OFF
@@ -48,22 +52,22 @@ def test_true_once_every_pod_is_ready(kube: Kube, queues: QueueTester) -> None:
     """PodsReady MUST be False (WaitForStart) until every pod is Ready, and then True (Started)."""
     kube.nodes.create(start="unready")
     job = queues.running(queues.create(3), 3)
-    starts_with_its_last_pod(kube, queues, job, 3)
+    start_with_their_last_pods(kube, queues, (job, 3))
 
 
 @REPORTING
 @conformance("Q-19", feature=Feature.PODS_READY)
-@pytest.mark.parametrize(
-    ("parallelism", "completions", "count"), [(3, 2, 2), (2, 5, 2), (3, None, 3)], ids=["3-of-2", "2-of-5", "3-of-any"]
-)
-def test_the_count_is_the_lesser_of_parallelism_and_completions(
-    kube: Kube, queues: QueueTester, parallelism: int, completions: int | None, count: int
-) -> None:
+def test_the_count_is_the_lesser_of_parallelism_and_completions(kube: Kube, queues: QueueTester) -> None:
     """Quota and PodsReady MUST both go by the lesser of parallelism and completions, or by parallelism alone."""
     kube.nodes.create(start="unready")
-    job = queues.submit(queues.create(5), parallelism, completions=completions)
-    assert assignment(queues.admitted(job))[1:] == (count, count)
-    starts_with_its_last_pod(kube, queues, job, count)
+    queue, sized = queues.create(11), []
+    for parallelism, completions, count in ((3, 2, 2), (2, 5, 2), (3, None, 3)):
+        job = queues.submit(
+            queue, parallelism, completions=completions, name=f"{parallelism}-of-{completions or 'any'}"
+        )
+        assert assignment(queues.admitted(job))[1:] == (count, count), f"the quota of {name_of(job)}"
+        sized.append((job, count))
+    start_with_their_last_pods(kube, queues, *sized)
 
 
 @REPORTING

@@ -127,9 +127,8 @@ def test_a_job_that_does_not_recover_is_evicted(kube: Kube, queues: QueueTester,
     with kube.step("One recovers in time"):
         kube.pods.ready(pod)
         queues.shows(recovering, "PodsReady", True, "Recovered")
-    with kube.step("The other is evicted, and requeued"):
-        workload = times_out(queues, lost, since=since, after=timers.recovery)
-        returns(queues, lost, not_before=backs_off(workload, count=1, seconds=timers.backoff), after=timers.backoff)
+    with kube.step("The other is evicted, and backs off"):
+        backs_off(times_out(queues, lost, since=since, after=timers.recovery), count=1, seconds=timers.backoff)
 
 
 @conformance("Q-30", feature=Feature.REQUEUE_ORDER)
@@ -139,7 +138,8 @@ def test_a_job_that_does_not_recover_is_evicted(kube: Kube, queues: QueueTester,
 def test_the_place_of_a_requeued_job(kube: Kube, queues: QueueTester, timers: Timers, timestamp: str) -> None:
     """A Job that timed out MUST rejoin its queue by the time of its eviction or its creation, as configured."""
     queue, urgent = queues.create(2, queueingStrategy="StrictFIFO"), queues.priority_class(10)
-    queues.next_second()
+    if timestamp == "Eviction":  # The younger Job must be created in an earlier second than the eviction.
+        queues.next_second()
     evicted = queues.running(queue, 2)
     # With its priority, it takes the quota however soon the backoff is over.
     stand_in = queues.submit(queue, priority=urgent)
