@@ -41,7 +41,7 @@ def test_one_job_starts_at_a_time(kube: Kube, queues: QueueTester) -> None:
         newcomer = queues.submit(queue)
         queues.waits(newcomer)
     with kube.step("Nothing else held the newcomer back"):
-        queues.set_active(first, False)
+        kube.delete(first)
         queues.admitted(newcomer)
 
 
