@@ -1,0 +1,265 @@
+from tests.mutants.mutant import Mutant
+
+JOBS = "queueing/jobs.py"
+DECISION = "queueing/decision.py"
+FLAVORS = "queueing/flavors.py"
+LIFECYCLE = "queueing/lifecycle.py"
+SCHEDULER = "queueing/scheduler.py"
+SNAPSHOT = "queueing/snapshot.py"
+STATUS = "queueing/status.py"
+STORE = "queueing/store.py"
+
+WAITS = "        for candidate, reason, message in decision.waits:\n"
+BRIEF_ADMISSION = """\
+        for candidate, _, message in decision.waits:
+            workload = workloads[candidate.key]
+            if "too little quota" in message and not workload.get("status"):
+                rival = next(w for w in workloads.values() if w["metadata"]["namespace"] == candidate.key[0]
+                             and dig(w, "status", "admission"))
+                status = {"admission": rival["status"]["admission"]}
+                briefly = self._store.write(workload | {"status": status}, "status")
+                workloads[candidate.key] = briefly | {"status": {}}
+"""
+HOLDERS = "[role for role in roles.values() if isinstance(role, Holder)]"
+FOUND_AT_START = f'vars(self).setdefault("_found", {HOLDERS})'
+FORGETFUL = f"[h for found in [{FOUND_AT_START}] for h in {HOLDERS} if h not in found]"
+
+
+def bug(name, file, old, new, fails, control="Q-03"):
+    return Mutant(name, [(file, old, new)], fails, control)
+
+
+MUTANTS = [
+    bug(
+        "webhook-misses-small-jobs",
+        JOBS,
+        '"value": True}] if queue_of(job) else []',
+        '"value": True}] if queue_of(job) and job["spec"]["parallelism"] > 1 else []',
+        {"Q-01": "it would run"},
+    ),
+    bug(
+        "unlabelled-jobs-are-queued",
+        JOBS,
+        "labels_of(job).get(QUEUE_LABEL) or None",
+        'labels_of(job).get(QUEUE_LABEL) or "default"',
+        {"Q-02": "always to"},
+    ),
+    bug(
+        "job-uid-label-holds-the-name",
+        JOBS,
+        "{UID_LABEL: uid_of(job)}",
+        "{UID_LABEL: name_of(job)}",
+        {"Q-03": "kueue.x-k8s.io/job-uid"},
+        control="Q-04",
+    ),
+    bug(
+        "queue-usage-counts-workloads",
+        "queueing/queue_status.py",
+        "used.update(holder.usage)",
+        "used.update(dict.fromkeys(holder.usage, 1000))",
+        {"Q-04": "reports three cpus"},
+    ),
+    bug(
+        "double-admission-for-a-moment",
+        SCHEDULER,
+        WAITS,
+        BRIEF_ADMISSION + WAITS,
+        {"Q-07": "has a quota of 1, and 2 is admitted"},
+    ),
+    bug(
+        "uncovered-resources-are-free",
+        DECISION,
+        "if missing := uncovered(candidate, self.queue):",
+        "if missing := []:",
+        {"Q-05": "has admission"},
+    ),
+    bug(
+        "failed-jobs-keep-their-quota",
+        LIFECYCLE,
+        '(("Complete", "Succeeded"), ("Failed", "Failed"))',
+        '(("Complete", "Succeeded"),)',
+        {"Q-06[Failed]": "Finished"},
+        control="Q-06[Succeeded]",
+    ),
+    bug(
+        "deleted-jobs-keep-their-quota",
+        STORE,
+        "self._roles, {}",
+        "self._roles, {m: r for m, r in self._roles.items() if isinstance(r, Holder) and r.key not in workloads}",
+        {"Q-07": "Admitted"},
+    ),
+    bug(
+        "selector-ignored-in-choosing-a-flavor",
+        FLAVORS,
+        "(*candidate.selector.items(), *chosen.items())",
+        "chosen.items()",
+        {"Q-08": "has admission"},
+    ),
+    bug(
+        "flavor-labels-not-removed",
+        JOBS,
+        '"nodeSelector": added | own.get("nodeSelector", {})',
+        '"nodeSelector": own.get("nodeSelector", {})',
+        {"Q-09": "are not the user's"},
+    ),
+    bug("strict-fifo-lets-pass", DECISION, "= ledger.queue.is_strict", "= False", {"Q-10": "has admission"}, "Q-11"),
+    bug("best-effort-is-strict", DECISION, "= ledger.queue.is_strict", "= True", {"Q-11": "Admitted"}, "Q-10"),
+    bug("youngest-first", DECISION, "each.queued_at, each.key", "-each.queued_at, each.key", {"Q-12": "has admission"}),
+    bug(
+        "equals-are-preempted",
+        DECISION,
+        "holder.priority < candidate.priority",
+        "holder.priority <= candidate.priority",
+        {"Q-13": "Evicted"},
+    ),
+    bug(
+        "highest-victim-first",
+        DECISION,
+        "(holder.priority, -holder.admitted_at, holder.key)",
+        "(-holder.priority, holder.key)",
+        {"Q-13": "Evicted"},
+    ),
+    bug(
+        "active-without-its-flavor",
+        "queueing/queue_status.py",
+        "inactive = queue.why_inactive(snapshot.flavors)",
+        "inactive = queue.why_inactive([flavor for flavor, _ in queue.quota])",
+        {"Q-14": "FlavorNotFound"},
+    ),
+    bug("hold-drains", LIFECYCLE, 'stop_policy == "HoldAndDrain"', 'stop_policy != "None"', {"Q-15": "Evicted"}),
+    bug(
+        "reclaims-by-parallelism",
+        JOBS,
+        "max(pod_count(job) - left, 0)",
+        'max(job["spec"]["parallelism"] - left, 0) if dig(job, "status", "succeeded") else 0',
+        {"Q-16[4-of-3]": "2 of 3 pods are reclaimable"},
+        control="Q-16[3-of-3]",
+    ),
+    bug("pods-ready-while-off", STATUS, "if self._reports_pods:", "if True:", {"Q-17": "PodsReady"}, "Q-23"),
+    bug(
+        "pods-ready-counts-active-pods",
+        JOBS,
+        'status.get("ready", 0) + succeeded',
+        'status.get("active", 0) + succeeded',
+        {"Q-18": "wanted 0, seen 1"},
+    ),
+    bug(
+        "pods-ready-waits-for-parallelism",
+        JOBS,
+        "+ succeeded >= pod_count(job)",
+        '+ succeeded >= job["spec"]["parallelism"]',
+        {"Q-19": "job-3-of-2"},
+        control="Q-18",
+    ),
+    bug(
+        "pods-ready-ignores-succeeded-pods",
+        JOBS,
+        'status.get("ready", 0) + succeeded',
+        'status.get("ready", 0)',
+        {"Q-20": "Started"},
+        control="Q-18",
+    ),
+    Mutant(
+        "pods-ready-survives-preemption",
+        [
+            (
+                STATUS,
+                "        if self._reports_pods:\n",
+                '        if self._reports_pods and not is_true(self.object, "Preempted"):\n',
+            )
+        ],
+        {"Q-21[Preempted]": "WaitForStart"},
+        "Q-21[Deactivated]",
+    ),
+    bug(
+        "recovery-reads-as-a-start",
+        LIFECYCLE,
+        '"Recovered" if before in ("WaitForRecovery", "Recovered") else "Started"',
+        '"Started"',
+        {"Q-22": "Recovered"},
+    ),
+    bug(
+        "always-blocks",
+        SCHEDULER,
+        "bool(self._settings and self._settings.block_admission)",
+        "bool(self._settings)",
+        {"Q-23": "Admitted"},
+    ),
+    bug(
+        "block-lets-all-waiting-in",
+        DECISION,
+        "            is_blocked = block_admission\n",
+        "",
+        {"Q-24": "wanted at most 1, seen 2"},
+        control="Q-25[deleted]",
+    ),
+    bug(
+        "recovery-does-not-block",
+        SNAPSHOT,
+        'is_ready=is_true(workload, "PodsReady")',
+        'is_ready=reason_of(workload, "PodsReady") != "WaitForStart"',
+        {"Q-24": "has admission"},
+        control="Q-25[deleted]",
+    ),
+    bug(
+        "failed-job-still-blocks",
+        STATUS,
+        'and not is_true(workload, "Finished")',
+        'and reason_of(workload, "Finished") != "Succeeded"',
+        {"Q-25[failed]": "Admitted"},
+        control="Q-25[deleted]",
+    ),
+    bug(
+        "no-block-with-a-single-queue",
+        DECISION,
+        "        elif is_blocked:",
+        "        elif is_blocked and len(snapshot.cluster_queues) > 1:",
+        {"Q-26[prevention]": "wanted at most 1, seen 2"},
+        control="Q-26[deadlock]",
+    ),
+    bug(
+        "backoff-does-not-double",
+        LIFECYCLE,
+        "2 ** min(count - 1, 31)",
+        "(1 if count < 3 else 2 ** (count - 1))",
+        {"Q-27": "backoff 2 lasts 1 s"},
+    ),
+    bug("backoff-has-no-maximum", LIFECYCLE, "settings.backoff_max)", "3600)", {"Q-27": "backoff 6 lasts 32 s"}),
+    bug(
+        "one-requeue-too-many",
+        LIFECYCLE,
+        "count > settings.backoff_limit",
+        "count > settings.backoff_limit + 1",
+        {"Q-28": "requeueState"},
+    ),
+    bug(
+        "recovery-uses-the-start-timeout",
+        LIFECYCLE,
+        "+ settings.recovery_timeout",
+        "+ settings.timeout",
+        {"Q-29": "evicted after 3 s of 4 s"},
+    ),
+    bug(
+        "requeued-by-creation-always",
+        SNAPSHOT,
+        "if requeue_by_eviction and ",
+        "if False and ",
+        {"Q-30[Eviction]": "has admission"},
+        control="Q-30[Creation]",
+    ),
+    bug(
+        "no-reactivation-after-the-limit",
+        LIFECYCLE,
+        '    elif reason.startswith("Deactivated"):\n',
+        '    elif reason.startswith("DeactivatedDue"):\n        pass\n    elif reason == "Deactivated":\n',
+        {"Q-31": "Reactivated"},
+        control="Q-09",
+    ),
+    bug(
+        "usage-forgotten-at-a-restart",
+        STORE,
+        HOLDERS,
+        FORGETFUL,
+        {"Q-32": "has a quota of 3, and"},
+    ),
+]
