@@ -229,11 +229,12 @@ class _QuotaGuard:
     def __init__(self, kube: Kube, workloads: Selection) -> None:
         self.sizes: dict[str, int] = {}
         self.quotas: dict[tuple[str, str], int] = {}
-        self._always = lambda: kube.always(workloads).satisfies(self._stay_within_quota)
+        self._kube = kube
+        self._workloads = workloads
 
     def __enter__(self) -> None:
         __tracebackhide__ = True
-        self._block = self._always()
+        self._block = self._kube.always(self._workloads).satisfies(self._stay_within_quota)
         self._block.__enter__()
 
     def __exit__(self, *error: Any) -> None:
