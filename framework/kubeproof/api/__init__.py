@@ -4,6 +4,7 @@ from kubeproof.api.cache import Cache
 from kubeproof.api.client import Client
 from kubeproof.api.connection import Connection
 from kubeproof.api.discovery import Resource
+from kubeproof.api.documents import read_documents
 from kubeproof.api.election import Election
 from kubeproof.api.errors import AlreadyExists, ApiError, Conflict, Forbidden, Gone, NotFound, UnknownKind, Unreachable
 from kubeproof.api.objects import (
@@ -61,6 +62,7 @@ __all__ = [
     "owner_reference",
     "parse_time",
     "quantity",
+    "read_documents",
     "reference",
     "timestamp",
     "uid_of",

@@ -17,7 +17,7 @@ _MARKERS = (
     "conformance(id, feature, level=None, requirement=None): a conformance spec",
     "serial: no other spec uses the cluster while this one does",
     "real_containers: skip this spec where the nodes are all simulated",
-    "operator_configuration(name): run against this configuration from the target file",
+    "operator_configuration(name, *others): run against this configuration from the target file, or another in force",
 )
 
 
@@ -47,6 +47,16 @@ def pytest_unconfigure(config: pytest.Config) -> None:
 @pytest.hookimpl(optionalhook=True)
 def pytest_configure_node(node: Any) -> None:
     node.workerinput["kubeproof"] = node.config.stash[RUN].for_workers()
+    node.workerinput["kubeproof-in-order"] = node.config.getoption("dist") == "load"
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config: pytest.Config, log: Any) -> object:
+    if config.getoption("dist") != "load" or not config.stash[RUN].settings.out:
+        return None
+    from kubeproof.plugin.dealer import Dealer
+
+    return Dealer(config, log)
 
 
 @pytest.hookimpl(wrapper=True)

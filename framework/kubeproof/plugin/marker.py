@@ -31,6 +31,8 @@ class Spec:
     requirement: str | None = None
     serial: bool = False
     configuration: str = "default"
+    also_under: tuple[str, ...] = ()
+    """Other configurations that will do, where kubeproof cannot choose."""
 
     def catalogue_entry(self) -> dict[str, str | None]:
         return {key: getattr(self, key) for key in ("id", "name", "suite", "level", "feature", "requirement")}
@@ -38,13 +40,22 @@ class Spec:
 
 def spec_of(item: pytest.Item) -> Spec:
     named = item.get_closest_marker("operator_configuration")
-    if named and not (len(named.args) == 1 and isinstance(named.args[0], str)):
-        raise BadInput(f"{item.nodeid}: operator_configuration takes one name")
-    serial, configuration = item.get_closest_marker("serial") is not None, named.args[0] if named else "default"
+    if named and not (named.args and all(isinstance(name, str) for name in named.args)):
+        raise BadInput(f"{item.nodeid}: operator_configuration takes one name or more")
+    serial = item.get_closest_marker("serial") is not None
+    configuration, also_under = (named.args[0], named.args[1:]) if named else ("default", ())
     marker = item.get_closest_marker("conformance")
     suite = suite_holding(item.path)
     if marker is None:
-        return Spec(item.nodeid, item.name, item.nodeid, suite, serial=serial, configuration=configuration)
+        return Spec(
+            item.nodeid,
+            item.name,
+            item.nodeid,
+            suite,
+            serial=serial,
+            configuration=configuration,
+            also_under=also_under,
+        )
     try:
         given = inspect.signature(conformance).bind(*marker.args, **marker.kwargs).arguments
         feature = given["feature"]
@@ -68,4 +79,5 @@ def spec_of(item: pytest.Item) -> Spec:
         requirement,
         serial,
         configuration,
+        also_under,
     )

@@ -20,6 +20,7 @@ from kubeproof.plugin import claims, selection
 from kubeproof.plugin.judging import STATE, Judge, SpecState
 from kubeproof.plugin.marker import SPEC, Spec, spec_of
 from kubeproof.plugin.run import RUN, uses_kube
+from kubeproof.plugin.turns import take_turns
 from kubeproof.supervisor.client import Lease, join
 from kubeproof.supervisor.folder import RunFolder
 from kubeproof.supervisor.protocol import Acquire, Facts
@@ -43,7 +44,8 @@ class Worker:
                 self._obstacle, item.stash[SPEC] = error, Spec(item.nodeid, item.name, item.nodeid)
         try:
             self._select(items)
-        except BadInput as error:
+            take_turns(config, items)
+        except KubeproofError as error:
             self._obstacle = error
         self._judge = Judge(config, self._target)
 
@@ -159,5 +161,5 @@ def _skip_if_unsuited(item: pytest.Item, spec: Spec, facts: Facts) -> None:
     if item.get_closest_marker("real_containers") and not facts.real_containers:
         pytest.skip(f"it needs real containers, and this {facts.cluster} cluster has only simulated nodes")
     in_force = facts.operator and facts.operator.fixed_configuration
-    if in_force and spec.configuration not in ("default", in_force):
+    if in_force and spec.configuration != "default" and in_force not in (spec.configuration, *spec.also_under):
         pytest.skip(f"it needs the operator configuration {spec.configuration}, and {in_force} is in force")

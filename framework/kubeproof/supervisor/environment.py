@@ -74,7 +74,8 @@ class Environment:
 
     def _install(self, target: Target) -> OperatorFacts:
         site = self._site
-        stage = Stage(target, site, self.cluster, self.client, Installer(self.client, site), Variables(target))
+        variables = Variables(target, site.settings.timeouts)
+        stage = Stage(target, site, self.cluster, self.client, Installer(self.client, site), variables)
         run_as, runner = choose_runner(stage)
         if run_as != "installed":
             self._refuse_rival(target)

@@ -1,5 +1,6 @@
 """The ${...} variables of a target file."""
 
+import math
 import os
 import re
 import sys
@@ -10,15 +11,17 @@ from typing import Any, TypeVar, cast
 from kubeproof.errors import BadInput
 from kubeproof.system.ports import reserve_port
 from kubeproof.targets.target import Target
+from kubeproof.timeouts import Timeouts
 
 T = TypeVar("T")
 _VARIABLE = re.compile(r"\$(\$?)\{([^}]*)\}")
 
 
 class Variables:
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, timeouts: Timeouts | None = None) -> None:
         self.given = {"python": sys.executable}
         self._target = target
+        self._timeouts = timeouts or Timeouts()
         self._ports: defaultdict[str, int] = defaultdict(reserve_port)
 
     def port(self, name: str) -> int:
@@ -38,10 +41,12 @@ class Variables:
     def _value(self, name: str) -> str:
         if name.startswith("port."):
             return str(self.port(name.removeprefix("port.")))
+        if scalable := re.fullmatch(r"seconds\.([0-9]+)", name):  # An operator's timer, stretched like the specs' own.
+            return str(math.ceil(self._timeouts.seconds(int(scalable[1]))))
         if name in self.given:
             return self.given[name]
         if name not in self._target.file.parameters:
-            known = ", ".join([*self.given, "port.NAME", *self._target.file.parameters])
+            known = ", ".join([*self.given, "port.NAME", "seconds.N", *self._target.file.parameters])
             raise self._target.wrong(f"${{{name}}}", f"no such variable here; there are {known}")
         return parameter_value(self._target, name)
 
