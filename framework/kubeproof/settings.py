@@ -59,12 +59,15 @@ class Settings:
     )
     kubernetes_version: str | None = field(
         default=None,
-        metadata=_option("cluster", "local: the version to fetch", metavar="X.Y[.Z]", type=_kubernetes_version),
+        metadata=_option("binaries", "local: the version to fetch", metavar="X.Y[.Z]", type=_kubernetes_version),
     )
     assets: str | None = field(
         default=None,
         metadata=_option(
-            "cluster", "a folder of binaries to use (default: $KUBEBUILDER_ASSETS)", metavar="DIR", type=os.path.abspath
+            "binaries",
+            "a folder of binaries to use (default: $KUBEBUILDER_ASSETS)",
+            metavar="DIR",
+            type=os.path.abspath,
         ),
     )
     node_image: str | None = field(default=None, metadata=_option("cluster", "kind: the node image", metavar="IMAGE"))
@@ -153,7 +156,7 @@ class Settings:
                     yield f"{_flag(option, prefix)}={each}"
 
 
-ENVIRONMENT = ("cluster", "connection", "operator", "time")
+ENVIRONMENT = ("cluster", "binaries", "connection", "operator", "time")
 """The groups of options that say what the specs run on."""
 
 

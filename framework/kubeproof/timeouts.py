@@ -13,6 +13,7 @@ DEFAULTS: Mapping[str, float] = {
     "quiet": 1,
     "catch_up": 20,
     "cleanup": 15,
+    "plugin": 5,
     "cluster_start": 120,
     "operator_start": 120,
 }

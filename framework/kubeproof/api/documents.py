@@ -48,11 +48,11 @@ def read_documents(path: Path) -> list[Any]:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
 
 
-def read_manifests(path: Path) -> list[Object]:
+def read_manifests(path: Path, *, may_be_empty: bool = False) -> list[Object]:
     """The objects in a file, or in the YAML and JSON files of a folder."""
     files = sorted(each for each in path.iterdir() if each.suffix in _SUFFIXES) if path.is_dir() else [path]
     objects = [obj for file in files for obj in manifests_in(read_documents(file), file)]
-    if not objects:
+    if not objects and not may_be_empty:
         raise BadInput(f"{path} holds no objects")
     return objects
 

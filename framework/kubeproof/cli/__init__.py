@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from functools import partial
 from importlib import import_module
 from typing import NoReturn
 
@@ -62,6 +63,23 @@ def _parser() -> argparse.ArgumentParser:
     clean.add_argument("--cluster", choices=["local", "kind", "existing"], help="also look inside this cluster")
     clean.add_argument("--cluster-name", metavar="NAME", help="kind: the reused cluster to look inside")
     Settings.declare(clean.add_argument, ["connection"])
+
+    explain = command("explain", "Show how kube-scheduler, with your Python plugins, places a pod.")
+    explain.add_argument("pod", metavar="POD.yaml")
+    explain.add_argument("--nodes", required=True, metavar="FILE", help="the nodes, as from kubectl get nodes -o yaml")
+    explain.add_argument("--pods", metavar="FILE", help="the pods that are on them, and other objects that matter")
+    for option, value, text in (
+        ("plugin", "FILE.py:CLASS", "a Python plugin; may be repeated"),
+        ("arg", "NAME=VALUE", "an argument of the plugin before it, in YAML"),
+        ("weight", "N", "the weight of the plugin before it"),
+    ):
+        tagged = partial(lambda *pair: pair, option)
+        explain.add_argument(f"--{option}", dest="plugins", action="append", type=tagged, metavar=value, help=text)
+    explain.add_argument("--config", metavar="FILE", help="your own KubeSchedulerConfiguration")
+    explain.add_argument("--scheduler", metavar="BINARY", help="your own scheduler")
+    explain.add_argument("--json", action="store_true", help="print the whole decision as JSON")
+    explain.add_argument("--annotated", metavar="FILE", help="write the pod, with the results as its annotations")
+    Settings.declare(explain.add_argument, ["binaries", "time"])
 
     Settings.declare(command("doctor", "Say what is missing, and how to mend it.").add_argument, ENVIRONMENT)
     return parser

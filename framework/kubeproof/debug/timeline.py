@@ -13,6 +13,7 @@ from kubeproof.kube.context import SpecContext
 
 _NOISE = {BARRIER, "resourceVersion", "generation", "observedGeneration", "containerID", "imageID", "podIPs"}
 _NOISE |= {"lastTransitionTime", "lastProbeTime", "lastHeartbeatTime", "lastUpdateTime", "startedAt", "finishedAt"}
+_SCHEDULING_RESULTS = ("kube-scheduler-simulator.", "kubeproof.dev/nodes-omitted")  # The dump has them as tables.
 _CHANGES_SHOWN = 8
 
 
@@ -56,7 +57,7 @@ def _line(event: Event) -> str | None:
 def _leaves(value: Any, path: str = "") -> Iterator[tuple[str, str]]:
     if isinstance(value, dict):
         for key, each in value.items():
-            if key not in _NOISE:
+            if key not in _NOISE and not key.startswith(_SCHEDULING_RESULTS):
                 yield from _leaves(each, f"{path}.{key}" if path else key)
     elif isinstance(value, list) and value and all(isinstance(each, dict) for each in value):
         for index, each in enumerate(value):

@@ -2,9 +2,10 @@
 
 import re
 import secrets
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from kubeproof import labels
 from kubeproof.api import Client, Object
@@ -12,6 +13,9 @@ from kubeproof.expect.history import History
 from kubeproof.kube.steps import Steps
 from kubeproof.settings import Settings
 from kubeproof.supervisor.client import Lease
+
+if TYPE_CHECKING:
+    from kubeproof.scheduling import Scheduler
 
 
 def new_token(run: str) -> str:
@@ -40,6 +44,9 @@ class SpecContext:
     history: History
     exclusive: bool
     dialect: Any
+    exits: ExitStack = field(default_factory=ExitStack)
+    """Unwound before the spec's objects are deleted."""
+    schedulers: list["Scheduler"] = field(default_factory=list)
     steps: Steps = field(default_factory=Steps)
     created: list[Object] = field(default_factory=list)
     """Oldest first."""

@@ -1,8 +1,11 @@
 """The object behind the `kube` fixture."""
 
+import os
 import re
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from faker import Faker
 
@@ -11,6 +14,9 @@ from kubeproof.kube.expectations import Expectations
 from kubeproof.kube.nodes import Nodes
 from kubeproof.kube.operator import Operator
 from kubeproof.kube.pods import Pods
+
+if TYPE_CHECKING:
+    from kubeproof.scheduling import Scheduler
 
 
 class Kube(Expectations):
@@ -44,6 +50,19 @@ class Kube(Expectations):
             if name not in self._names:
                 self._names.add(name)
                 return f"{name}-{self._context.token}" if cluster_wide else name
+
+    def scheduler(
+        self,
+        *plugins: object,
+        config: Mapping[str, Any] | str | os.PathLike[str] | None = None,
+        binary: str | os.PathLike[str] | None = None,
+        probe: bool = False,
+    ) -> "Scheduler":
+        """Start a private kube-scheduler with these Python plugins. With `probe`, decisions name built-in filters."""
+        __tracebackhide__ = True
+        from kubeproof.kube.schedulers import start_scheduler
+
+        return start_scheduler(self._context, self.create, plugins, config, binary, probe)
 
     def seconds(self, timeout: float | str) -> float:
         """A named timeout, or a number of seconds, as scaled for this run."""

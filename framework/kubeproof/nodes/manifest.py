@@ -11,7 +11,7 @@ Start: TypeAlias = Literal["ready", "unready", "manual", "scripted"]
 
 START = "kubeproof.dev/start"
 NOT_READY = "node.kubernetes.io/not-ready"
-_CAPACITY = {"cpu": "8", "memory": "32Gi", "ephemeral-storage": "100Gi", "pods": "110"}
+CAPACITY = {"cpu": "8", "memory": "32Gi", "ephemeral-storage": "100Gi", "pods": "110"}
 
 
 def node_manifest(
@@ -24,7 +24,7 @@ def node_manifest(
     allocatable: Mapping[str, str | None] | None = None,
     unschedulable: bool = False,
 ) -> Object:
-    room = {resource: amount for resource, amount in {**_CAPACITY, **(allocatable or {})}.items() if amount is not None}
+    room = {resource: amount for resource, amount in {**CAPACITY, **(allocatable or {})}.items() if amount is not None}
     standard = {"kubernetes.io/hostname": name, "kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64"}
     # The beta labels and the ttl annotation are what two controllers would each spend a write on adding.
     standard |= {"beta.kubernetes.io/os": "linux", "beta.kubernetes.io/arch": "amd64"}

@@ -9,6 +9,7 @@ from kubeproof.plugin.marker import Spec
 from kubeproof.suites import Level, suite_named
 from kubeproof.targets.schema import Claim, KnownFailure
 from kubeproof.targets.target import Target, load_target, locate_target
+from kubeproof.targets.variables import Variables
 
 
 def target_for(specs: list[Spec], named: str | None, root: Path, invoked_in: Path) -> Target | None:
@@ -49,7 +50,8 @@ def known_failure(spec: Spec, target: Target | None) -> KnownFailure | None:
 
 
 def dialect(spec: Spec, target: Target | None) -> Any:
-    return suite_named(spec.suite).dialect(_claim(spec, target).dialect) if spec.suite else None
+    fields = Variables(target).expand(_claim(spec, target).dialect) if target else {}
+    return suite_named(spec.suite).dialect(fields) if spec.suite else None
 
 
 def refuse_unknown_configuration(spec: Spec, target: Target | None) -> None:

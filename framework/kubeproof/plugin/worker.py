@@ -128,6 +128,7 @@ class Worker:
             ends_soon = lease.facts.disposable and lease.facts.simulator == run.id and not run.settings.keep_failed
             leave = ends_soon and spec.suite is not None
             exits.callback(lambda: None if keeps() else clean_up(context, leave_namespaces=leave))
+            exits.push(context.exits)
             install_guards(context)
             state.kube = Kube(context)
             state.kube.create_namespace()

@@ -35,6 +35,18 @@ def control_plane(version: str | None, assets: str | None, *, fetch: bool = True
     return _packages([f"kubernetes-server={version}", "etcd>=3.4.16"], fetch)
 
 
+def scheduler(version: str | None, assets: str | None) -> Path:
+    folder = control_plane(version, assets)
+    assert folder
+    return folder / "kube-scheduler"
+
+
+def nearest_version(of_cluster: str) -> str | None:
+    """What to fetch for a cluster of, say, v1.31.2, as no part may be newer than its server. None is the default."""
+    minor = ".".join(of_cluster.removeprefix("v").split(".")[:2])
+    return minor if _numbers(minor) < _numbers(DEFAULT_KUBERNETES)[:2] else None
+
+
 def tool(name: str, assets: str | None) -> Path:
     """kind, kubectl or helm: the user's own if there is one."""
     if found := find_tool(name, assets):

@@ -1,0 +1,95 @@
+"""`kubeproof explain`."""
+
+import dataclasses
+import json
+import os
+import signal
+from argparse import Namespace
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from kubeproof.api import ApiError, Object, reference
+from kubeproof.api.documents import parse_documents, read_manifests, to_yaml
+from kubeproof.clusters.base import Site
+from kubeproof.clusters.local import LocalCluster
+from kubeproof.debug.redaction import without_secrets
+from kubeproof.errors import BadInput
+from kubeproof.scheduling.loading import instantiate, load_class
+from kubeproof.scheduling.plugins import PluginFailed, as_plugins
+from kubeproof.scheduling.replay import Replay
+from kubeproof.scheduling.scheduler import Host, Scheduler
+from kubeproof.settings import Settings
+from kubeproof.supervisor.folder import RunFolder
+from kubeproof.supervisor.location import new_run_id
+from kubeproof.system import binaries
+from kubeproof.system.console import say
+from kubeproof.system.processes import Identity
+
+
+def main(arguments: Namespace) -> int:
+    settings = Settings.parsed(arguments)
+    plugins = _plugins(arguments.plugins or [])
+    pod, objects = _inputs(arguments)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with ExitStack() as exits:
+        # An API server alone: with no controller, the nodes and pods stay exactly as the files have them.
+        folder = RunFolder(new_run_id())
+        folder.create()
+        exits.callback(folder.erase)
+        folder.write("owner", str(Identity.of(os.getpid())))
+        site = Site(folder.run, settings, folder.path, folder.children, exits, lambda fault: say(str(fault)))
+        client = LocalCluster(site).start()
+        host = Host(client, site.kubeconfig, folder.children, settings.timeouts, "default", client.create)
+        binary = arguments.scheduler or binaries.scheduler(settings.kubernetes_version, settings.assets)
+        try:
+            pod = Replay(client).load(objects, pod)
+            scheduler = exits.enter_context(
+                Scheduler(host, plugins, config=arguments.config, binary=binary, probe=True)
+            )
+            decision = scheduler.place(pod)
+        except ApiError as error:
+            raise BadInput(str(error)) from None
+        except PluginFailed as error:
+            say(str(error))
+            return 1
+        placed = client.get(reference("v1", "Pod", decision.pod, pod["metadata"]["namespace"]))
+    print(json.dumps({"version": 1, **dataclasses.asdict(decision)}, indent=2) if arguments.json else decision)
+    if arguments.annotated:
+        try:
+            Path(arguments.annotated).write_text(to_yaml(without_secrets(placed)), encoding="utf-8")
+        except OSError as error:
+            raise BadInput(f"cannot write {arguments.annotated}: {error.strerror}") from None
+    return 0
+
+
+def _inputs(arguments: Namespace) -> tuple[Object, list[Object]]:
+    pods = read_manifests(Path(arguments.pod))
+    if [obj["kind"] for obj in pods] != ["Pod"]:
+        raise BadInput(f"{arguments.pod}: expected one Pod, not {', '.join(obj['kind'] for obj in pods[:5])}")
+    objects = read_manifests(Path(arguments.nodes))
+    if not any(obj["kind"] == "Node" for obj in objects):
+        raise BadInput(f"{arguments.nodes} holds no Node")
+    return pods[0], objects + (read_manifests(Path(arguments.pods), may_be_empty=True) if arguments.pods else [])
+
+
+def _plugins(options: list[tuple[str, str]]) -> list[object]:
+    """--weight and --arg belong to the --plugin before them."""
+    wanted: list[tuple[type, dict[str, Any], dict[str, int]]] = []
+    for option, text in options:
+        name, equals, value = text.partition("=")
+        if option == "plugin":
+            wanted.append((load_class(text), {}, {}))
+        elif not wanted:
+            raise BadInput(f"--{option} {text} must follow the --plugin that it is for")
+        elif option == "weight" and text.isdecimal():
+            wanted[-1][2]["weight"] = int(text)
+        elif option == "arg" and equals:
+            wanted[-1][1][name] = next(iter(parse_documents(value.encode(), f"--arg {name}")), None)
+        else:
+            raise BadInput(
+                f"--{option} takes {'NAME=VALUE' if option == 'arg' else 'a positive integer'}, not {text!r}"
+            )
+    instances = [instantiate(plugin, arguments, **weight) for plugin, arguments, weight in wanted]
+    as_plugins(instances)  # So that a class that is no plugin is refused before anything starts.
+    return instances
