@@ -48,6 +48,15 @@ def test_what_came_before_the_block_counts_only_from_start(kube, client):
         pass
 
 
+def test_from_start_one_object_is_checked_from_its_creation(kube):
+    made = kube.create(config_map("map", state="good"))
+    with kube.always(made, from_start=True).has({"data": {"state": "good"}}):
+        pass
+    kube.delete(made)
+    with pytest.raises(ExpectationFailed, match="none exists"), kube.always(made, from_start=True).exists():
+        pass
+
+
 def test_a_violation_ends_a_wait_inside_the_block_and_cannot_be_swallowed(kube, client):
     made = kube.create(config_map("map", state="good"))
     with (  # noqa: PT012

@@ -25,6 +25,7 @@ class Invariant:
         *,
         expected: bool,
         from_start: bool,
+        from_creation: bool,
         may_annotate: Callable[[Object], bool],
         on_enter: Callable[[], None],
     ) -> None:
@@ -33,6 +34,7 @@ class Invariant:
         self._check = check
         self._expected = expected
         self._from_start = from_start
+        self._is_unborn = from_creation
         self._may_annotate = may_annotate
         self._on_enter = on_enter
         self._stream = history.stream(selection.resource, selection.namespace)
@@ -61,6 +63,9 @@ class Invariant:
     def _examine(self) -> None:
         __tracebackhide__ = True
         for members in self._replay.new_states():
+            self._is_unborn = self._is_unborn and not members
+            if self._is_unborn:
+                continue
             if self._violation is None and self._check.holds(members) != self._expected:
                 when = "always" if self._expected else "never"
                 after = (self._replay.at or self._opened) - self._opened

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, ExitStack
 from typing import Any, TypeAlias, overload
 
 from kubeproof import labels
-from kubeproof.api import Object, describe, dig, labels_of, name_of, namespace_of
+from kubeproof.api import Object, describe, dig, labels_of, name_of, namespace_of, uid_of
 from kubeproof.api.client import Objects
 from kubeproof.errors import BadInput
 from kubeproof.expect.checks import Check, ObjectChecks, SelectionChecks
@@ -100,6 +100,12 @@ class Expectations(ObjectVerbs):
 
     def _block(self, subject: Selection | Object, expected: bool, from_start: bool, finish: Callable[[], None]) -> Any:
         selection = self._selection(subject)
+        # One object's history starts when it was made, if the record goes back further.
+        uid = None if isinstance(subject, Selection) else dig(subject, "metadata", "uid")
+        stream = self._history.stream(selection.resource, selection.namespace)
+        if from_start:
+            self._history.see_own_writes(stream)
+        from_creation = from_start and any(uid_of(change.event.object) == uid for change in stream.changes)
 
         def block(check: Check) -> Block:
             return Invariant(
@@ -108,6 +114,7 @@ class Expectations(ObjectVerbs):
                 check,
                 expected=expected,
                 from_start=from_start,
+                from_creation=from_creation,
                 may_annotate=self._is_ours,
                 on_enter=finish,
             )
