@@ -3,6 +3,8 @@
 import math
 import time
 
+import pytest
+
 from kubeproof import Kube, conformance
 from kubeproof.api import parse_time, uid_of
 from kubeproof.testers.broadcastjob import BroadcastJobTester, finished
@@ -64,6 +66,7 @@ def test_a_never_job_keeps_running(kube: Kube, jobs: BroadcastJobTester) -> None
             jobs.reaches(job, phase="running", desired=3, succeeded=2, active=1)
 
 
+@pytest.mark.slow
 @conformance("BJ-21", feature=Feature.DEADLINE)
 def test_the_deadline_fails_a_job(kube: Kube, jobs: BroadcastJobTester) -> None:
     """A job still active at its deadline MUST fail and lose only its active pods; one that completed MUST stay so."""
@@ -84,6 +87,7 @@ def test_the_deadline_fails_a_job(kube: Kube, jobs: BroadcastJobTester) -> None:
             kube.quiet(0.5)
 
 
+@pytest.mark.slow
 @conformance("BJ-22", feature=Feature.PAUSED_DEADLINE)
 def test_the_deadline_passes_during_a_pause(kube: Kube, jobs: BroadcastJobTester) -> None:
     """A paused job MUST stay paused past its deadline, and on resuming MUST fail without starting a pod."""
@@ -98,6 +102,7 @@ def test_the_deadline_passes_during_a_pause(kube: Kube, jobs: BroadcastJobTester
             jobs.fails(job, active=0)
 
 
+@pytest.mark.slow
 @conformance("BJ-23", feature=Feature.TTL)
 def test_time_to_live(kube: Kube, jobs: BroadcastJobTester) -> None:
     """A finished job and its pods MUST be deleted once its time to live is over, and not before."""

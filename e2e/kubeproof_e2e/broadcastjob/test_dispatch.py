@@ -1,11 +1,14 @@
 """A pod for each node."""
 
+import pytest
+
 from kubeproof import Kube, conformance
 from kubeproof.api import name_of, uid_of
 from kubeproof.testers.broadcastjob import NAME_LABEL, REQUIRED, UID_LABEL, BroadcastJobTester, active, node_of
 from kubeproof_e2e.broadcastjob import Feature
 
 
+@pytest.mark.slow
 @conformance("BJ-00", feature=Feature.DISPATCH)
 def test_runs_to_completion_on_real_and_fake_nodes(kube: Kube, jobs: BroadcastJobTester) -> None:
     """A job that tolerates a node's taint MUST run to completion there and on every untainted node."""

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 _MARKERS = (
     "conformance(id, feature, level=None, requirement=None): a conformance spec",
     "serial: no other spec uses the cluster while this one does",
+    "slow: it waits for seconds, so a shuffled run starts it in the first half",
     "real_containers: skip this spec where the nodes are all simulated",
     "operator_configuration(name, *others): run against this configuration from the target file, or another in force",
 )

@@ -24,7 +24,7 @@ def arrange(items: list[pytest.Item], seed: int | None) -> None:
     specs = [items[index] for index in slots]
     if seed is not None:
         # Each draws its own place, so that a narrower selection keeps the order of the run it replays.
-        specs.sort(key=lambda item: random.Random(f"{seed}/{item.stash[SPEC].id}").random())
+        specs.sort(key=lambda item: random.Random(f"{seed}/{item.stash[SPEC].id}").uniform(0, _latest(item)))
     specs.sort(key=lambda item: _group(item.stash[SPEC]))
     for index, item in zip(slots, specs, strict=True):
         items[index] = item
@@ -46,6 +46,11 @@ def refuse_repeated_ids(items: list[pytest.Item]) -> None:
     for item in items:
         if (first := seen.setdefault(item.stash[SPEC].id, item.nodeid)) != item.nodeid:
             raise BadInput(f"{first} and {item.nodeid} have the same id, {item.stash[SPEC].id}")
+
+
+def _latest(item: pytest.Item) -> float:
+    """A slow spec that started last would keep the other workers waiting."""
+    return 0.5 if item.get_closest_marker("slow") else 1
 
 
 def _group(spec: Spec) -> tuple[bool, str, bool]:
