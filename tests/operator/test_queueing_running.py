@@ -79,7 +79,7 @@ def spec_a_deleted_workload_is_replaced_and_its_job_restored(kube, queues):
     kube.delete(queues.workload(job))
     [successor] = kube.eventually(queues.workloads).each(says("QuotaReserved", False))
     assert uid_of(successor) != uid_of(queues.workload(job))
-    kube.eventually(job).satisfies(lambda seen: seen["spec"]["suspend"] and placement(seen) == ({}, []))
+    assert (kube.get(job)["spec"]["suspend"], placement(kube.get(job))) == (True, ({}, []))
 
 
 def spec_a_workload_without_a_job_gives_up_its_quota(kube, queues):
