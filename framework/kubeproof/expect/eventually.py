@@ -1,5 +1,6 @@
 """Waiting for a state."""
 
+import contextlib
 import copy
 import time
 
@@ -18,7 +19,8 @@ def eventually(
     __tracebackhide__ = True
     began, seconds = time.monotonic(), history.timeouts.seconds(timeout)
     stream = history.stream(selection.resource, selection.namespace)
-    history.see_own_writes(stream)
+    with contextlib.suppress(OperatorExited):  # The wait below meets it too, and says what it was waiting for.
+        history.see_own_writes(stream)
     start = stream.cursor
     replay = Replay(stream, selection, start)
     existed = False
