@@ -1,6 +1,7 @@
 """The project's jobs. Run them with `hack/nox -s NAME`, which needs only Python."""
 
 import hashlib
+import sys
 from pathlib import Path
 
 import nox
@@ -9,54 +10,54 @@ nox.options.sessions = ["lint", "types", "tests", "e2e"]
 nox.options.reuse_existing_virtualenvs = True
 
 LOCK = "requirements.lock"
+# The jobs share one environment, as each install takes most of a minute.
+HOME = Path(".nox", "dev").absolute()
 
 
-def prepare(session: nox.Session) -> None:
-    """Install the locked dependencies and this checkout, unless nothing has changed since the last time."""
+def run(session: nox.Session, program: str, *arguments: str) -> None:
+    """Install the locked dependencies and this checkout if they have changed, and run one of their programs."""
     session.env["PYTHONDONTWRITEBYTECODE"] = None  # A run starts many interpreters.
-    wanted = hashlib.sha256(Path(LOCK).read_bytes() + Path("pyproject.toml").read_bytes()).hexdigest()
-    stamp = Path(session.virtualenv.location, "installed")
+    inputs = Path(LOCK).read_bytes() + Path("pyproject.toml").read_bytes() + f"{HOME} {sys.version}".encode()
+    wanted, stamp = hashlib.sha256(inputs).hexdigest(), HOME / "installed"
     if not stamp.exists() or stamp.read_text() != wanted:
-        session.install("--requirement", LOCK)
-        if session.run_install("pip", "install", "-q", "--no-deps", "--no-build-isolation", "--editable", "."):
+        install = [HOME / "bin" / "pip", "install", "--quiet"]
+        session.run_install(sys.executable, "-m", "venv", "--clear", HOME)
+        session.run_install(*install, "--requirement", LOCK)
+        if session.run_install(*install, "--no-deps", "--no-build-isolation", "--editable", "."):
             stamp.write_text(wanted)
+    session.run(HOME / "bin" / program, *arguments)
 
 
-@nox.session
+@nox.session(python=False)
 def e2e(session: nox.Session) -> None:
     """The conformance suites: on kind if a container engine answers, and otherwise on a local control plane."""
-    prepare(session)
-    session.run("kubeproof", "run", "--cluster", "auto", *session.posargs)
+    run(session, "kubeproof", "run", "--cluster", "auto", *session.posargs)
 
 
-@nox.session
+@nox.session(python=False)
 def tests(session: nox.Session) -> None:
     """kubeproof's own tests."""
-    prepare(session)
-    session.run("pytest", "-n3", "--dist=loadfile", *session.posargs)
+    run(session, "pytest", "-n3", "--dist=loadfile", *session.posargs)
 
 
-@nox.session
+@nox.session(python=False)
 def mutants(session: nox.Session) -> None:
     """Plant bugs in the bundled operator, and check that the right specs fail."""
-    prepare(session)
-    session.run("python", "-m", "tests.mutants", *session.posargs)
+    run(session, "python", "-m", "tests.mutants", *session.posargs)
 
 
-@nox.session
+@nox.session(python=False)
 def lint(session: nox.Session) -> None:
     """ruff, and the import contracts."""
-    prepare(session)
-    session.run("ruff", "check")
-    session.run("ruff", "format", "--check")
-    session.run("lint-imports")
+    run(session, "ruff", "check")
+    run(session, "ruff", "format", "--check")
+    run(session, "lint-imports")
 
 
-@nox.session
+@nox.session(python=False)
 def types(session: nox.Session) -> None:
     """Strict mypy on the source."""
-    prepare(session)
-    session.run("mypy")
+    run(session, "mypy")
 
 
 @nox.session
