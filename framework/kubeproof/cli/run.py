@@ -15,7 +15,7 @@ from kubeproof.system.processes import Identity
 from kubeproof.targets.target import Target, load_target, locate_target
 from kubeproof_reports import output
 
-# Specs mostly wait, so more workers than cores pay off; docs/performance.md has the measurement.
+# Specs often wait, so more workers than cores pay off; each one costs over a second of CPU to start.
 _WORKERS = 4
 
 
