@@ -58,6 +58,7 @@ def test_a_named_cluster_is_reused_and_an_operator_that_cannot_run_is_explained(
 
     def run_with(image, *options):
         [target] = read_documents(TARGET_FILE)
+        target["install"] = [{"manifests": str(manifests)}]
         target["run"]["pods"]["image"] = image
         project.write("target.yaml", to_yaml(target))
         return project.run("broadcastjob", "--focus=BJ-01", "--target=target.yaml", *named_cluster, *options)
