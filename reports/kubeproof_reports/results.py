@@ -28,6 +28,32 @@ class StepResult(BaseModel):
     failed: bool
 
 
+class Moment(BaseModel):
+    at: float
+    kind: Literal["created", "changed", "deleted", "gap", "fault", "failure"]
+    object: str | None = None
+    """Such as "Pod web-0"; None for what concerns the whole spec."""
+    text: str
+
+
+class Requests(BaseModel):
+    verb: str
+    resource: str
+    count: int
+    refused: int
+
+
+class Trial(BaseModel):
+    """One fault tried on one spec."""
+
+    fault: str
+    """As `--fault` takes it."""
+    sentence: str
+    outcome: Literal["survived", "finding", "not_fired", "not_reproduced", "inconclusive"]
+    seconds: float
+    detail: str | None = None
+
+
 class SpecResult(BaseModel):
     id: str
     name: str
@@ -43,7 +69,15 @@ class SpecResult(BaseModel):
     """Why it was skipped or unsupported, or the declared reason of a known failure."""
     message: str | None = None
     """The failure, as the terminal shows it."""
+    causes: list[str] = []
+    """The likely causes of the failure, the most telling first."""
     steps: list[StepResult] = []
+    timeline: list[Moment] = []
+    """Of a failure only."""
+    requests: list[Requests] = []
+    """The operator's, if it ran as a process."""
+    hot_loops: list[str] = []
+    trials: list[Trial] = []
     attachments: list[str] = []
     """Relative to the folder of results.json."""
 

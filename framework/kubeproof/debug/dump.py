@@ -10,10 +10,11 @@ from kubeproof.api import ApiError, Object, dig, name_of, namespace_of, uid_of
 from kubeproof.api.documents import to_yaml
 from kubeproof.debug.diagnosis import likely_causes
 from kubeproof.debug.redaction import Redactor, without_secrets
-from kubeproof.debug.timeline import concerns, timeline
+from kubeproof.debug.timeline import concerns, moments_of, timeline
 from kubeproof.kube.context import SpecContext
 from kubeproof.nodes.pod_status import container_statuses
 from kubeproof.supervisor.leftovers import find_objects
+from kubeproof_reports.results import Moment
 
 _CONTAINER_LOGS = 20
 _CONTAINER_LOG_LINES = 1000
@@ -26,6 +27,7 @@ class Dump:
         self.files: dict[str, str] = {}
         self.causes: list[str] = []
         self.problems: list[str] = []
+        self.moments: list[Moment] = []
 
     def attach(self, name: str, text: str) -> None:
         """Add a file to the spec's failure folder and to its Allure result."""
@@ -55,7 +57,8 @@ def gather(
     events: list[Object] = []
     log = ""
     with dump.gathering("the timeline"):
-        dump.attach("timeline.txt", timeline(context, failed_at))
+        dump.moments = moments_of(context, failed_at)
+        dump.attach("timeline.txt", timeline(context, dump.moments))
     with dump.gathering("the operator's log"):
         if context.lease.facts.operator:
             dump.attach("operator.log", log := operator_log())

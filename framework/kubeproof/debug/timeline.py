@@ -10,6 +10,7 @@ from kubeproof.api import Event, Object, describe, labels_of, uid_of
 from kubeproof.debug.redaction import without_secrets
 from kubeproof.expect.invariant import BARRIER
 from kubeproof.kube.context import SpecContext
+from kubeproof_reports.results import Moment
 
 _NOISE = {BARRIER, "resourceVersion", "generation", "observedGeneration", "containerID", "imageID", "podIPs"}
 _NOISE |= {"lastTransitionTime", "lastProbeTime", "lastHeartbeatTime", "lastUpdateTime", "startedAt", "finishedAt"}
@@ -17,14 +18,22 @@ _SCHEDULING_RESULTS = ("kube-scheduler-simulator.", "kubeproof.dev/nodes-omitted
 _CHANGES_SHOWN = 8
 
 
-def timeline(context: SpecContext, failed_at: float) -> str:
-    entries = [(step.started, f"{'  ' * step.depth}STEP {step.title}") for step in context.steps.all]
-    entries.append((failed_at, "FAILURE"))
+def moments_of(context: SpecContext, failed_at: float) -> list[Moment]:
+    moments = [Moment(at=failed_at, kind="failure", text="FAILURE")]
     for stream in context.history.streams.values():
         for change in stream.changes[stream.origin :]:
-            if concerns(context, change.event.object) and (line := _line(change.event)):
-                entries.append((change.at, f"    {line}"))
-        entries += [(stream.changes[gap - 1].at, f"GAP in {stream.resource.plural}") for gap in stream.gaps if gap]
+            if concerns(context, change.event.object) and (moment := _moment(change.at, change.event)):
+                moments.append(moment)
+        for gap in filter(None, stream.gaps):
+            moments.append(Moment(at=stream.changes[gap - 1].at, kind="gap", text=f"GAP in {stream.resource.plural}"))
+    return sorted(moments, key=lambda moment: moment.at)
+
+
+def timeline(context: SpecContext, moments: list[Moment]) -> str:
+    entries = [(step.started, f"{'  ' * step.depth}STEP {step.title}") for step in context.steps.all]
+    for moment in moments:
+        gap = "  " if moment.kind == "changed" else " "
+        entries.append((moment.at, f"    {moment.object}{gap}{moment.text}" if moment.object else moment.text))
     entries.sort(key=lambda entry: entry[0])
     lines = [
         f"{datetime.fromtimestamp(at):%H:%M:%S.%f}"[:-3] + f" {at - entries[0][0]:7.3f}  {text}" for at, text in entries
@@ -37,12 +46,12 @@ def concerns(context: SpecContext, obj: Object) -> bool:
     return labels_of(obj).get(labels.SPEC, context.token) == context.token
 
 
-def _line(event: Event) -> str | None:
+def _moment(at: float, event: Event) -> Moment | None:
     name = describe(event.object)
     if event.deleted:
-        return f"{name} deleted"
+        return Moment(at=at, kind="deleted", object=name, text="deleted")
     if event.previous is None:
-        return f"{name} created (uid {uid_of(event.object)[:8]})"
+        return Moment(at=at, kind="created", object=name, text=f"created (uid {uid_of(event.object)[:8]})")
     before, after = (dict(_leaves(without_secrets(obj))) for obj in (event.previous, event.object))
     paths = [path for path in after | before if before.get(path) != after.get(path)]
     paths.sort(key=lambda path: path.count("."))  # A phase says more than the details under it.
@@ -51,7 +60,7 @@ def _line(event: Event) -> str | None:
         for path in paths[:_CHANGES_SHOWN]
     ]
     more = f", and {len(paths) - _CHANGES_SHOWN} more" if len(paths) > _CHANGES_SHOWN else ""
-    return f"{name}  {', '.join(changes)}{more}" if changes else None
+    return Moment(at=at, kind="changed", object=name, text=", ".join(changes) + more) if changes else None
 
 
 def _leaves(value: Any, path: str = "") -> Iterator[tuple[str, str]]:

@@ -28,6 +28,9 @@ from kubeproof.targets.target import Target
 from kubeproof_reports import output
 
 STATE = pytest.StashKey["SpecState"]()
+# What results.json keeps of a timeline. The dump has it whole.
+_MOMENTS = 1000
+_MOMENT_TEXT = 500
 
 
 @dataclass
@@ -108,7 +111,8 @@ class Judge:
             report.outcome, report.wasxfail = "skipped", reason
         state.failed = state.failed or outcome != "known_failure"
         namespace = state.context and state.context.namespace
-        return {"outcome": outcome, "reason": reason, "attachments": attachments, "namespace": namespace}
+        evidence = {"attachments": attachments, "causes": screen.causes, "timeline": _timeline(dump, redactor)}
+        return {"outcome": outcome, "reason": reason, "namespace": namespace, **evidence}
 
     def _gather(
         self,
@@ -195,6 +199,16 @@ def _steps(context: SpecContext, redactor: Redactor) -> list[dict[str, Any]]:
             "failed": step.failed,
         }
         for step in context.steps.all
+    ]
+
+
+def _timeline(dump: dumps.Dump, redactor: Redactor) -> list[dict[str, Any]]:
+    latest = dump.moments[-_MOMENTS:]
+    marks = [moment for moment in dump.moments[:-_MOMENTS] if moment.object is None]
+    return [
+        moment.model_dump()
+        | {"object": moment.object and redactor.text(moment.object), "text": redactor.text(moment.text)[:_MOMENT_TEXT]}
+        for moment in (*marks, *latest)
     ]
 
 

@@ -7,8 +7,18 @@ import pytest
 
 from kubeproof.errors import BadInput
 from kubeproof.plugin.marker import SPEC, Spec
-from kubeproof.plugin.run import uses_kube
+from kubeproof.plugin.run import RUN, uses_kube
 from kubeproof.settings import Settings
+
+
+def choose(config: pytest.Config, items: list[pytest.Item]) -> None:
+    """Leave in `items` the specs that are to run, in their order."""
+    run = config.stash[RUN]
+    refuse_repeated_ids(items)
+    if dropped := [item for item in items if not is_selected(item.stash[SPEC], run.settings)]:
+        items[:] = [item for item in items if is_selected(item.stash[SPEC], run.settings)]
+        config.hook.pytest_deselected(items=dropped)
+    arrange(items, run.seed if run.settings.out or run.settings.seed is not None else None)
 
 
 def is_selected(spec: Spec, settings: Settings) -> bool:

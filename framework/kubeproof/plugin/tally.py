@@ -6,7 +6,7 @@ from typing import Any
 import pytest
 
 from kubeproof.plugin.run import REPORTED
-from kubeproof_reports.results import SpecResult, StepResult, Verdict
+from kubeproof_reports.results import Moment, Requests, SpecResult, StepResult, Verdict
 
 
 class Tally:
@@ -42,6 +42,8 @@ class Tally:
         result.seconds = round(max(0, (report.stop or time.time()) - result.started), 3)
         if "steps" in data and report.when != "teardown":
             result.steps = [StepResult(**step) for step in data["steps"]]
+        if "requests" in data:
+            result.requests, result.hot_loops = [Requests(**each) for each in data["requests"]], data["hot_loops"]
         if data["outcome"] == "passed" and report.when != "call":
             return
         if report.nodeid in self._unjudged or (report.failed and result.outcome not in ("failed", "error")):
@@ -49,6 +51,8 @@ class Tally:
             result.outcome, result.reason = data["outcome"], data.get("reason")
             result.message = report.longreprtext if isinstance(report.longrepr, str) or report.failed else None
             result.attachments += data.get("attachments", [])
+            result.causes = data.get("causes", [])
+            result.timeline = [Moment(**moment) for moment in data.get("timeline", [])]
         if report.failed and data.get("namespace") and report.when != "teardown":
             self.failed_namespaces[result.id] = data["namespace"]
 

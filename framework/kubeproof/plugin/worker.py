@@ -53,11 +53,7 @@ class Worker:
         settings = self._run.settings
         if self._obstacle:
             return
-        selection.refuse_repeated_ids(items)
-        if dropped := [item for item in items if not selection.is_selected(item.stash[SPEC], settings)]:
-            items[:] = [item for item in items if selection.is_selected(item.stash[SPEC], settings)]
-            self._config.hook.pytest_deselected(items=dropped)
-        selection.arrange(items, self._run.seed if settings.out or settings.seed is not None else None)
+        selection.choose(self._config, items)
         specs = [item.stash[SPEC] for item in items]
         self._target = claims.target_for(
             specs, settings.target, self._config.rootpath, self._config.invocation_params.dir
