@@ -13,6 +13,8 @@ class OperatorFacts:
     run_as: str
     log: Path
     fixed_configuration: str | None
+    digest: str | None = None
+    """Of the binary or image that runs."""
 
 
 @dataclass(frozen=True)
