@@ -86,6 +86,8 @@ class Operator(BaseModel):
     name: str
     version: str | None
     run_as: str
+    digest: str | None = None
+    """The sha256 of the binary or image that was really tested."""
 
 
 class Environment(BaseModel):

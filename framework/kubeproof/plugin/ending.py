@@ -102,11 +102,9 @@ class Ending:
 
 def _environment(facts: Facts) -> Environment:
     tested = facts.operator
+    operator = tested and Operator(name=tested.name, version=tested.version, run_as=tested.run_as, digest=tested.digest)
     return Environment(
-        cluster=facts.cluster,
-        kubernetes=facts.kubernetes,
-        real_containers=facts.real_containers,
-        operator=Operator(name=tested.name, version=tested.version, run_as=tested.run_as) if tested else None,
+        cluster=facts.cluster, kubernetes=facts.kubernetes, real_containers=facts.real_containers, operator=operator
     )
 
 

@@ -15,6 +15,8 @@ from kubeproof_reports.output import default_folder
 RUN = pytest.StashKey["Run"]()
 REPORTED = "kubeproof"
 """The attribute of a test report that carries our plain data from a worker to the controller."""
+REPETITION = pytest.StashKey[int]()
+"""Which of its spec's runs an item is, from 1. Only --repeat sets it."""
 
 
 @dataclass(frozen=True)
