@@ -47,6 +47,19 @@ def _kubernetes_version(text: str) -> str:
     return text.removeprefix("v")
 
 
+def _shard(text: str) -> str:
+    parts = re.fullmatch(r"([0-9]+)/([0-9]+)", text)
+    if not (parts and 1 <= int(parts[1]) <= int(parts[2])):
+        raise ArgumentTypeError(f"{text!r} is not a shard such as 2/3: the first is 1/N and the last N/N")
+    return text
+
+
+def _times(text: str) -> int:
+    if not (text.isdecimal() and int(text) >= 1):
+        raise ArgumentTypeError(f"{text!r} is not a number of times, from 1 up")
+    return int(text)
+
+
 def _option(group: str, text: str, **argparse_options: Any) -> dict[str, Any]:
     return {"group": group, "argparse": {"help": text, **argparse_options}}
 
@@ -115,6 +128,13 @@ class Settings:
     skip: str | None = field(
         default=None,
         metadata=_option("selection", "leave out specs whose id or name matches", metavar="RE", type=_pattern),
+    )
+    shard: str | None = field(
+        default=None,
+        metadata=_option("run", "only this share of the specs, for `kubeproof merge`", metavar="I/N", type=_shard),
+    )
+    repeat: int = field(
+        default=1, metadata=_option("repeat", "run each spec N times, to find flaky ones", metavar="N", type=_times)
     )
     seed: int | None = field(
         default=None, metadata=_option("run", "replay the order and names of a run", metavar="N", type=int)

@@ -22,7 +22,7 @@ from kubeproof.kube.guards import vanished_nodes
 from kubeproof.kube.kube import Kube
 from kubeproof.plugin import claims
 from kubeproof.plugin.marker import SPEC, Spec
-from kubeproof.plugin.run import REPORTED, RUN
+from kubeproof.plugin.run import REPETITION, REPORTED, RUN
 from kubeproof.settings import ENVIRONMENT
 from kubeproof.targets.target import Target
 from kubeproof_reports import output
@@ -92,6 +92,8 @@ class Judge:
             title = redactor.text(call.excinfo.exconly(tryshort=True)).partition("\n")[0]
             message, location = self._traceback(item, call.excinfo), None
         folder = self._run.out / output.FAILURES / dumps.safe_name(spec.id)
+        if REPETITION in item.stash:
+            folder /= f"run-{item.stash[REPETITION]}"
         screen = Screen(
             title=f"{spec.id}: {spec.requirement}" if spec.requirement else title,
             step=redactor.text(step.title) if step else None,
@@ -111,7 +113,13 @@ class Judge:
             report.outcome, report.wasxfail = "skipped", reason
         state.failed = state.failed or outcome != "known_failure"
         namespace = state.context and state.context.namespace
-        evidence = {"attachments": attachments, "causes": screen.causes, "timeline": _timeline(dump, redactor)}
+        evidence = {
+            "attachments": attachments,
+            "causes": screen.causes,
+            "replay": screen.replay,
+            "timeline": (timeline := _timeline(dump, redactor)),
+            "timeline_omitted": len(dump.moments) - len(timeline),
+        }
         return {"outcome": outcome, "reason": reason, "namespace": namespace, **evidence}
 
     def _gather(
