@@ -1,6 +1,6 @@
 """What every way of running an operator offers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
@@ -21,6 +21,14 @@ class Stage:
     client: Client
     installer: Installer
     variables: Variables
+    builds: set[str | None] = field(default_factory=set)
+    """The digest of each build that has run; None for one that is not known."""
+
+    @property
+    def digest(self) -> str | None:
+        """None unless one known build has served all along."""
+        builds = list(self.builds)
+        return builds[0] if len(builds) == 1 else None
 
     @property
     def log(self) -> Path:

@@ -2,14 +2,14 @@
 
 import contextlib
 import threading
-from collections.abc import Callable
-from pathlib import Path
 from typing import Self
 
-from kubeproof.api import Client, Event, Object, Watch, condition, describe, dig, is_terminating, name_of, uid_of
+from kubeproof.api import Event, Object, Watch, condition, describe, dig, is_terminating, name_of, uid_of
 from kubeproof.errors import EnvironmentFault, KubeproofError, OperatorExited
 from kubeproof.nodes.pod_status import container_statuses
 from kubeproof.system.processes import last_lines
+from kubeproof.targets.base import Stage
+from kubeproof.targets.digest import image_digest
 
 # ErrImagePull is left out: the kubelet's next word on a pull that failed for good is ImagePullBackOff.
 IMAGE_TROUBLE = ("ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
@@ -21,14 +21,13 @@ def operator_container(deployment: Object, name: str | None) -> Object | None:
 
 
 class DeploymentFollower:
-    def __init__(
-        self, client: Client, deployment: Object, container: str, log: Path, on_exit: Callable[[Exception], None]
-    ) -> None:
-        self._client = client
+    def __init__(self, stage: Stage, deployment: Object, container: str) -> None:
+        self._client = client = stage.client
         self._deployment = deployment
         self._container = container
-        self._log = log
-        self._on_exit = on_exit
+        self._log = stage.log
+        self._on_exit = stage.site.on_fault
+        self._builds = stage.builds
         self._changed = threading.Condition()
         self._pods: dict[str, Object] = {}
         self._followed: set[tuple[str, int]] = set()
@@ -69,6 +68,7 @@ class DeploymentFollower:
                 states = "; ".join(_state(pod) for pod in self._pods.values()) or "it has no pods"
                 raise EnvironmentFault(f"{describe(self._deployment)} was not available after {seconds:g} s: {states}")
             self.expects_exits = False
+            self._note_builds()
 
     def await_no_pods(self, seconds: float) -> None:
         with self._changed:
@@ -114,9 +114,15 @@ class DeploymentFollower:
                 if not event.deleted:
                     self._pods[uid_of(pod)] = pod
                 self._exit = self._exit or report
+                if not self.expects_exits:  # A rollout may bring another image in the middle of a run.
+                    self._note_builds()
                 self._changed.notify_all()
             if report and not self.expects_exits:
                 self._on_exit(report)
+
+    def _note_builds(self) -> None:
+        statuses = [self._status(pod) for pod in self._pods.values() if not is_terminating(pod)]
+        self._builds.update(image_digest(status) for status in statuses if "running" in status.get("state", {}))
 
     def _status(self, pod: Object) -> Object:
         return next((each for each in container_statuses(pod) if each["name"] == self._container), {})

@@ -3,6 +3,7 @@
 from kubeproof.api import reference
 from kubeproof.targets.base import Stage
 from kubeproof.targets.deployment import DeploymentFollower, operator_container
+from kubeproof.targets.digest import artifact_digest
 from kubeproof.targets.schema import Installed
 
 
@@ -24,12 +25,14 @@ class InstalledRunner:
         container = operator_container(deployment, self._installed.container)
         if container is None:
             raise stage.target.wrong("run.installed.container", f"{named.name} has no {self._installed.container}")
-        follower = DeploymentFollower(stage.client, deployment, container["name"], stage.log, stage.site.on_fault)
-        self._follower = stage.site.exits.enter_context(follower)
+        self._follower = stage.site.exits.enter_context(DeploymentFollower(stage, deployment, container["name"]))
 
     def start(self, configuration: str) -> None:
+        stage = self._stage
         if self._follower:
-            self._follower.await_available(0, self._stage.site.settings.timeouts.seconds("operator_start"))
+            self._follower.await_available(0, stage.site.settings.timeouts.seconds("operator_start"))
+        elif artifact := stage.variables.expand(self._installed.artifact):
+            stage.builds.add(artifact_digest(stage.target, "run.installed.artifact", artifact))
 
     def stop(self) -> None:
         """It is not ours to stop."""

@@ -44,8 +44,7 @@ class PodsRunner:
         deployment["spec"]["replicas"] = 0  # Until `start` knows the configuration.
         stage.installer.install([*objects, self._files])
         installed = stage.client.get(self._reference)
-        follower = DeploymentFollower(stage.client, installed, container["name"], stage.log, stage.site.on_fault)
-        self._follower = stage.site.exits.enter_context(follower)
+        self._follower = stage.site.exits.enter_context(DeploymentFollower(stage, installed, container["name"]))
 
     def start(self, configuration: str) -> None:
         stage = self._stage

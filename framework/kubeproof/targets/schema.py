@@ -86,6 +86,8 @@ class Ready(_Section):
 class Process(_Section):
     command: list[str] = Field(min_length=1)
     """Run in the target file's folder, with KUBECONFIG set."""
+    artifact: str | None = None
+    """The file or folder that is the operator, for its digest. The default is the command's program."""
     env: dict[str, str] = {}
     ready: Ready
     service_account: Named | None = None
@@ -109,8 +111,16 @@ class Installed(_Section):
     deployment: Named | None = None
     """Must be available; its logs go into failure dumps."""
     container: str | None = None
+    artifact: str | None = None
+    """Without a Deployment: the file or folder under test, such as a scheduler that the specs start, for its digest."""
     configuration: str = "default"
     """The configuration that is in force."""
+
+    @model_validator(mode="after")
+    def _one_identity(self) -> Self:
+        if self.deployment and self.artifact is not None:
+            raise ValueError("expected deployment or artifact, not both: a Deployment's digest is its image's")
+        return self
 
 
 class Run(_Section):
