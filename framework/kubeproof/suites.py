@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
-from importlib.metadata import entry_points
+from importlib.metadata import Distribution, entry_points
 from pathlib import Path
 from typing import Any, Self
 
@@ -54,6 +54,13 @@ def suite_named(name: str) -> Suite:
     if name not in registered_suites():
         raise BadInput(f"unknown suite {name!r}; the suites are {', '.join(registered_suites())}")
     return registered_suites()[name]
+
+
+def package_of(suite: str) -> Distribution:
+    suite_named(suite)
+    package = [entry.dist for entry in entry_points(group="kubeproof.suites", name=suite)][-1]
+    assert package
+    return package
 
 
 def suite_holding(file: Path) -> str | None:

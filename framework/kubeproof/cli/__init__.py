@@ -1,6 +1,7 @@
 """The `kubeproof` command. Each subcommand's module is imported only when it runs."""
 
 import argparse
+import os
 import sys
 from functools import partial
 from importlib import import_module
@@ -22,8 +23,10 @@ def main(argv: list[str] | None = None) -> int:
     cut = words.index("--") if "--" in words else len(words)
     try:
         arguments, others = _parser().parse_known_args(words[:cut])
-        arguments.pytest_arguments = words[cut + 1 :]
-        if arguments.command == "run" and not any(word.startswith("-") for word in others):
+        arguments.words, arguments.after_dashes = words, words[cut + 1 :]
+        if arguments.command not in ("run", "sonobuoy"):
+            others += words[cut:]
+        if arguments.command in ("run", "certify") and not any(word.startswith("-") for word in others):
             arguments.selection += others  # argparse takes only one unbroken row of positional arguments.
         elif others:
             raise BadInput(f"unrecognized arguments: {' '.join(others)} (see `kubeproof {arguments.command} --help`)")
@@ -46,12 +49,45 @@ def _parser() -> argparse.ArgumentParser:
     run = command("run", "Run conformance suites, or your own tests. Arguments after -- go to pytest.")
     run.add_argument("selection", nargs="*", metavar="SUITE|PATH", help="default: every suite that the target claims")
     run.add_argument("-n", dest="workers", type=int, metavar="N", help="parallel workers; 0 runs in one process")
+    run.add_argument("--for-certificate", action="store_true", help=argparse.SUPPRESS)
     Settings.declare(run.add_argument)
+
+    certify = command("certify", "Run whole suites, with no focus, skip or retry, and write a certificate's bundle.")
+    certify.add_argument("selection", nargs="*", metavar="SUITE", help="default: every suite that the target claims")
+    certify.add_argument(
+        "--out", dest="kube_out", required=True, type=os.path.abspath, metavar="DIR", help="the bundle's own folder"
+    )
+    certify.add_argument("--key", metavar="FILE", help="sign the bundle with this PEM private key")
+    certify.add_argument("-n", dest="workers", type=int, metavar="N", help="parallel workers; 0 runs in one process")
+    certify.add_argument("--seed", dest="kube_seed", type=int, metavar="N", help="replay the order and names of a run")
+    Settings.declare(certify.add_argument, ENVIRONMENT)
+
+    verify = command("verify", "Check a certificate's bundle, with no cluster or network.")
+    verify.add_argument("folder", metavar="DIR")
+    verify.add_argument("--key", metavar="FILE", help="require a signature by this PEM public key")
+    verify.add_argument(
+        "--catalogue", action="append", default=[], metavar="PATH", help="trust a vendor's catalogue, or folder of them"
+    )
+
+    catalogue = command("catalogue", "Write the catalogues of suites from their code.")
+    catalogue.add_argument("suites", nargs="*", metavar="SUITE", help="default: your own suites, or else kubeproof's")
+    catalogue.add_argument("--check", action="store_true", help="write nothing, and exit with 1 if they differ")
+
+    command("sonobuoy", "In a Sonobuoy plugin's pod: do the certify or run after --, and hand its results over.")
 
     listing = command("list", "List the conformance specs.")
     listing.add_argument("suites", nargs="*", metavar="SUITE")
     listing.add_argument("--json", action="store_true")
     Settings.declare(listing.add_argument, ["selection"])
+
+    merge = command("merge", "Join the shards of a run into one report.")
+    merge.add_argument("shards", nargs="+", metavar="DIR", help="each shard's --out")
+    merge.add_argument("--out", required=True, metavar="DIR", help="where the reports go")
+
+    compare = command("compare", "Compare runs, and print a summary in Markdown.")
+    compare.add_argument("runs", nargs="+", metavar="DIR", help="each run's --out")
+    compare.add_argument("--earlier", nargs="*", default=[], metavar="DIR", help="runs that serve only as history")
+    compare.add_argument("--out", metavar="FILE", help="write the comparison as a page of HTML")
 
     cluster = command("cluster", "Keep a cluster for kubectl and for repeated runs.")
     actions = cluster.add_subparsers(dest="action", required=True, metavar="up|down")

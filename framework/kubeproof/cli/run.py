@@ -6,10 +6,12 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
+from kubeproof.cli.collection import ONLY_OUR_PLUGIN, suite_arguments
 from kubeproof.errors import BadInput
 from kubeproof.settings import Settings
 from kubeproof.suites import registered_suites
-from kubeproof.supervisor.client import join
+from kubeproof.supervisor.client import join, launch
+from kubeproof.supervisor.folder import RunFolder
 from kubeproof.supervisor.location import STARTED_RUN, new_run_id
 from kubeproof.system.processes import Identity
 from kubeproof.targets.target import Target, load_target, locate_target
@@ -34,34 +36,38 @@ def main(arguments: Namespace) -> int:
             raise BadInput(f"{path} is neither a suite ({', '.join(registered_suites())}) nor a path that exists")
     target = load_target(locate_target(settings.target or "bundled"))
     if settings.target or not paths:
-        suites = _claimed(suites, target, by_default=not paths)
+        suites = claimed_suites(suites, target, by_default=not paths)
 
     # A user's own tests may not be written to run in parallel, and a focused run is too short to gain from it.
-    workers = (0 if paths or settings.focus else _WORKERS) if arguments.workers is None else arguments.workers
+    is_short = settings.focus and settings.repeat == 1
+    workers = (0 if paths or is_short else _WORKERS) if arguments.workers is None else arguments.workers
     if workers < 0:
         raise BadInput(f"-n {workers} is not a number of workers")
     selection = (
         [*(str(registered_suites()[name].folder) for name in suites), *paths] if paths else suite_arguments(suites)
     )
     options = ["--no-header", "-rN", f"-n{workers}", "--maxschedchunk=1", *settings.flags(prefix="kube-")]
-    if not paths and not arguments.pytest_arguments:  # Each worker would import every plugin that is installed.
-        options += ["--disable-plugin-autoload", "-pkubeproof", "-pxdist"]
+    if not paths and not arguments.after_dashes:  # Each worker would import every plugin that is installed.
+        options += [*ONLY_OUR_PLUGIN, "-pxdist"]
         if not settings.focus and not settings.skip:  # Sure to need its cluster, which can start while pytest does.
             run = new_run_id()
-            join(run, Identity.of(os.getpid()), dataclasses.replace(settings, target=str(target.path)))
+            start = _start_afresh if arguments.for_certificate else join
+            start(run, Identity.of(os.getpid()), dataclasses.replace(settings, target=str(target.path)))
             os.environ[STARTED_RUN] = run
-    os.execv(sys.executable, [sys.executable, "-P", "-m", "pytest", *selection, *options, *arguments.pytest_arguments])
+    if arguments.for_certificate:
+        options += ["-mnot real_containers", "--color=no"]
+    os.execv(sys.executable, [sys.executable, "-P", "-m", "pytest", *selection, *options, *arguments.after_dashes])
 
 
-def suite_arguments(suites: list[str]) -> list[str]:
-    """Has pytest collect these suites, whatever configuration lies around the user or the installed package."""
-    folders = [registered_suites()[name].folder for name in suites]
-    root = os.path.commonpath([folder.parent for folder in folders])
-    isolation = [f"--config-file={os.devnull}", f"--rootdir={root}", f"--confcutdir={root}", "-pno:cacheprovider"]
-    return [*map(str, folders), *isolation]
+def _start_afresh(run: str, owner: Identity, settings: Settings) -> None:
+    """Passes over any kept cluster, which has the image, manifests and timers of the day that it came up."""
+    folder = RunFolder(run)
+    folder.create()
+    folder.write("owner", str(owner))
+    launch(folder, settings)
 
 
-def _claimed(suites: list[str], target: Target, *, by_default: bool) -> list[str]:
+def claimed_suites(suites: list[str], target: Target, *, by_default: bool) -> list[str]:
     claimed = list(target.file.suites)
     if unclaimed := [name for name in suites if name not in claimed]:
         raise target.wrong("suites", f"{target.name} does not claim {', '.join(unclaimed)}")

@@ -33,6 +33,7 @@ class Spec:
     configuration: str = "default"
     also_under: tuple[str, ...] = ()
     """Other configurations that will do, where kubeproof cannot choose."""
+    real_containers: bool = False
 
     def catalogue_entry(self) -> dict[str, str | None]:
         return {key: getattr(self, key) for key in ("id", "name", "suite", "level", "feature", "requirement")}
@@ -80,4 +81,5 @@ def spec_of(item: pytest.Item) -> Spec:
         serial,
         configuration,
         also_under,
+        item.get_closest_marker("real_containers") is not None,
     )

@@ -1,0 +1,93 @@
+"""`kubeproof sonobuoy`: a run or a certificate inside the cluster under test, handed over as Sonobuoy's plugins do."""
+
+import contextlib
+import os
+import re
+import shutil
+from argparse import Namespace
+from collections import deque
+from pathlib import Path
+from typing import Any
+
+import urllib3
+
+from kubeproof.api.documents import to_yaml
+from kubeproof.cli.transcript import follow
+from kubeproof.errors import BadInput, EnvironmentFault
+from kubeproof_reports import output
+from kubeproof_reports.results import EXIT_STATUS, Results
+
+_STATUS = {"passed": "passed", "failed": "failed", "error": "failed"}
+_ENDED = re.compile(r"(PASSED|FAILED|ERROR|SKIPPED|UNSUPPORTED|KNOWN FAILURE) +(\S+) .*\(\d+\.\d s\)")
+
+
+def main(arguments: Namespace) -> int:
+    if not (named := os.environ.get("SONOBUOY_RESULTS_DIR")):
+        raise BadInput("SONOBUOY_RESULTS_DIR is not set; this command is for the pod of a Sonobuoy plugin")
+    folder = Path(named).absolute()
+    handed = folder / "handed-over"
+    progress, status = _Progress(os.environ.get("SONOBUOY_PROGRESS_PORT")), EXIT_STATUS["error"]
+    words = arguments.after_dashes
+    try:
+        if words[:1] in (["certify"], ["run"]):
+            cut = words.index("--") if "--" in words else len(words)
+            ours = [words[0], "--cluster=existing", *words[1:cut], f"--out={handed / 'kubeproof'}", *words[cut:]]
+            status = follow(ours, progress.note)
+        else:
+            progress.note("kubeproof: the plugin's arguments must begin with certify or run\n")
+            status = EXIT_STATUS["bad_usage"]
+    finally:  # Without `done`, Sonobuoy would wait hours for a plugin that has failed.
+        _hand_over(handed, status, "".join(progress.last_lines))
+    return status if status >= 0 else EXIT_STATUS["interrupted"]
+
+
+class _Progress:
+    def __init__(self, port: str | None) -> None:
+        self.last_lines: deque[str] = deque(maxlen=20)
+        self._port = port
+        self._outcomes: dict[str, str] = {}
+
+    def note(self, line: str) -> None:
+        print(line, end="", flush=True)
+        self.last_lines.append(line)
+        if self._port and (ended := _ENDED.match(line)):
+            self._outcomes[ended[2]] = ended[1]
+            failures = [id for id, outcome in self._outcomes.items() if outcome in ("FAILED", "ERROR")]
+            passed = [*self._outcomes.values()].count("PASSED")  # Sonobuoy shows `completed` as "Passed".
+            update = {"msg": line.strip(), "completed": passed, "failures": failures}
+            with contextlib.suppress(urllib3.exceptions.HTTPError):  # The results do not depend on it.
+                url = f"http://127.0.0.1:{self._port}/progress"
+                urllib3.request("POST", url, json=update, retries=False, timeout=2)
+
+
+def _hand_over(handed: Path, status: int, last_lines: str) -> None:
+    """In Sonobuoy's `manual` format, since JUnit has no place for a certificate's result or a refused argument."""
+    whole = {
+        "name": "the run as a whole",
+        "status": "failed" if status else "passed",
+        "details": {"output": last_lines},
+    }
+    items = [whole, *_spec_items(handed / "kubeproof" / output.RESULTS)]
+    summary = {"name": "kubeproof", "status": whole["status"], "items": items}
+    try:
+        handed.mkdir(parents=True, exist_ok=True)
+        (handed / "sonobuoy_results.yaml").write_text(to_yaml(summary), encoding="utf-8")
+        archive = shutil.make_archive(str(handed), "gztar", handed)
+        draft = handed.with_name("done.draft")  # The sidecar may read `done` as soon as it exists.
+        draft.write_text(archive)
+        draft.replace(handed.with_name("done"))
+    except OSError as error:
+        raise EnvironmentFault(f"cannot hand the results over in {handed.parent}: {error.strerror}") from None
+
+
+def _spec_items(file: Path) -> list[dict[str, Any]]:
+    return [
+        {
+            "name": f"{spec.id} {spec.requirement or spec.name}",
+            "status": _STATUS.get(spec.outcome, "skipped"),
+            "meta": {"outcome": spec.outcome},
+            **({"details": {"failure" if spec.message else "reason": text}} if text else {}),
+        }
+        for spec in (Results.load(file).specs if file.exists() else [])
+        for text in [spec.message or spec.reason]
+    ]

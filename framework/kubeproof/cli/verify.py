@@ -1,0 +1,73 @@
+"""`kubeproof verify`, and the summary with which `certify` ends."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+
+from kubeproof.errors import BadInput
+from kubeproof_reports.certificate import signing
+from kubeproof_reports.certificate.catalogue import every_catalogue
+from kubeproof_reports.certificate.readme import level_text
+from kubeproof_reports.certificate.rejected import Rejected, printable, some
+from kubeproof_reports.certificate.report import Report
+from kubeproof_reports.certificate.verify import Verified, verify
+
+_REJECTED = 6
+
+
+def main(arguments: Namespace) -> int:
+    folder = Path(arguments.folder)
+    if not folder.is_dir():
+        raise BadInput(f"{folder} is not a folder" + "; if it is an archive, unpack it first" * folder.is_file())
+    try:
+        key = None if arguments.key is None else signing.load_public_key(Path(arguments.key))
+        trusted = [catalogue for path in arguments.catalogue for catalogue in every_catalogue(Path(path))]
+    except (signing.BadKey, Rejected) as problem:
+        raise BadInput(str(problem)) from None
+    try:
+        verified = verify(folder, key, trusted)
+    except Rejected as reason:
+        print(f"kubeproof: REJECTED: {reason}", file=sys.stderr)
+        return _REJECTED
+    show(verified)
+    if key:
+        print(f"The bundle is consistent and authentic: it is signed by the key {signing.fingerprint(key)}.")
+    elif verified.has_signature:
+        print("The bundle is consistent but unauthenticated: its signature is checked only with the vendor's --key.")
+    else:
+        print("The bundle is consistent but unauthenticated: it is not signed, and anyone can recompute checksums.")
+    return exit_status(verified.report)
+
+
+def exit_status(report: Report) -> int:
+    return int(report.result == "failure")
+
+
+def show(verified: Verified) -> None:
+    for line in _summary(verified):
+        print(printable(line))
+
+
+def _summary(verified: Verified) -> Iterator[str]:
+    report = verified.report
+    tested, cluster = report.implementation, report.cluster
+    yield f"Result:    {report.result}"
+    yield f"Operator:  {' '.join(filter(None, (tested.project, tested.version)))} ({tested.run_as})"
+    yield f"Digest:    {tested.digest}"
+    yield f"Cluster:   {cluster.kind}, Kubernetes {cluster.kubernetes_version}, {cluster.nodes} nodes"
+    yield f"Run:       {report.date:%Y-%m-%d}, by kubeproof {report.kubeproof}"
+    if timeouts := report.timeouts:
+        changes = [f"{name} {seconds:g} s" for name, seconds in timeouts.overrides.items()]
+        yield f"Timeouts:  {', '.join(changes + [f'all times {timeouts.scale:g}'] * (timeouts.scale != 1))}"
+    for suite, catalogue in zip(report.suites, verified.catalogues, strict=True):
+        dialect = ", in the dialect that the report gives" if suite.dialect else ""
+        yield f"Suite:     {suite.name}, by the catalogue of {catalogue.release}{dialect}"
+        for name, level in (("core", suite.core), ("extended", suite.extended)):
+            if level:
+                yield f"  {name:9}{level_text(level)}"
+                for word, ids in (("failed", level.failed_tests), ("skipped", level.skipped_tests)):
+                    if ids:
+                        yield f"           {word}: {some(ids)}"
+        if suite.extended and suite.extended.unsupported_features:
+            yield f"           unsupported: {', '.join(suite.extended.unsupported_features)}"

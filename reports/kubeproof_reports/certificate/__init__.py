@@ -1,0 +1,1 @@
+"""Certificates: the catalogues that define conformance, writing a bundle, and verifying one."""

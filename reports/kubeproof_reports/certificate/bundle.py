@@ -1,0 +1,48 @@
+"""Turning a finished run's folder into a bundle."""
+
+from pathlib import Path
+
+from kubeproof_reports.certificate import signing
+from kubeproof_reports.certificate.badge import badge
+from kubeproof_reports.certificate.documents import to_yaml
+from kubeproof_reports.certificate.folder import (
+    BADGE,
+    CHECKSUMS,
+    LOG,
+    README,
+    REPORT,
+    SIGNATURE,
+    checksums_of,
+    read_files,
+)
+from kubeproof_reports.certificate.readme import Steps, readme
+from kubeproof_reports.certificate.report import Report
+
+
+def closing_line(report: Report) -> str:
+    """The log's last."""
+    return f"kubeproof: the result of the run {report.run} is {report.result}"
+
+
+def write_bundle(folder: Path, report: Report, steps: Steps, key: signing.PrivateKey | None) -> None:
+    with (folder / LOG).open("a", encoding="utf-8") as log:
+        log.write(f"{closing_line(report)}\n")
+    texts = {
+        ".gitattributes": "# Converted line endings would break the checksums.\n* -text\n",
+        REPORT: to_yaml(report.as_written()),
+        README: readme(report, steps, signed=key is not None),
+        BADGE: badge(report),
+    }
+    for name, text in texts.items():
+        (folder / name).write_text(text, encoding="utf-8")
+    checksums = checksums_of(read_files(folder))
+    if key:
+        (folder / SIGNATURE).write_bytes(signing.sign(key, checksums))
+    (folder / CHECKSUMS).write_bytes(checksums)  # Last: without it, nothing here verifies.
+
+
+def remove_certificate(folder: Path) -> None:
+    """Leaves the run's own reports and its log."""
+    if (folder / REPORT).exists():  # Otherwise a README.md here is someone else's.
+        for name in (CHECKSUMS, SIGNATURE, README, BADGE, REPORT):
+            (folder / name).unlink(missing_ok=True)
