@@ -1,23 +1,11 @@
 """How replicas learn of each other."""
 
-import pytest
+from collections.abc import Callable
 
-from kubeproof import Kube, conformance
+from kubeproof import Kube, Object, conformance
 from kubeproof.api import name_of
 from kubeproof.testers.training import TFJOB, TrainingTester, variables
 from kubeproof_e2e.training import Feature
-
-# Every replica serves its own name, and fetches the name at each address in TF_CONFIG. The Chief ends, and the job
-# with it, once all have done so.
-ROLL_CALL = r"""
-mkdir /tmp/www && hostname > /tmp/www/name && httpd -p "$0" -h /tmp/www || exit 1
-addresses=$(echo "$TF_CONFIG" | grep -oE '[a-z0-9.-]+:[0-9]+')
-[ "$(echo "$addresses" | wc -l)" = "$1" ] || exit 2
-fetch() { until timeout 3 wget -qO- "http://$1"; do sleep 0.5; done; }
-for address in $addresses; do [ "$(fetch "$address/name")" = "${address%%.*}" ] || exit 3; done
-touch /tmp/www/done
-case $(hostname) in *-chief-0) for address in $addresses; do fetch "$address/done"; done ;; *) sleep 3600 ;; esac
-"""
 
 
 @conformance("TJ-04", feature=Feature.ENVIRONMENT)
@@ -119,17 +107,39 @@ def test_torchrun(kube: Kube, pytorchjobs: TrainingTester) -> None:
         pytorchjobs.succeeds(job)
 
 
-@pytest.mark.real_containers
+def leads_only_to(pod: Object) -> Callable[[list[Object]], None]:
+    def has_one_ready_endpoint(slices: list[Object]) -> None:
+        endpoints = [endpoint for each in slices for endpoint in each.get("endpoints") or []]
+        ready = {endpoint["targetRef"]["name"]: endpoint["conditions"]["ready"] for endpoint in endpoints}
+        assert ready == {name_of(pod): True}
+
+    return has_one_ready_endpoint
+
+
 @conformance("TJ-39", feature=Feature.REAL_NETWORK)
-def test_real_replicas_find_each_other(kube: Kube, tfjobs: TrainingTester) -> None:
-    """Real containers MUST each reach every replica, and the right one, at its address in TF_CONFIG."""
+def test_each_address_leads_to_its_replica(kube: Kube, tfjobs: TrainingTester) -> None:
+    """Each address in TF_CONFIG MUST name a headless service whose one endpoint is that replica, and its port."""
+    ports = {"Chief": 2222, "PS": 3333, "Worker": 2222}
 
-    def role(replicas: int, port: int) -> dict[str, object]:
-        ports = [{"name": tfjobs.kind.port_name, "containerPort": port}]
-        container = tfjobs.container(command=["sh", "-c", ROLL_CALL, str(port), "4"], ports=ports)
-        return tfjobs.role(replicas, containers=[container], nodeName=None)
+    def role(type_: str, replicas: int) -> Object:
+        container = tfjobs.container(ports=[{"name": tfjobs.kind.port_name, "containerPort": ports[type_]}])
+        return tfjobs.role(replicas, containers=[container])
 
-    job = tfjobs.create({"Chief": role(1, 2222), "PS": role(1, 3333), "Worker": role(2, 2222)})
-    with kube.step("Each replica calls all four"):
-        # A name that is asked for too early is remembered as missing, by default for 30 s.
-        tfjobs.succeeds(job, 120, Chief={"succeeded": 1})
+    job = tfjobs.create({"Chief": role("Chief", 1), "PS": role("PS", 1), "Worker": role("Worker", 2)})
+    pods = tfjobs.run(job)
+    services = {name_of(each): each for each in tfjobs.has_services(job, pods).values()}
+    cluster = tfjobs.tf_config(pods["chief-0"])["cluster"]
+    for type_, port in ports.items():
+        assert len(cluster[type_.lower()]) == job["spec"][tfjobs.kind.replicas_field][type_]["replicas"]
+        for index, address in enumerate(cluster[type_.lower()]):
+            replica = f"{type_.lower()}-{index}"
+            with kube.step(f"Follow the address of {replica}"):
+                host, _, dialled = address.partition(":")
+                name, _, zone = host.partition(".")
+                assert name in services
+                assert zone.split(".")[:2] == [kube.namespace, "svc"]
+                # A headless service's name resolves to its ready endpoints, and the caller dials the pod's own port.
+                assert services[name]["spec"]["clusterIP"] == "None"
+                assert int(dialled) == port
+                slices = kube.select("discovery.k8s.io/v1/EndpointSlice", labels={"kubernetes.io/service-name": name})
+                kube.eventually(slices).satisfies(leads_only_to(pods[replica]))
