@@ -1,68 +1,39 @@
-"""Run each mutant's specs against it: python -m tests.mutants [PATTERN], matched against SUITE/NAME."""
+"""Run the specs against each planted bug, print the matrix, and fail on any hole in it."""
 
 import argparse
 import re
-import subprocess
 import sys
-import tempfile
+import textwrap
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
-from kubeproof_reports.results import Results
-from tests.mutants.mutant import mutants_by_suite
-
-# Many bugs show only as a wait that ends, and the control spec shows that this is time enough.
-TIMEOUTS = ["--timeout=reaction=4", "--timeout=pod_start=12", "--timeout=garbage_collection=8"]
-
-
-def objections(suite, mutant):
-    """How the run differed from what the mutant predicts."""
-    expected = {**mutant.fails, mutant.control: None}
-    focus = "^(" + "|".join(map(re.escape, expected)) + ")$"
-    with tempfile.TemporaryDirectory() as scratch:
-        options = [f"--target={mutant.plant(Path(scratch))}", f"--focus={focus}", f"--out={scratch}/out", *TIMEOUTS]
-        done = subprocess.run(
-            [sys.executable, "-m", "kubeproof", "run", suite, *options], capture_output=True, text=True
-        )
-        if done.returncode not in (0, 1):
-            return [f"the run ended with status {done.returncode}:\n{done.stdout}{done.stderr}"]
-        specs = Results.load(Path(scratch, "out/results.json")).specs
-    found = []
-    for spec_id, shown in expected.items():
-        results = [spec for spec in specs if spec_id in (spec.id, spec.id.partition("[")[0])]
-        if not results:
-            found.append(f"{spec_id} did not run")
-        for spec in results:
-            if spec.outcome != ("passed" if shown is None else "failed"):
-                found.append(f"{spec.id} ended as {spec.outcome}\n{spec.message or ''}")
-            elif shown and shown not in spec.message:
-                found.append(f"{spec.id} failed without showing {shown!r}:\n{spec.message}")
-    return found
+from tests.mutants.catalogue import planted_bugs, specs_by_suite
+from tests.mutants.matrix import Matrix
+from tests.mutants.verdict import try_bug
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("pattern", nargs="?", default="")
-    parser.add_argument("--jobs", type=int, default=2)
+    parser = argparse.ArgumentParser(prog="python -m tests.mutants", description=__doc__)
+    parser.add_argument("pattern", nargs="?", default="", help="try only the bugs whose SUITE/NAME matches this")
+    parser.add_argument("--jobs", type=int, default=2, help="how many bugs to try at once")
     options = parser.parse_args()
-    chosen = [
-        (suite, mutant)
-        for suite, mutants in mutants_by_suite().items()
-        for mutant in mutants
-        if re.search(options.pattern, f"{suite}/{mutant.name}")
-    ]
-    missed = 0
+    if options.jobs < 1:
+        parser.error("--jobs is at least 1")
+    try:
+        pattern = re.compile(options.pattern)
+    except re.error as error:
+        parser.error(f"{options.pattern!r} is not a regular expression: {error}")
+    chosen = [(suite, mutant) for suite, mutant in planted_bugs() if pattern.search(f"{suite}/{mutant.name}")]
+    if not chosen:
+        parser.error(f"{options.pattern!r} matches no bug")
+    specs, verdicts = specs_by_suite(), []
     with ThreadPoolExecutor(options.jobs) as pool:
-        for (suite, mutant), found in zip(chosen, pool.map(lambda each: objections(*each), chosen), strict=True):
-            verdict = "MISSED" if found else "caught"
-            print(
-                f"{verdict}  {suite}/{mutant.name}: by {', '.join(mutant.fails)}; control {mutant.control}", flush=True
-            )
-            for objection in found:
-                print("    " + objection.replace("\n", "\n    "))
-            missed += bool(found)
-    print(f"mutants: {len(chosen) - missed} passed, {missed} failed")
-    return 1 if missed or not chosen else 0
+        for verdict in pool.map(lambda bug: try_bug(*bug, specs[bug[0]]), chosen):
+            verdicts.append(verdict)
+            print(f"[{len(verdicts)}/{len(chosen)}] {verdict.word}  {verdict.suite}/{verdict.mutant.name}", flush=True)
+            for objection in verdict.objections:
+                print(textwrap.indent(objection, "    "), flush=True)
+    return Matrix(specs, verdicts, is_whole=not options.pattern).report()
 
 
-sys.exit(main())
+if __name__ == "__main__":
+    sys.exit(main())

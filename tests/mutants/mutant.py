@@ -1,11 +1,9 @@
 import shutil
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 
 import kubeproof_operator
 from kubeproof.api.documents import read_documents, to_yaml
-from kubeproof.suites import registered_suites
 
 OPERATOR = Path(kubeproof_operator.__file__).parent
 
@@ -19,6 +17,8 @@ class Mutant:
     """The specs that must fail, each with a text that its failure must show: the step, or the difference."""
     control: str
     """A spec that must still pass, as an operator that does nothing proves nothing."""
+    fault: str | None = None
+    """As `--fault` takes it, for a bug that its whole suite must pass without that fault."""
 
     def plant(self, folder):
         """Copy the operator into the folder with this bug in it, and return the copy's target file."""
@@ -31,9 +31,3 @@ class Mutant:
         target["run"]["process"].setdefault("env", {})["PYTHONPATH"] = str(folder)
         (copy / "target.yaml").write_text(to_yaml(target))
         return copy / "target.yaml"
-
-
-def mutants_by_suite():
-    here = Path(__file__).parent
-    suites = [name for name in registered_suites() if (here / f"{name}.py").exists()]
-    return {name: import_module(f"{__package__}.{name}").MUTANTS for name in suites}

@@ -20,6 +20,10 @@ BRIEF_ADMISSION = """\
                 briefly = self._store.write(workload | {"status": status}, "status")
                 workloads[candidate.key] = briefly | {"status": {}}
 """
+UNREADY_HOLDERS_KEPT = (
+    "self._roles, {m: r for m, r in self._roles.items() "
+    "if isinstance(r, Holder) and not r.is_ready and r.key not in workloads}"
+)
 HOLDERS = "[role for role in roles.values() if isinstance(role, Holder)]"
 FOUND_AT_START = f'vars(self).setdefault("_found", {HOLDERS})'
 FORGETFUL = f"[h for found in [{FOUND_AT_START}] for h in {HOLDERS} if h not in found]"
@@ -72,6 +76,14 @@ MUTANTS = [
         "if missing := uncovered(candidate, self.queue):",
         "if missing := []:",
         {"Q-05": "has admission"},
+    ),
+    bug(
+        "completion-read-by-the-wrong-name",
+        LIFECYCLE,
+        '("Complete", "Succeeded")',
+        '("Completed", "Succeeded")',
+        {"Q-06[Succeeded]": "The first Job ends"},
+        control="Q-06[Failed]",
     ),
     bug(
         "failed-jobs-keep-their-quota",
@@ -135,6 +147,14 @@ MUTANTS = [
         {"Q-16[4-of-3]": "2 of 3 pods are reclaimable"},
         control="Q-16[3-of-3]",
     ),
+    bug(
+        "reclaimable-pods-still-charged",
+        SNAPSHOT,
+        "needed = min(admitted, count)",
+        "needed = admitted",
+        {"Q-16": "Admitted"},
+        control="Q-06[Succeeded]",
+    ),
     bug("pods-ready-while-off", STATUS, "if self._reports_pods:", "if True:", {"Q-17": "PodsReady"}, "Q-23"),
     bug(
         "pods-ready-counts-active-pods",
@@ -170,6 +190,14 @@ MUTANTS = [
         ],
         {"Q-21[Preempted]": "WaitForStart"},
         "Q-21[Deactivated]",
+    ),
+    bug(
+        "pods-ready-survives-deactivation",
+        STATUS,
+        "        if self._reports_pods:\n",
+        "        if self._reports_pods and is_active(self.object):\n",
+        {"Q-21[Deactivated]": "The ready one is deactivated"},
+        control="Q-21[Preempted]",
     ),
     bug(
         "recovery-reads-as-a-start",
@@ -210,6 +238,38 @@ MUTANTS = [
         control="Q-25[deleted]",
     ),
     bug(
+        "deleted-job-still-blocks",
+        STORE,
+        "self._roles, {}",
+        UNREADY_HOLDERS_KEPT,
+        {"Q-25[deleted]": "The unready Job is deleted"},
+        control="Q-06[Succeeded]",
+    ),
+    bug(
+        "deactivated-job-never-released",
+        LIFECYCLE,
+        "if jobs.is_at_rest(job) and not is_true(draft.object, DEACTIVATION_TARGET):",
+        "if jobs.is_at_rest(job) and is_active(workload) and not is_true(draft.object, DEACTIVATION_TARGET):",
+        {"Q-25[deactivated]": "The unready Job is deactivated"},
+        control="Q-25[deleted]",
+    ),
+    bug(
+        "job-in-backoff-still-blocks",
+        DECISION,
+        "not all(holder.is_ready for holder in snapshot.holders)",
+        "not all([*(each.is_ready for each in snapshot.holders), *(each.is_queued for each in snapshot.candidates)])",
+        {"Q-25[timed-out]": "Admitted"},
+        control="Q-25[deleted]",
+    ),
+    bug(
+        "a-majority-of-pods-is-ready",
+        JOBS,
+        "+ succeeded >= pod_count(job)",
+        "+ succeeded > pod_count(job) // 2",
+        {"Q-26[deadlock]": "Each is stuck with 2 pods running"},
+        control="Q-23",
+    ),
+    bug(
         "no-block-with-a-single-queue",
         DECISION,
         "        elif is_blocked:",
@@ -246,6 +306,14 @@ MUTANTS = [
         "if False and ",
         {"Q-30[Eviction]": "has admission"},
         control="Q-30[Creation]",
+    ),
+    bug(
+        "requeued-by-eviction-always",
+        SNAPSHOT,
+        "if requeue_by_eviction and ",
+        "if ",
+        {"Q-30[Creation]": "The evicted Job is next"},
+        control="Q-30[Eviction]",
     ),
     bug(
         "no-reactivation-after-the-limit",

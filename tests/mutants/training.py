@@ -44,7 +44,7 @@ MUTANTS = [
         JOB,
         'return next(int(port["containerPort"]) for',
         "return next(self.default_port for",
-        {"TJ-06": "A worker is told of it"},
+        {"TJ-06": "A worker is told of it", "TJ-39": "Follow the address of ps-0"},
         control="TJ-04",
     ),
     bug(
@@ -59,7 +59,7 @@ MUTANTS = [
         REPLICAS,
         '"selector": job.labels_for(slot)',
         '"selector": dict(list(job.labels_for(slot).items())[:-1])',
-        {"TJ-02": "replica-index]: wanted"},
+        {"TJ-02": "replica-index]: wanted", "TJ-39": "Follow the address of worker-0"},
     ),
     bug(
         "template-annotations-dropped",
@@ -320,6 +320,14 @@ MUTANTS = [
         "and Slot(job.first_type, 0) in starting",
         {"TJ-47[TFJob]": "The rest wait while a PS is Pending"},
         control="TJ-47[PyTorchJob]",
+    ),
+    bug(
+        "workers-do-not-wait-for-the-master",
+        PYTORCH,
+        'first_type = "Master"',
+        'first_type = "master"',
+        {"TJ-47[PyTorchJob]": "that are to wait"},
+        control="TJ-47[TFJob]",
     ),
     bug(
         "workloads-flag-ignored",
