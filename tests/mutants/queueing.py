@@ -152,7 +152,7 @@ MUTANTS = [
         SNAPSHOT,
         "needed = min(admitted, count)",
         "needed = admitted",
-        {"Q-16": "Admitted"},
+        {"Q-16": "One pod of three succeeds"},
         control="Q-06[Succeeded]",
     ),
     bug("pods-ready-while-off", STATUS, "if self._reports_pods:", "if True:", {"Q-17": "PodsReady"}, "Q-23"),
@@ -258,7 +258,7 @@ MUTANTS = [
         DECISION,
         "not all(holder.is_ready for holder in snapshot.holders)",
         "not all([*(each.is_ready for each in snapshot.holders), *(each.is_queued for each in snapshot.candidates)])",
-        {"Q-25[timed-out]": "Admitted"},
+        {"Q-25[timed-out]": "The unready Job is timed-out"},
         control="Q-25[deleted]",
     ),
     bug(
