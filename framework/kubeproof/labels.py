@@ -8,3 +8,6 @@ SPEC = "kubeproof.dev/spec"
 
 SIMULATOR = "kubeproof.dev/simulator"
 """On a simulated node; the value names the one kubelet that may touch it."""
+
+BARRIER = "kubeproof.dev/barrier"
+"""An annotation that is rewritten only to cause a watch event."""

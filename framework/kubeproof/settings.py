@@ -11,6 +11,7 @@ from typing import Any, Self
 from kubeproof.errors import BadInput
 from kubeproof.timeouts import Timeouts, known_name
 
+SUITE_FAULT_SECONDS = 280
 DEFAULT_WORKLOAD_IMAGE = "registry.k8s.io/e2e-test-images/busybox:1.36.1-1"
 
 
@@ -136,6 +137,23 @@ class Settings:
     repeat: int = field(
         default=1, metadata=_option("repeat", "run each spec N times, to find flaky ones", metavar="N", type=_times)
     )
+    faults: bool = field(
+        default=False,
+        metadata=_option("faults", "rerun the specs with faults at the operator's writes", action="store_true"),
+    )
+    fault_budget: float | None = field(
+        default=None,
+        metadata=_option(
+            "faults",
+            f"for the whole run with --faults (default: {SUITE_FAULT_SECONDS} for each suite)",
+            metavar="SECONDS",
+            type=_positive,
+        ),
+    )
+    fault: str | None = field(
+        default=None,
+        metadata=_option("faults", "rerun the specs with this one, such as 'kill at create pods 2'", metavar="FAULT"),
+    )
     seed: int | None = field(
         default=None, metadata=_option("run", "replay the order and names of a run", metavar="N", type=int)
     )
@@ -154,6 +172,10 @@ class Settings:
     def timeouts(self) -> Timeouts:
         pairs = (text.split("=") for text in self.timeout)
         return Timeouts(self.timeout_scale, {name: float(seconds) for name, seconds in pairs})
+
+    @property
+    def injects_faults(self) -> bool:
+        return self.faults or self.fault is not None
 
     @classmethod
     def declare(cls, add_option: Callable[..., object], groups: Iterable[str] | None = None, prefix: str = "") -> None:

@@ -3,6 +3,7 @@
 import copy
 import json
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Literal, Self, TypeAlias
 
 import urllib3
@@ -26,6 +27,8 @@ class Client:
     def __init__(self, connection: Connection, user_agent: str = "kubeproof") -> None:
         self.connection = connection
         self._user_agent = user_agent
+        self.around_writes: Callable[[str], AbstractContextManager[object]] = nullcontext
+        """Entered with the path of each request that is not a read."""
         self.discovery = Discovery(lambda path, accept: self.call("GET", path, what=f"read {path}", accept=accept))
 
     def named(self, user_agent: str) -> Self:
@@ -157,9 +160,9 @@ class Client:
         accept: str = "application/json",
     ) -> dict[str, Any]:
         headers = {"User-Agent": self._user_agent, "Accept": accept, "Content-Type": content_type}
-        answer: Object = json.loads(
-            self.connection.send(method, path, what=what, headers=headers, query=query, body=body).data
-        )
+        with nullcontext() if method == "GET" else self.around_writes(path):
+            response = self.connection.send(method, path, what=what, headers=headers, query=query, body=body)
+        answer: Object = json.loads(response.data)
         return answer
 
     def _path(self, obj: Object, subresource: str | None = None) -> str:

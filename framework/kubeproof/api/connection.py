@@ -1,6 +1,7 @@
 """Authenticated HTTP to one API server, with the retries that are safe."""
 
 import json
+import ssl
 import threading
 import time
 from collections.abc import Mapping
@@ -60,6 +61,21 @@ class Connection:
         with self._credentials_lock:
             header: str | None = self.configuration.get_api_key_with_prefix("BearerToken")
         return header
+
+    @property
+    def http_proxy(self) -> str | None:
+        return str(self._pool.proxy) if self._pool.proxy else None
+
+    def tls_context(self) -> ssl.SSLContext:
+        """The kubeconfig's trust and client certificate, for another HTTP library."""
+        configuration = self.configuration
+        context = ssl.create_default_context(cafile=configuration.ssl_ca_cert, cadata=configuration.ca_cert_data)
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Many clusters' authorities predate its rules.
+        if not configuration.verify_ssl:
+            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        if configuration.cert_file:
+            context.load_cert_chain(configuration.cert_file, configuration.key_file)
+        return context
 
     def send(
         self,

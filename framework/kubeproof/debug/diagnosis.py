@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from kubeproof.api import ApiError, Object, condition, describe, dig, is_terminating, name_of, namespace_of, uid_of
+from kubeproof.faults.traffic import Traffic
 from kubeproof.kube.context import SpecContext
 from kubeproof.nodes.pod_status import container_statuses
 
@@ -14,6 +15,7 @@ _ERROR_LINE = re.compile(r"^E\d{4} |\b(error|panic|fatal)\b", re.IGNORECASE)
 def likely_causes(context: SpecContext, objects: list[Object], events: list[Object], log: str) -> Iterator[str]:
     """The most telling first."""
     yield from _never_reconciled(context, objects)
+    yield from (f"the operator is in a hot loop: {loop}" for loop in (context.traffic or Traffic()).hot_loops)
     yield from _stuck_pods(objects)
     yield from _held_by_finalizers(objects)
     yield from _refused_creations(events)

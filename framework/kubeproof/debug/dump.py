@@ -11,6 +11,7 @@ from kubeproof.api.documents import to_yaml
 from kubeproof.debug.diagnosis import likely_causes
 from kubeproof.debug.redaction import Redactor, without_secrets
 from kubeproof.debug.timeline import concerns, moments_of, timeline
+from kubeproof.faults.traffic import Traffic
 from kubeproof.kube.context import SpecContext
 from kubeproof.nodes.pod_status import container_statuses
 from kubeproof.supervisor.leftovers import find_objects
@@ -62,6 +63,8 @@ def gather(
     with dump.gathering("the operator's log"):
         if context.lease.facts.operator:
             dump.attach("operator.log", log := operator_log())
+    if context.traffic:
+        dump.attach("requests.txt", _requests(context.traffic))
     with dump.gathering("the objects"):
         objects = _objects(context)
         for obj in objects:
@@ -118,6 +121,11 @@ def _as_yaml(objects: list[Object], redactor: Redactor) -> str:
         return redactor.text(value) if isinstance(value, str) else value
 
     return to_yaml(*(redacted(without_secrets(obj)) for obj in objects))
+
+
+def _requests(traffic: Traffic) -> str:
+    rows = ["{count:5} {refused:7}  {verb} {resource}\n".format(**each) for each in traffic.requests]
+    return "".join([" sent refused  by the operator, for this spec\n", *rows])
 
 
 def _event_time(event: Object) -> str:

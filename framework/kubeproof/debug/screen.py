@@ -16,11 +16,19 @@ class Screen:
     """Without one the message comes first. pytest's short summary shows the first line."""
     message: str
     replay: str
+    faults: list[str] = field(default_factory=list)
     step: str | None = None
     location: str | None = None
     causes: list[str] = field(default_factory=list)
     dump: str | None = None
     dump_problems: list[str] = field(default_factory=list)
+
+    @property
+    def summary(self) -> str:
+        """In one line."""
+        lines = [line.strip() for line in self.message.splitlines()]
+        text = " ".join(lines[:2]) if self.location or not self.title else self.title
+        return (f"{self.step}: {text}" if self.step else text)[:_WIDEST]
 
     def render(self, *, whole: bool = False) -> str:
         lines, causes = self.message.splitlines(), self.causes
@@ -29,7 +37,7 @@ class Screen:
             if self.dump and len(lines) > _MESSAGE_LINES:
                 half = _MESSAGE_LINES // 2
                 lines = [*lines[:half], f"  ... {len(lines) - 2 * half} more lines in summary.txt", *lines[-half:]]
-        place = _rows("Step", self.step) + _rows("At", self.location)
+        place = _rows("Fault", *self.faults) + _rows("Step", self.step) + _rows("At", self.location)
         body = [self.title, *place, "", *lines, ""] if self.title else [*lines, "", *place]
         foot = _rows("Likely cause", *causes) + _rows("Not dumped", *self.dump_problems[: None if whole else 1])
         shown = [line if whole or len(line) <= _WIDEST else line[:_WIDEST] + " ..." for line in body + foot]

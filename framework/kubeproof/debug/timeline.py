@@ -8,11 +8,10 @@ from typing import Any
 from kubeproof import labels
 from kubeproof.api import Event, Object, describe, labels_of, uid_of
 from kubeproof.debug.redaction import without_secrets
-from kubeproof.expect.invariant import BARRIER
 from kubeproof.kube.context import SpecContext
 from kubeproof_reports.results import Moment
 
-_NOISE = {BARRIER, "resourceVersion", "generation", "observedGeneration", "containerID", "imageID", "podIPs"}
+_NOISE = {labels.BARRIER, "resourceVersion", "generation", "observedGeneration", "containerID", "imageID", "podIPs"}
 _NOISE |= {"lastTransitionTime", "lastProbeTime", "lastHeartbeatTime", "lastUpdateTime", "startedAt", "finishedAt"}
 _SCHEDULING_RESULTS = ("kube-scheduler-simulator.", "kubeproof.dev/nodes-omitted")  # The dump has them as tables.
 _CHANGES_SHOWN = 8
@@ -20,6 +19,9 @@ _CHANGES_SHOWN = 8
 
 def moments_of(context: SpecContext, failed_at: float) -> list[Moment]:
     moments = [Moment(at=failed_at, kind="failure", text="FAILURE")]
+    for firing in context.firings:
+        if firing.at:
+            moments.append(Moment(at=firing.at, kind="fault", text=f"FAULT {firing.fault.sentence}"))
     for stream in context.history.streams.values():
         for change in stream.changes[stream.origin :]:
             if concerns(context, change.event.object) and (moment := _moment(change.at, change.event)):

@@ -10,8 +10,7 @@ from kubeproof.expect.checks import Check
 from kubeproof.expect.failure import ExpectationFailed
 from kubeproof.expect.history import History, gap_in, mark_of
 from kubeproof.expect.subjects import Replay, Selection
-
-BARRIER = "kubeproof.dev/barrier"
+from kubeproof.labels import BARRIER
 
 
 class Invariant:

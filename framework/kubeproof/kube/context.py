@@ -10,6 +10,9 @@ from typing import TYPE_CHECKING, Any
 from kubeproof import labels
 from kubeproof.api import Client, Object
 from kubeproof.expect.history import History
+from kubeproof.faults.fault import Firing
+from kubeproof.faults.gate import Gate
+from kubeproof.faults.traffic import Traffic
 from kubeproof.kube.steps import Steps
 from kubeproof.settings import Settings
 from kubeproof.supervisor.client import Lease
@@ -48,6 +51,11 @@ class SpecContext:
     """Unwound before the spec's objects are deleted."""
     schedulers: list["Scheduler"] = field(default_factory=list)
     steps: Steps = field(default_factory=Steps)
+    armed: list[int] = field(default_factory=list)
+    """The numbers of the faults that are not yet lifted."""
+    firings: list[Firing] = field(default_factory=list)
+    traffic: Traffic | None = None
+    """The operator's, read when the spec's body has ended."""
     created: list[Object] = field(default_factory=list)
     """Oldest first."""
     deleted: set[str] = field(default_factory=set)
@@ -58,6 +66,11 @@ class SpecContext:
     @property
     def labels(self) -> dict[str, str]:
         return {labels.RUN: self.run, labels.SPEC: self.token}
+
+    @property
+    def gate(self) -> Gate | None:
+        """None unless the operator runs behind the proxy."""
+        return self.lease.facts.operator.gate if self.lease.facts.operator else None
 
     @property
     def namespaces(self) -> list[str]:

@@ -86,7 +86,7 @@ class Expectations(ObjectVerbs):
         if self._unfinished:
             raise BadInput(
                 f"{next(iter(self._unfinished.values()))} checked nothing: it needs a check such as .has(...), "
-                "and `always` and `never` need `with`"
+                "and `always`, `never` and `fault` need `with`"
             )
 
     def _begin(self, verb: str) -> Callable[[], None]:

@@ -11,6 +11,7 @@ from faker import Faker
 
 from kubeproof.kube.context import SpecContext
 from kubeproof.kube.expectations import Expectations
+from kubeproof.kube.faults import injected
 from kubeproof.kube.nodes import Nodes
 from kubeproof.kube.operator import Operator
 from kubeproof.kube.pods import Pods
@@ -63,6 +64,11 @@ class Kube(Expectations):
         from kubeproof.kube.schedulers import start_scheduler
 
         return start_scheduler(self._context, self.create, plugins, config, binary, probe)
+
+    def fault(self, fault: str) -> AbstractContextManager[None]:
+        """A `with` block in which the operator meets one fault, such as "lost-reply at create pods"; it must fire."""
+        __tracebackhide__ = True
+        return injected(self._context, fault, self._begin("fault"))
 
     def seconds(self, timeout: float | str) -> float:
         """A named timeout, or a number of seconds, as scaled for this run."""

@@ -1,7 +1,7 @@
 """The operator under test, as a spec may handle it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import pytest
 
@@ -29,7 +29,8 @@ class Operator:
             raise BadInput("other specs share the operator; mark this one with @pytest.mark.serial to stop it")
         if self._facts.fixed_configuration is not None:
             pytest.skip(f"the operator is run as {self._facts.run_as}, so kubeproof cannot stop it")
-        self._context.lease.set_operator(running=False)
+        with self._facts.gate.passage() if self._facts.gate else nullcontext():  # Not in the midst of a restart.
+            self._context.lease.set_operator(running=False)
         try:
             yield
         finally:

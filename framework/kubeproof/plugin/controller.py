@@ -41,6 +41,13 @@ class Controller:
             prepare_out(self._run.out)
             self._config.pluginmanager.register(Progress(self._config, self.tally))
             self._handle_signals(signal.default_int_handler)
+        settings = self._run.settings
+        if settings.fault_budget and not settings.faults:
+            raise pytest.UsageError("--fault-budget needs --faults")
+        if settings.injects_faults and not self._config.option.collectonly:
+            from kubeproof.plugin.campaign import Campaign
+
+            self._config.pluginmanager.register(Campaign(self._config, self._run, self.tally))
 
     def pytest_report_header(self) -> str | None:
         return f"kubeproof: run {self._run.id}, seed {self._run.seed}" if self._reporting else None
@@ -73,6 +80,11 @@ class Controller:
     def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, str] | None:
         # Each worker runs into the same obstacle. It is shown once, at the end.
         return ("", "", "") if "abort" in getattr(report, REPORTED, {}) else None
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        for result in self._tally.results.values() if self._tally else ():
+            for loop in result.hot_loops:
+                terminalreporter.line(f"kubeproof: hot loop in {result.id}: {loop}", yellow=True)
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         # pytest and xdist stop a session early by raising subclasses of it.

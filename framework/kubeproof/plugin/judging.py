@@ -22,6 +22,7 @@ from kubeproof.kube.guards import vanished_nodes
 from kubeproof.kube.kube import Kube
 from kubeproof.plugin import claims
 from kubeproof.plugin.marker import SPEC, Spec
+from kubeproof.plugin.observation import ATTEMPT, CountsDiffer, observe
 from kubeproof.plugin.run import REPETITION, REPORTED, RUN
 from kubeproof.settings import ENVIRONMENT
 from kubeproof.targets.target import Target
@@ -57,6 +58,9 @@ class Judge:
         data: dict[str, Any] = {"spec": spec.catalogue_entry(), "began": state.began, "outcome": report.outcome}
         setattr(report, REPORTED, data)
         redactor = _redactor(state.context)
+        if state.context and (report.when == "call" or (report.when == "setup" and report.failed)):
+            data |= observe(state.context, item.stash.get(ATTEMPT, None))
+            data["counts_differ"] = call.excinfo is not None and call.excinfo.errisinstance(CountsDiffer)
         if state.aborts_run and call.excinfo:
             report.longrepr = str(call.excinfo.value)
             data |= {"outcome": "error", "abort": report.longrepr, "bad_usage": call.excinfo.errisinstance(BadInput)}
@@ -94,8 +98,11 @@ class Judge:
         folder = self._run.out / output.FAILURES / dumps.safe_name(spec.id)
         if REPETITION in item.stash:
             folder /= f"run-{item.stash[REPETITION]}"
+        if attempt := item.stash.get(ATTEMPT, None):
+            folder /= dumps.safe_name(str(attempt.fault or "clean"))
         screen = Screen(
             title=f"{spec.id}: {spec.requirement}" if spec.requirement else title,
+            faults=[firing.fault.sentence for firing in state.context.firings if firing.at] if state.context else [],
             step=redactor.text(step.title) if step else None,
             location=location,
             message=redactor.text(message),
@@ -115,6 +122,7 @@ class Judge:
         namespace = state.context and state.context.namespace
         evidence = {
             "attachments": attachments,
+            "summary": screen.summary,
             "causes": screen.causes,
             "replay": screen.replay,
             "timeline": (timeline := _timeline(dump, redactor)),
@@ -175,12 +183,16 @@ class Judge:
         settings = self._run.settings
         if settings.cluster == "auto" and context and context.lease.facts.cluster != "existing":
             settings = dataclasses.replace(settings, cluster=context.lease.facts.cluster)
+        attempt, groups = item.stash.get(ATTEMPT, None), [*ENVIRONMENT]
+        if attempt and attempt.fault:
+            settings = dataclasses.replace(settings, faults=False, fault_budget=None, fault=str(attempt.fault))
+            groups.append("faults")
         if spec.suite:
             focus = "^" + re.escape(spec.id).replace("\\-", "-") + "$"
             words = ["kubeproof", "run", spec.suite, f"--focus={focus}", f"--seed={self._run.seed}"]
-            return shlex.join([*words, *settings.flags(ENVIRONMENT)])
+            return shlex.join([*words, *settings.flags(groups)])
         test = _shortest(item.path) + "".join(item.nodeid.partition("::")[1:])
-        return shlex.join(["pytest", test, f"--kube-seed={self._run.seed}", *settings.flags(ENVIRONMENT, "kube-")])
+        return shlex.join(["pytest", test, f"--kube-seed={self._run.seed}", *settings.flags(groups, "kube-")])
 
 
 def _is_ours(call: pytest.CallInfo[None]) -> bool:

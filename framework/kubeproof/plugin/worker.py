@@ -16,10 +16,11 @@ from kubeproof.kube.cleanup import clean_up
 from kubeproof.kube.context import SpecContext, namespace_name, new_token
 from kubeproof.kube.guards import install_guards
 from kubeproof.kube.kube import Kube
-from kubeproof.plugin import claims, selection
+from kubeproof.plugin import claims, observation, selection
 from kubeproof.plugin.judging import STATE, Judge, SpecState
 from kubeproof.plugin.marker import SPEC, Spec, spec_of
-from kubeproof.plugin.run import RUN, uses_kube
+from kubeproof.plugin.observation import ATTEMPT
+from kubeproof.plugin.run import RUN, is_worker, uses_kube
 from kubeproof.plugin.turns import take_turns
 from kubeproof.supervisor.client import Lease, join
 from kubeproof.supervisor.folder import RunFolder
@@ -73,8 +74,10 @@ class Worker:
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:
         __tracebackhide__ = True
         yield
-        if kube := item.stash[STATE].kube:
-            kube._conclude()
+        state = item.stash[STATE]
+        if state.kube and state.context:
+            state.kube._conclude()
+            observation.conclude(state.context, item.stash.get(ATTEMPT, None))
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
@@ -92,12 +95,14 @@ class Worker:
         __tracebackhide__ = True
         spec, state, run = item.stash[SPEC], item.stash[STATE], self._run
         claims.refuse_unknown_configuration(spec, self._target)
-        token = new_token(run.id)
-        lease = self._lease(spec, state, token)
+        token, attempt = new_token(run.id), item.stash.get(ATTEMPT, None)
+        # Alone, a spec is also credited with the requests that bear no sign of it.
+        exclusive = spec.serial or (run.settings.injects_faults and not is_worker(self._config))
+        lease = self._lease(spec, state, token, exclusive)
         state.began = time.time()
 
         def keeps() -> bool:
-            return run.settings.keep_failed and state.failed
+            return run.settings.keep_failed and state.failed and (attempt is None or attempt.is_fresh)
 
         with ExitStack() as exits:
             exits.callback(lambda: lease.release(keeps()))
@@ -115,7 +120,7 @@ class Worker:
                 client=client,
                 lease=lease,
                 history=History(client, run.settings.timeouts),
-                exclusive=spec.serial,
+                exclusive=exclusive,
                 dialect=claims.dialect(spec, self._target),
             )
             exits.callback(context.history.close)
@@ -128,13 +133,20 @@ class Worker:
             install_guards(context)
             state.kube = Kube(context)
             state.kube.create_namespace()
+            observation.begin(context, attempt)
             yield state.kube
 
-    def _lease(self, spec: Spec, state: SpecState, token: str) -> Lease:
+    def _lease(self, spec: Spec, state: SpecState, token: str, exclusive: bool) -> Lease:
         try:
             if self._obstacle:
                 raise self._obstacle
-            return Lease(self._supervisor, Acquire(self._run.id, self._owner, token, spec.serial, spec.configuration))
+            lease = Lease(self._supervisor, Acquire(self._run.id, self._owner, token, exclusive, spec.configuration))
+            operator = lease.facts.operator
+            if self._run.settings.injects_faults and not (operator and operator.gate):
+                lease.release(keep=False)
+                how = f"{operator.name} is run as {operator.run_as}" if operator else "no target is named"
+                raise BadInput(f"faults need an operator that kubeproof runs as a process, and {how}")
+            return lease
         except KubeproofError:
             state.aborts_run = True
             raise

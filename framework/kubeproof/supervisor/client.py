@@ -14,10 +14,23 @@ from typing import Any
 from filelock import FileLock
 
 from kubeproof.errors import EnvironmentFault
+from kubeproof.faults.fault import Fault, Firing
+from kubeproof.faults.traffic import Traffic
 from kubeproof.settings import Settings
 from kubeproof.supervisor.folder import RunFolder
 from kubeproof.supervisor.kept import kept_cluster_for
-from kubeproof.supervisor.protocol import Acquire, Facts, Farewell, Finish, Notice, Release, SetOperator
+from kubeproof.supervisor.protocol import (
+    Acquire,
+    Arm,
+    Facts,
+    Farewell,
+    Finish,
+    Lift,
+    Notice,
+    ReadTraffic,
+    Release,
+    SetOperator,
+)
 from kubeproof.system.console import say
 from kubeproof.system.processes import Identity, last_lines, poll, read_from
 
@@ -92,6 +105,18 @@ class Lease:
 
     def set_operator(self, running: bool) -> None:
         self._ask(SetOperator(running))
+
+    def arm(self, fault: Fault) -> int:
+        number: int = self._ask(Arm(fault))
+        return number
+
+    def lift(self, number: int, patience: float) -> Firing:
+        firing: Firing = self._ask(Lift(number, patience))
+        return firing
+
+    def traffic(self, request: ReadTraffic) -> Traffic:
+        traffic: Traffic = self._ask(request)
+        return traffic
 
     def release(self, keep: bool) -> None:
         self._releasing = True

@@ -1,19 +1,25 @@
 """Bringing up the cluster, the simulated kubelet and the operator, in the order that each needs."""
 
+import contextlib
+import secrets
 import threading
+from collections.abc import Callable
 from pathlib import Path
 
 from kubeproof import labels
+from kubeproof.api import ApiError
 from kubeproof.clusters.base import Site
 from kubeproof.clusters.choice import choose_cluster
 from kubeproof.clusters.local import server_version
-from kubeproof.errors import EnvironmentFault
+from kubeproof.errors import EnvironmentFault, KubeproofError, OperatorExited
+from kubeproof.faults.proxy import Proxy
 from kubeproof.nodes.kubelet import SimulatedKubelet
 from kubeproof.supervisor import heartbeat, leftovers
 from kubeproof.supervisor.protocol import Facts, OperatorFacts
 from kubeproof.targets.base import Runner, Stage
 from kubeproof.targets.choice import choose_runner
 from kubeproof.targets.installer import Installer
+from kubeproof.targets.process import ProcessRunner
 from kubeproof.targets.target import DEFAULT_CONFIGURATION, Target, load_target
 from kubeproof.targets.variables import Variables
 
@@ -25,6 +31,7 @@ class Environment:
         self._site = site
         self._runner: Runner | None = None
         self._configuration: str | None = None
+        self.proxy: Proxy | None = None
         self._controllers_are_up = False
         self._switching = threading.Lock()
         target = load_target(Path(site.settings.target)) if site.settings.target else None
@@ -55,7 +62,8 @@ class Environment:
         with self._switching:
             if self._runner:
                 configuration = self._runner.fixed_configuration or configuration
-                if configuration != self._configuration:
+                has_exited = isinstance(self._runner, ProcessRunner) and self._runner.has_exited
+                if configuration != self._configuration or has_exited:
                     self._stop()
                     self._runner.start(configuration)
                     self._configuration = configuration
@@ -66,6 +74,26 @@ class Environment:
     def stop_operator(self) -> None:
         with self._switching:
             self._stop()
+
+    def crash_operator(self, on_killed: Callable[[], object]) -> None:
+        with self._switching:
+            configuration, runner = self._configuration, self._runner
+            if configuration is None or not isinstance(runner, ProcessRunner):
+                return
+            self._configuration = None
+            runner.kill()
+            on_killed()
+            try:
+                runner.start(configuration)
+            except KubeproofError as error:
+                self._site.on_fault(OperatorExited(f"after the kill, {error}"))
+            else:
+                self._configuration = configuration
+
+    def touch(self, path: str) -> None:
+        mark = {"metadata": {"annotations": {labels.BARRIER: secrets.token_hex(4)}}}
+        with contextlib.suppress(ApiError):  # It is gone, or a webhook guards it.
+            self.client.call("PATCH", path, what="annotate", body=mark, content_type="application/merge-patch+json")
 
     def _stop(self) -> None:
         if self._runner:
@@ -82,10 +110,12 @@ class Environment:
         stage.log.touch()
         runner.install()
         self._runner = runner
+        self.proxy = runner.proxy if isinstance(runner, ProcessRunner) else None
         if run_as == "process" or not self.cluster.disposable:
             site.exits.callback(runner.stop)
         version = stage.variables.expand(target.file.implementation.version)
-        return OperatorFacts(target.name, version, run_as, stage.log, runner.fixed_configuration)
+        gate = self.proxy.gate if self.proxy else None
+        return OperatorFacts(target.name, version, run_as, stage.log, runner.fixed_configuration, gate=gate)
 
     def _refuse_rival(self, target: Target) -> None:
         for run, lease in heartbeat.heartbeats(self.client).items():

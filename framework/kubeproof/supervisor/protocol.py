@@ -1,8 +1,10 @@
 """What travels over the supervisor's socket. A request's answer is a value, or an exception to raise."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from kubeproof.faults.fault import Fault
+from kubeproof.faults.gate import Gate
 from kubeproof.system.processes import Identity
 
 
@@ -15,6 +17,8 @@ class OperatorFacts:
     fixed_configuration: str | None
     digest: str | None = None
     """Of the binary or image that runs."""
+    gate: Gate | None = None
+    """Set if it runs behind the proxy."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,30 @@ class Acquire:
 @dataclass(frozen=True)
 class SetOperator:
     running: bool
+
+
+@dataclass(frozen=True)
+class Arm:
+    """Answered with the fault's number."""
+
+    fault: Fault
+
+
+@dataclass(frozen=True)
+class Lift:
+    """Answered with a Firing, once the fault has passed. One that is not yet due is waited for this long."""
+
+    number: int
+    patience: float
+
+
+@dataclass(frozen=True)
+class ReadTraffic:
+    """Answered with Traffic, once the operator has reached these counts and fallen quiet, or patience is out."""
+
+    quiet: float = 0
+    patience: float = 0
+    at_least: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

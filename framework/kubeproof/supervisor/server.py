@@ -3,7 +3,7 @@
 import contextlib
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection, Listener
 from typing import Any
@@ -13,7 +13,18 @@ from kubeproof.errors import EnvironmentFault, KubeproofError, OperatorExited, R
 from kubeproof.supervisor import leftovers
 from kubeproof.supervisor.environment import Environment
 from kubeproof.supervisor.leases import Leases, Ticket
-from kubeproof.supervisor.protocol import Acquire, Describe, Farewell, Finish, Notice, Release, SetOperator
+from kubeproof.supervisor.protocol import (
+    Acquire,
+    Arm,
+    Describe,
+    Farewell,
+    Finish,
+    Lift,
+    Notice,
+    ReadTraffic,
+    Release,
+    SetOperator,
+)
 from kubeproof.system.processes import Identity
 
 
@@ -34,6 +45,14 @@ class _Run:
     kept_specs: int = 0
 
 
+@dataclass(frozen=True)
+class _Sole:
+    """The spec that has the operator to itself."""
+
+    peer: _Peer
+    spec: str
+
+
 class Server:
     def __init__(self, address: str) -> None:
         self._listener = Listener(address, "AF_UNIX", backlog=128)
@@ -44,6 +63,7 @@ class Server:
         self._lock = threading.Lock()
         self._runs: dict[str, _Run] = {}
         self._finished: set[str] = set()
+        self._sole: _Sole | None = None
         threading.Thread(target=self._accept, name="accept", daemon=True).start()
 
     def open(self, outcome: Environment | Exception) -> None:
@@ -55,6 +75,10 @@ class Server:
         self._settled.set()
 
     def report(self, fault: Exception) -> None:
+        sole, proxy = self._sole, self._environment and self._environment.proxy
+        if isinstance(fault, OperatorExited) and sole and proxy and proxy.has_struck(sole.spec):
+            sole.peer.send(Notice(fault))  # A crash under an injected fault fails that spec, and the run goes on.
+            return
         with self._lock:
             self._fault = self._fault or fault
             peers = [peer for run in self._runs.values() for peer in run.leases.values()]
@@ -134,20 +158,49 @@ class Server:
         environment = self._environment
         assert environment
         try:
-            while isinstance(request := peer.connection.recv(), SetOperator):
-                start = lambda: self._run_operator(lease.configuration)  # noqa: E731
-                peer.send(_answer(start if request.running else environment.stop_operator))
+            with self._tapped(peer, lease, environment):
+                while not isinstance(request := peer.connection.recv(), Release):
+                    peer.send(_answer(lambda: self._carry_out(request, lease, environment)))
         except (EOFError, ConnectionError):
             # The worker died. Clear its objects away before the next spec can meet them.
             with contextlib.suppress(KubeproofError):
                 objects = leftovers.find_objects(environment.client, labels=f"{labels.SPEC}={lease.spec}")
                 leftovers.start_removing(environment.client, objects)
             return
-        assert isinstance(request, Release)
         with self._lock:
             if run := self._runs.get(lease.run):
                 run.kept_specs += request.keep
         peer.send(None)
+
+    @contextlib.contextmanager
+    def _tapped(self, peer: _Peer, lease: Acquire, environment: Environment) -> Iterator[None]:
+        proxy = environment.proxy
+        if proxy is None:
+            yield
+            return
+        proxy.admit(lease.spec, lease.exclusive)
+        if lease.exclusive:
+            self._sole = _Sole(peer, lease.spec)
+        try:
+            yield
+        finally:
+            proxy.dismiss(lease.spec)
+            self._sole = None
+
+    def _carry_out(self, request: object, lease: Acquire, environment: Environment) -> object:
+        if isinstance(request, SetOperator):
+            if request.running:
+                self._run_operator(lease.configuration)
+            else:
+                environment.stop_operator()
+            return None
+        assert environment.proxy
+        if isinstance(request, Arm):
+            return environment.proxy.arm(lease.spec, request.fault, environment)
+        if isinstance(request, ReadTraffic):
+            return environment.proxy.traffic(lease.spec, request.quiet, request.patience, request.at_least)
+        assert isinstance(request, Lift)
+        return environment.proxy.lift(lease.spec, request.number, request.patience)
 
     def _finish(self, request: Finish) -> Farewell:
         with self._lock:

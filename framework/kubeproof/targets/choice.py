@@ -13,7 +13,8 @@ _OTHERWISE = ("process", "pods", "installed")
 def choose_runner(stage: Stage) -> tuple[str, Runner]:
     run = stage.target.file.run
     offered = [way for way in _PREFERRED.get(stage.cluster.kind, _OTHERWISE) if getattr(run, way)]
-    way = stage.site.settings.run_as or offered[0]
+    settings = stage.site.settings
+    way = settings.run_as or ("process" if settings.injects_faults and run.process else offered[0])
     if way in ("process", "manual") and run.process:
         return way, (ProcessRunner if way == "process" else ManualRunner)(stage, run.process)
     if way == "pods" and run.pods:

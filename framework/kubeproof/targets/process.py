@@ -2,12 +2,14 @@
 
 import shlex
 import shutil
+from pathlib import Path
 
 import urllib3
 
-from kubeproof.api import Object, reference
-from kubeproof.clusters.kubeconfig import chosen_entries, write_kubeconfig
+from kubeproof.api import Connection, Object, reference
+from kubeproof.clusters.kubeconfig import chosen_entries, cluster_entry, write_kubeconfig
 from kubeproof.errors import BadInput, EnvironmentFault, OperatorExited
+from kubeproof.faults.proxy import Proxy
 from kubeproof.system import certificates
 from kubeproof.system.console import say
 from kubeproof.system.processes import Child, last_lines, poll
@@ -30,6 +32,7 @@ class ProcessRunner:
         self._stage = stage
         self._process = process
         self._child: Child | None = None
+        self.proxy: Proxy | None = None
         self._folder = stage.site.folder / "operator"
         self._host = stage.site.settings.webhook_host or stage.cluster.host_address
         stage.variables.given |= {
@@ -38,6 +41,10 @@ class ProcessRunner:
             "webhook.certs": str(self._folder / "certs"),
             "webhook.host": self._host or "127.0.0.1",
         }
+
+    @property
+    def has_exited(self) -> bool:
+        return self._child is not None and self._child.exit_report is not None
 
     def install(self) -> None:
         stage = self._stage
@@ -58,8 +65,34 @@ class ProcessRunner:
             secret = reference("v1", "Secret", named.name, named.namespace)
             objects.insert(0, secret | {"stringData": certificate.files})
         stage.installer.install(objects)
+        self._connect()
 
     def start(self, configuration: str) -> None:
+        assert self.proxy
+        self.proxy.taps.is_operator_starting = True
+        try:
+            self._launch(configuration)
+        finally:
+            self.proxy.taps.is_operator_starting = False
+
+    def stop(self) -> None:
+        self._end(grace=self._stage.site.settings.timeouts.seconds("cleanup"))
+
+    def kill(self) -> None:
+        self._end(grace=0)
+
+    def _connect(self) -> None:
+        """The operator's kubeconfig leads to the proxy, which alone holds its credentials for the API server."""
+        site = self._stage.site
+        self._write_own_kubeconfig(upstream := site.folder / "upstream-kubeconfig")
+        self.proxy = proxy = site.exits.enter_context(Proxy(Connection(upstream), site.folder / "proxy"))
+        write_kubeconfig(self._folder / "kubeconfig", cluster_entry(proxy.url, proxy.authority), {"token": proxy.token})
+
+    def _write_own_kubeconfig(self, path: Path) -> None:
+        cluster, user = chosen_entries(str(self._stage.site.kubeconfig))
+        write_kubeconfig(path, cluster, self._account_credentials() or user)
+
+    def _launch(self, configuration: str) -> None:
         stage = self._stage
         command, env = self._prepare(configuration)
         started = False
@@ -84,9 +117,9 @@ class ProcessRunner:
         if child.exit_report:
             raise OperatorExited(child.exit_report)
 
-    def stop(self) -> None:
+    def _end(self, grace: float) -> None:
         if self._child:
-            self._child.stop(grace=self._stage.site.settings.timeouts.seconds("cleanup"))
+            self._child.stop(grace)
             self._child = None
 
     def _launch_line(self, configuration: str) -> tuple[list[str], dict[str, str]]:
@@ -100,8 +133,6 @@ class ProcessRunner:
         files.mkdir()
         for name, content in self._stage.target.configurations[configuration].files.items():
             (files / name).write_text(self._stage.variables.expand(content), encoding="utf-8")
-        cluster, user = chosen_entries(str(self._stage.site.kubeconfig))
-        write_kubeconfig(self._folder / "kubeconfig", cluster, self._account_credentials() or user)
         return self._launch_line(configuration)
 
     def _account_credentials(self) -> Object | None:
@@ -135,3 +166,7 @@ class ManualRunner(ProcessRunner):
         command, env = self._prepare(configuration)
         line = shlex.join(["env", *(f"{name}={value}" for name, value in env.items()), *command])
         say(f"start the operator with:\n  cd {shlex.quote(str(self._stage.target.path.parent))} && {line}")
+
+    def _connect(self) -> None:
+        """Directly: an operator that stands at a breakpoint is not to be faulted."""
+        self._write_own_kubeconfig(self._folder / "kubeconfig")

@@ -1,0 +1,30 @@
+"""How often each kind was created and deleted under a fault, against the clean runs."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Baseline:
+    runs: tuple[dict[str, int], ...]
+
+    @property
+    def agreed(self) -> dict[str, int]:
+        """The counts that are the same in every clean run. The rest are masked."""
+        return {key: count for key, count in self.runs[0].items() if not self._is_masked(key)}
+
+    def differences(self, counts: dict[str, int]) -> list[str]:
+        agreed = self.agreed
+        excess = {key: counts.get(key, 0) - agreed.get(key, 0) for key in agreed | counts if not self._is_masked(key)}
+        return [
+            f"{key}: {agreed.get(key, 0)} without the fault, {counts.get(key, 0)} with it"
+            for key, more in sorted(excess.items())
+            if more and not _is_skipped_state(key.partition(" ")[0], excess)
+        ]
+
+    def _is_masked(self, key: str) -> bool:
+        return len({run.get(key, 0) for run in self.runs}) > 1
+
+
+def _is_skipped_state(resource: str, excess: dict[str, int]) -> bool:
+    """An operator that never saw a short-lived state rightly neither creates nor deletes the objects for it."""
+    return excess.get(f"{resource} created", 0) == excess.get(f"{resource} deleted", 0) < 0

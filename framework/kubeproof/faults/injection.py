@@ -1,0 +1,168 @@
+"""An armed fault: when it is due, and what it then does. All of it runs in the proxy's event loop."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator, Callable
+from typing import Protocol
+
+from kubeproof.faults.fault import AFTER_COMMIT, ON_WATCHES, REFUSALS, WRITES, Fault, Firing
+from kubeproof.faults.gate import Gate
+from kubeproof.faults.request import Request
+from kubeproof.faults.watches import Watches
+
+_RETURN_SECONDS = 10  # For a watch to come back. client-go waits up to 1.6 s before it lists again.
+_ABSORB_SECONDS = 0.05  # For the operator to take in what was held back; nothing tells when it has.
+_REFUSED = {"409": 409, "429": 429, "500": 500, "timeout": 504}
+
+
+class Victim(Protocol):
+    """What only the supervisor can do. These block, so they are called in a thread."""
+
+    def crash_operator(self, on_killed: Callable[[], object]) -> None:
+        """Kill the operator, if it runs, and return once it is ready again."""
+
+    def touch(self, path: str) -> None:
+        """Change an object harmlessly, as another writer might."""
+
+
+class Injection:
+    def __init__(self, fault: Fault, victim: Victim, gate: Gate, watches: Watches) -> None:
+        self.fault = fault
+        self.may_write = asyncio.Event()
+        """Cleared while the operator is about to be killed."""
+        self.may_write.set()
+        self._victim = victim
+        self._gate = gate
+        self._watches = watches
+        self._under_way = 0
+        self._committed = 0
+        self._due = asyncio.Event()
+        self._lifted = asyncio.Event()
+        self._effect: asyncio.Task[None] | None = None
+        self._fired_at: float | None = None
+        self._ended = 0.0
+
+    @property
+    def firing(self) -> Firing:
+        return Firing(self.fault, self._fired_at, self._ended or time.time())
+
+    async def arm(self) -> None:
+        if self.fault.verb is None:
+            await self._strike()
+
+    def awaits(self, request: Request) -> bool:
+        fault = self.fault
+        if self._due.is_set() or self._lifted.is_set():
+            return False
+        if fault.resource is None:
+            return request.is_work if fault.verb == "write" else request.verb == fault.verb
+        verbs = WRITES if fault.verb == "write" else (fault.verb,)
+        return request.resource == fault.resource and request.verb in verbs
+
+    async def before(self, request: Request) -> int | None:
+        """For each request that it awaits. Returns the status to answer with in the server's place, if any."""
+        self._under_way += 1
+        if self.fault.kind in AFTER_COMMIT or self._committed + self._under_way < self.fault.nth:
+            return None
+        if self.fault.kind not in REFUSALS:
+            await self._strike()
+            return None
+        self._due.set()
+        self._fire()
+        # A conflict with no other writer behind it would be a lie: an operator may wait for that writer's event.
+        if self.fault.kind == "409" and request.object_path:
+            await asyncio.to_thread(self._victim.touch, request.object_path)
+        if self.fault.kind == "timeout":
+            await asyncio.sleep(self.fault.seconds or 1)
+        self._ended = time.time()
+        return _REFUSED[self.fault.kind]
+
+    async def after(self, status: int) -> bool:
+        """For each request that `before` let through. Returns whether its reply is lost."""
+        self._under_way -= 1
+        self._committed += status < 300
+        if self.fault.kind not in AFTER_COMMIT or self._committed != self.fault.nth or self._due.is_set():
+            return False
+        if self.fault.kind == "kill":
+            await self._strike()
+            return self._fired_at is not None
+        self._due.set()
+        self._ended = self._fire()
+        return True
+
+    async def lift(self, patience: float) -> Firing:
+        """Wait this long for it to be due, and then until it has passed."""
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._due.wait(), patience)
+        self._lifted.set()
+        if self._effect:
+            await self._effect
+        return self.firing
+
+    def _fire(self) -> float:
+        self._fired_at = self._fired_at or time.time()
+        return self._fired_at
+
+    async def _strike(self) -> None:
+        """Start the effect, and return once it is in force."""
+        self._due.set()
+        if self.fault.kind == "kill":
+            self.may_write.clear()
+        in_force = asyncio.Event()
+        self._effect = asyncio.create_task(self._take_effect(in_force))
+        await in_force.wait()
+
+    async def _take_effect(self, in_force: asyncio.Event) -> None:
+        try:
+            async with self._spec_waiting():
+                if self.fault.kind == "kill":
+                    await self._kill(in_force)
+                elif self.fault.kind in ON_WATCHES:
+                    await self._disturb_watch(in_force)
+                else:
+                    self._fire()
+                    with self._watches.holding(None, lambda: None):
+                        in_force.set()
+                        await asyncio.sleep(self.fault.seconds or 0)
+        finally:
+            self._ended = time.time()
+            self.may_write.set()
+            in_force.set()
+
+    @contextlib.asynccontextmanager
+    async def _spec_waiting(self) -> AsyncIterator[None]:
+        """Webhooks fail closed during a restart. And no operator can keep the order of writes to different kinds
+        if one of its watches lags, so only writes to that watch's own kind go on."""
+        if self.fault.is_open_ended:  # The spec decides when it ends, and would wait for itself.
+            yield
+            return
+        with await asyncio.to_thread(self._gate.close, self.fault.watch):
+            yield
+
+    async def _kill(self, in_force: asyncio.Event) -> None:
+        def killed() -> None:
+            self._fire()
+            self.may_write.set()
+            in_force.set()
+
+        loop = asyncio.get_running_loop()
+        await asyncio.to_thread(self._victim.crash_operator, lambda: loop.call_soon_threadsafe(killed))
+
+    async def _disturb_watch(self, in_force: asyncio.Event) -> None:
+        fault, watches = self.fault, self._watches
+        assert fault.watch
+        began = time.time()
+
+        def fire() -> None:
+            self._fired_at = began
+
+        with watches.holding(fault.watch, fire if fault.kind == "hold" else lambda: None):
+            in_force.set()
+            if fault.kind != "cut":
+                await (asyncio.sleep(fault.seconds) if fault.seconds else self._lifted.wait())
+            scopes = [] if fault.kind == "hold" else watches.cut(fault.watch, expire=fault.kind == "expire")
+        if scopes:
+            fire()
+            await watches.await_return(scopes, _RETURN_SECONDS)
+        await asyncio.sleep(_ABSORB_SECONDS)

@@ -1,0 +1,64 @@
+"""Which faults to try on a spec, and in what order, given what the operator wrote in its clean run."""
+
+import random
+from collections import Counter
+from collections.abc import Iterator
+from itertools import pairwise, zip_longest
+from typing import NamedTuple
+
+from kubeproof.faults.fault import ON_WATCHES, Fault
+from kubeproof.faults.traffic import Traffic
+
+# The kinds that find the most come twice in each turn.
+_TURN = ("kill", "kill", "lost-reply", "lost-reply", "hold", "hold", "409", "429", "500", "timeout", "cut", "expire")
+_TIMER_SECONDS = 1
+
+
+class _Point(NamedTuple):
+    verb: str
+    resource: str
+    nth: int
+    is_conditional: bool
+
+
+def faults_for(clean: Traffic, seed: str, hold_seconds: float) -> list[Fault]:
+    """Every kind of fault at every write. Any first few of them are varied in both."""
+    chance, points = random.Random(seed), _points(clean)
+    queues = {kind: _of_kind(kind, points, clean.watched, chance, hold_seconds) for kind in dict.fromkeys(_TURN)}
+    turns = zip_longest(*(queues[kind] for kind in chance.sample(_TURN, len(_TURN))))
+    return list(dict.fromkeys([*timer_kills(clean), *(fault for turn in turns for fault in turn if fault)]))
+
+
+def timer_kills(clean: Traffic) -> list[Fault]:
+    """A write after a long silence probably came from a timer, which a restart just before the silence may lose."""
+    silences = [later.at - earlier.at for earlier, later in pairwise(clean.writes)]
+    if max(silences, default=0) < _TIMER_SECONDS:
+        return []
+    point = _points(clean)[silences.index(max(silences))]
+    return [Fault("kill", point.verb, point.resource, point.nth)]
+
+
+def _points(clean: Traffic) -> list[_Point]:
+    seen: Counter[tuple[str, str]] = Counter()
+    points = []
+    for verb, resource, is_conditional, _ in clean.writes:
+        seen[verb, resource] += 1
+        points.append(_Point(verb, resource, seen[verb, resource], is_conditional))
+    return points
+
+
+def _of_kind(
+    kind: str, points: list[_Point], watched: list[str], chance: random.Random, hold: float
+) -> Iterator[Fault]:
+    alike = Counter(point[:2] for point in points)
+    faults: dict[Fault, float] = {}
+    for verb, resource, nth, is_conditional in points:
+        weight = 1 / alike[verb, resource]  # Twenty status updates must not drown out the one delete.
+        if kind in ON_WATCHES:
+            for watch in watched:
+                fault = Fault(kind, verb, resource, nth, watch, None if kind == "cut" else hold)
+                # An operator that cannot see its own write is the likeliest to go wrong.
+                faults[fault] = weight * (2 * len(watched) if watch == resource.partition("/")[0] else 1)
+        elif kind != "409" or is_conditional:
+            faults[Fault(kind, verb, resource, nth)] = weight
+    return iter(sorted(faults, key=lambda fault: chance.expovariate(faults[fault])))

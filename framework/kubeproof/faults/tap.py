@@ -1,0 +1,82 @@
+"""Telling which spec a request is for. All of it runs in the proxy's event loop."""
+
+import asyncio
+import contextlib
+import re
+from collections import OrderedDict
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from kubeproof.faults.request import Request
+from kubeproof.faults.traffic import Ledger, Traffic
+
+if TYPE_CHECKING:
+    from kubeproof.faults.injection import Injection
+
+_TOKEN = re.compile(rb"[0-9a-f]{12}")
+_TOKENS_REMEMBERED = 4096
+
+
+class Tap:
+    """One spec's share of the traffic, and its faults."""
+
+    def __init__(self, exclusive: bool) -> None:
+        self.exclusive = exclusive
+        self.ledger = Ledger()
+        self.injections: list[Injection] = []
+        self._writing = 0
+        self._stirred = asyncio.Event()
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[None]:
+        self._writing += 1
+        try:
+            yield
+        finally:
+            self._writing -= 1
+            self._stirred.set()
+
+    async def settled(self, quiet: float, patience: float, at_least: dict[str, int]) -> Traffic:
+        """The traffic, once the operator has reached these counts and then written nothing for a while."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(patience):
+                while True:
+                    self._stirred.clear()
+                    is_busy = self._writing or any(self.ledger.counts[key] < count for key, count in at_least.items())
+                    await asyncio.wait_for(self._stirred.wait(), None if is_busy else quiet)
+        return self.ledger.traffic()
+
+
+class Taps:
+    def __init__(self) -> None:
+        self.is_operator_starting = False
+        self._open: dict[bytes, Tap] = {}
+        self._closed: OrderedDict[bytes, None] = OrderedDict()
+
+    def __getitem__(self, token: str) -> Tap:
+        return self._open[token.encode()]
+
+    def open(self, token: str, exclusive: bool) -> None:
+        self._open[token.encode()] = Tap(exclusive)
+
+    def close(self, token: str) -> None:
+        del self._open[token.encode()]
+        self._closed[token.encode()] = None
+        if len(self._closed) > _TOKENS_REMEMBERED:
+            self._closed.popitem(last=False)
+
+    def owner(self, request: Request) -> Tap | None:
+        """A spec's token is in the name of its namespaces and nodes, and in a label on all that it creates.
+
+        A request that bears none belongs to a spec that has the operator to itself, unless the operator is starting.
+        """
+        for text in (f"{request.path} {request.query}".encode(), request.body):
+            for token in _TOKEN.findall(text):
+                if token in self._open or token in self._closed:
+                    return self._open.get(token)
+        return None if self.is_operator_starting else next((tap for tap in self._open.values() if tap.exclusive), None)
+
+    def note_events(self, resource: str, events: bytes) -> None:
+        for token, tap in self._open.items():
+            if resource not in tap.ledger.watched and token in events:
+                tap.ledger.watched.add(resource)

@@ -1,0 +1,96 @@
+"""Deciding what a fault did to a spec, by running the spec as often as that takes."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, Literal, TypeAlias, TypeVar
+
+from kubeproof.faults.comparison import Baseline
+from kubeproof.faults.fault import Fault
+
+E = TypeVar("E")
+Outcome: TypeAlias = Literal["survived", "finding", "not_fired", "not_reproduced", "inconclusive"]
+
+_CLEAN_RUNS = 3
+_REPRODUCTIONS = 2
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """How a spec is to be run once more, with the operator to itself."""
+
+    fault: Fault | None
+    baseline: Baseline | None = None
+    is_fresh: bool = False
+    """It gets a new operator process, as the command that replays it would."""
+
+
+@dataclass(frozen=True)
+class Rerun(Generic[E]):
+    result: Literal["passed", "counts_differ", "failed", "unjudged"]
+    summary: str
+    counts: dict[str, int]
+    delay: float | None
+    """For how long the fault held the operator up; None if it did not fire."""
+    evidence: E
+
+
+@dataclass(frozen=True)
+class Ruling(Generic[E]):
+    outcome: Outcome
+    detail: str | None = None
+    evidence: E | None = None
+
+
+class Court(Generic[E]):
+    """Tries the faults of one spec."""
+
+    def __init__(self, clean: dict[str, int], rerun: Callable[[Attempt], Rerun[E]]) -> None:
+        self._baseline = Baseline((clean,))
+        self._rerun = rerun
+
+    def rule(self, fault: Fault) -> Ruling[E]:
+        first = self._rerun(Attempt(fault, self._baseline))
+        if first.result == "unjudged":
+            return Ruling("inconclusive", f"the spec could not be judged: {first.summary}")
+        if first.delay is None:
+            return Ruling(
+                "not_fired", f"the spec failed without it: {first.summary}" if first.result == "failed" else None
+            )
+        if first.result == "counts_differ":
+            if broken := self._complete_baseline():
+                return Ruling("inconclusive", f"the spec does not pass without a fault either: {broken.summary}")
+            if not self._baseline.differences(first.counts):
+                return Ruling("survived")
+        if first.result == "passed":
+            return Ruling("survived")
+        for _ in range(_REPRODUCTIONS):
+            again = self._rerun(Attempt(fault, self._baseline, is_fresh=True))
+            if again.delay is not None and self._is_harmed(again):
+                return self._rule_out_delay(fault, max(first.delay, again.delay), again)
+        return Ruling("not_reproduced", first.summary)
+
+    def _complete_baseline(self) -> Rerun[E] | None:
+        """More clean runs are needed only to learn whether a difference is noise. Returns one that did not pass."""
+        while len(self._baseline.runs) < _CLEAN_RUNS:
+            clean = self._rerun(Attempt(None))
+            if clean.result != "passed":
+                return clean
+            self._baseline = Baseline((*self._baseline.runs, clean.counts))
+        return None
+
+    def _is_harmed(self, rerun: Rerun[E]) -> bool:
+        if rerun.result == "counts_differ":
+            return not self._complete_baseline() and bool(self._baseline.differences(rerun.counts))
+        return rerun.result == "failed"
+
+    def _rule_out_delay(self, fault: Fault, delay: float, harmed: Rerun[E]) -> Ruling[E]:
+        """Every fault also costs time, and a spec that races a timer may fail of that alone."""
+        pause = Fault("pause", fault.verb, fault.resource, fault.nth, seconds=math.ceil(delay * 12.5 + 2) / 10)
+        for _ in range(_REPRODUCTIONS):
+            control = self._rerun(Attempt(pause, self._baseline))
+            if control.result == "unjudged" or self._is_harmed(control):
+                return Ruling("inconclusive", f"a mere pause of {pause.seconds:g} s fails it too: {control.summary}")
+            if control.delay is not None:
+                return Ruling("finding", harmed.summary, harmed.evidence)
+        return Ruling("inconclusive", f"the same point was not reached with a mere pause: {harmed.summary}")

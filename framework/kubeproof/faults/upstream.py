@@ -1,0 +1,96 @@
+"""The proxy's side towards the API server: the operator's requests, under the credentials that it is to have."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import cast
+
+import aiohttp
+from aiohttp import web
+from multidict import CIMultiDict
+from yarl import URL
+
+from kubeproof.api import Connection
+
+_NOT_PASSED_ON = {"authorization", "connection", "content-length", "host", "keep-alive", "transfer-encoding"}
+
+
+def end_to_end(headers: Mapping[str, str]) -> CIMultiDict[str]:
+    return CIMultiDict((name, value) for name, value in headers.items() if name.lower() not in _NOT_PASSED_ON)
+
+
+class Upstream:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._tls = connection.tls_context()
+        self._name = connection.configuration.tls_server_name
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, ssl=self._tls),
+            timeout=aiohttp.ClientTimeout(sock_connect=5),
+            proxy=connection.http_proxy,
+            cookie_jar=aiohttp.DummyCookieJar(),
+            auto_decompress=False,
+            skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
+        )
+
+    async def send(self, incoming: web.BaseRequest, body: bytes) -> aiohttp.ClientResponse:
+        headers = self._headers(incoming)
+        if incoming.method != "GET":  # The answer to a write is read on its way.
+            headers.popall("Accept-Encoding", None)
+        return await self._session.request(
+            incoming.method,
+            self._url(incoming),
+            data=body or None,
+            headers=headers,
+            allow_redirects=False,
+            server_hostname=self._name,
+        )
+
+    async def tunnel(self, incoming: web.BaseRequest) -> None:
+        """Pass bytes both ways until either side closes, for exec, port-forward and WebSocket watches."""
+        url, near, loop = self._url(incoming), incoming.transport, asyncio.get_running_loop()
+        assert near
+        closed = asyncio.Event()
+        tls = self._tls if url.scheme == "https" else None
+        far, _ = await loop.create_connection(
+            lambda: _Pipe(near, closed), url.host or "", url.port or 0, ssl=tls, server_hostname=self._name
+        )
+        near.set_protocol(_Pipe(far, closed))
+        headers = [*self._headers(incoming).items(), ("Host", url.raw_authority), ("Connection", "Upgrade")]
+        head = [f"{incoming.method} {url.raw_path_qs} HTTP/1.1", *(f"{name}: {value}" for name, value in headers)]
+        far.write("\r\n".join([*head, "", ""]).encode())
+        try:
+            await closed.wait()
+        finally:
+            far.close()
+            near.close()
+            near.set_protocol(cast(asyncio.Protocol, incoming.protocol))
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    def _url(self, incoming: web.BaseRequest) -> URL:
+        return URL(self._connection.server.rstrip("/") + incoming.rel_url.raw_path_qs, encoded=True)
+
+    def _headers(self, incoming: web.BaseRequest) -> CIMultiDict[str]:
+        headers = end_to_end(incoming.headers)
+        if authorization := self._connection.authorization():
+            headers["Authorization"] = authorization
+        return headers
+
+
+class _Pipe(asyncio.Protocol):
+    def __init__(self, other: asyncio.Transport, closed: asyncio.Event) -> None:
+        self._other = other
+        self._closed = closed
+
+    def data_received(self, data: bytes) -> None:
+        self._other.write(data)
+
+    def pause_writing(self) -> None:
+        self._other.pause_reading()
+
+    def resume_writing(self) -> None:
+        self._other.resume_reading()
+
+    def connection_lost(self, _: Exception | None) -> None:
+        self._closed.set()

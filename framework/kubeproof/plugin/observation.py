@@ -1,0 +1,85 @@
+"""What the proxy saw of a spec, and the comparison with its clean runs."""
+
+import contextlib
+from typing import Any
+
+import pytest
+
+from kubeproof.errors import KubeproofError
+from kubeproof.expect.failure import ExpectationFailed
+from kubeproof.faults.trial import Attempt
+from kubeproof.kube.context import SpecContext
+from kubeproof.kube.faults import arm, lift
+from kubeproof.supervisor.protocol import ReadTraffic
+
+ATTEMPT = pytest.StashKey[Attempt]()
+"""On an item while a fault campaign runs it again."""
+
+# As shares of the timeouts `quiet` and `reaction`.
+_QUIET = 0.25
+_PATIENCE = 0.25
+_LONGEST_RETRY = 3
+
+
+class CountsDiffer(ExpectationFailed):
+    pass
+
+
+def begin(context: SpecContext, attempt: Attempt | None) -> None:
+    if context.gate and context.exclusive:
+        context.client.around_writes = context.gate.passage
+    if attempt and attempt.is_fresh:
+        context.lease.set_operator(running=False)
+        context.lease.set_operator(running=True)
+    if attempt and attempt.fault:
+        arm(context, attempt.fault)
+
+
+def conclude(context: SpecContext, attempt: Attempt | None) -> None:
+    """After a body that has passed. It may have ended while the operator was still at work, or was being held up."""
+    __tracebackhide__ = True
+    if not (context.gate and context.settings.injects_faults):
+        return
+    baseline, seconds = attempt and attempt.baseline, context.history.timeouts.seconds
+    settled = ReadTraffic(
+        seconds("quiet") * _QUIET, seconds("reaction") * _PATIENCE, baseline.agreed if baseline else {}
+    )
+    context.traffic = context.lease.traffic(settled)
+    if context.armed:
+        _lift_all(context)
+        context.traffic = context.lease.traffic(settled)
+    context.history.wait(lambda: True, 0)  # The operator may have crashed meanwhile.
+    has_fired = any(firing.at for firing in context.firings)
+    if baseline and has_fired and (differences := baseline.differences(context.traffic.counts)):
+        headline = "Expected the operator to create and delete as many objects as it does without the fault:"
+        raise CountsDiffer(headline, differences, "The spec's own checks passed.")
+
+
+def observe(context: SpecContext, attempt: Attempt | None) -> dict[str, Any]:
+    """After any body: ends its faults, and returns plain data for its report."""
+    if context.gate is None:
+        return {}
+    with contextlib.suppress(KubeproofError):  # The spec has met the same trouble.
+        _lift_all(context)
+        context.traffic = context.traffic or context.lease.traffic(ReadTraffic())
+        # client-go doubles its wait before a new list with each expiry, which would soon fail some later spec.
+        if has_expired := any(firing.at and firing.fault.kind == "expire" for firing in context.firings):
+            context.lease.set_operator(running=False)
+        if has_expired or (context.firings and context.lease.fault):  # The clean-up needs its webhooks and finalizers.
+            context.lease.set_operator(running=True)
+    if (traffic := context.traffic) is None:
+        return {}
+    data: dict[str, Any] = {"requests": traffic.requests, "hot_loops": traffic.hot_loops}
+    if context.settings.injects_faults:
+        data |= {"writes": [*map(tuple, traffic.writes)], "counts": traffic.counts, "watched": traffic.watched}
+    for firing in context.firings:
+        if attempt and firing.fault == attempt.fault and firing.at:
+            # An operator may take its time before it tries again. A longer silence is not a delay.
+            retried = next((write.at for write in traffic.writes if write.at > firing.ended), firing.ended)
+            data["delay"] = (retried if retried < firing.ended + _LONGEST_RETRY else firing.ended) - firing.at
+    return data
+
+
+def _lift_all(context: SpecContext) -> None:
+    for number in [*context.armed]:
+        lift(context, number)
