@@ -11,8 +11,11 @@ AFTER_COMMIT = ("lost-reply", "kill")
 ON_WATCHES = ("hold", "cut", "expire")
 KINDS = (*REFUSALS, *AFTER_COMMIT, *ON_WATCHES, "pause")
 WRITES = ("create", "update", "patch", "delete", "deletecollection")
+SILENCE = "silence"
+"""In place of a verb: the operator has written, and then written nothing for this long."""
+SILENCE_SECONDS = 0.7
 
-_VERBS = ("write", *WRITES, "get", "list", "watch")
+_VERBS = ("write", *WRITES, "get", "list", "watch", SILENCE)
 _LASTING = ("hold", "expire", "pause", "timeout")
 _NAME = r"(?!(?:at|for)(?: |$))[a-z][a-z0-9/-]*"
 _FORM = re.compile(
@@ -74,6 +77,8 @@ class Fault:
         request = f"the operator's {_ordinal(self.nth)} {self.verb}{of}"
         its = request.replace("the operator's", "its")
         times = {"after": f" just after {its}", "since": f" from {its} on", "at": f" at {its}"}
+        if self.verb == SILENCE:
+            times = dict.fromkeys(times, f" {SILENCE_SECONDS} s into {its}")
         text = _SENTENCES[self.kind].format(
             request=request,
             watch=self.watch,
@@ -91,8 +96,10 @@ class Fault:
             return f"it must name the watch, as in '{self.kind} pods'"
         if self.kind not in ON_WATCHES and self.watch:
             return f"a request is named after 'at', as in '{self.kind} at create {self.watch}'"
-        if self.kind in (*REFUSALS, "lost-reply") and self.verb is None:
+        if self.kind in (*REFUSALS, "lost-reply") and self.verb in (None, SILENCE):
             return f"it must name a request, as in '{self.kind} at create pods'"
+        if self.verb == SILENCE and self.resource:
+            return "a silence is of all writes, and takes no resource"
         if self.kind == "409" and self.verb not in ("update", "patch", "delete"):
             return "only an update, a patch or a delete can meet a conflict"
         if self.kind == "lost-reply" and self.verb == "watch":

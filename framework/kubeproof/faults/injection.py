@@ -6,7 +6,7 @@ import time
 from collections.abc import AsyncIterator, Callable
 from typing import Protocol
 
-from kubeproof.faults.fault import AFTER_COMMIT, ON_WATCHES, REFUSALS, WRITES, Fault, Firing
+from kubeproof.faults.fault import AFTER_COMMIT, ON_WATCHES, REFUSALS, SILENCE, SILENCE_SECONDS, WRITES, Fault, Firing
 from kubeproof.faults.gate import Gate
 from kubeproof.faults.request import Request
 from kubeproof.faults.watches import Watches
@@ -37,6 +37,8 @@ class Injection:
         self._watches = watches
         self._under_way = 0
         self._committed = 0
+        self._silences = 0
+        self._silence: asyncio.TimerHandle | None = None
         self._due = asyncio.Event()
         self._lifted = asyncio.Event()
         self._effect: asyncio.Task[None] | None = None
@@ -49,24 +51,27 @@ class Injection:
 
     async def arm(self) -> None:
         if self.fault.verb is None:
-            await self._strike()
+            await self._begin().wait()
 
     def awaits(self, request: Request) -> bool:
         fault = self.fault
         if self._due.is_set() or self._lifted.is_set():
             return False
         if fault.resource is None:
-            return request.is_work if fault.verb == "write" else request.verb == fault.verb
+            return request.is_work if fault.verb in ("write", SILENCE) else request.verb == fault.verb
         verbs = WRITES if fault.verb == "write" else (fault.verb,)
         return request.resource == fault.resource and request.verb in verbs
 
     async def before(self, request: Request) -> int | None:
         """For each request that it awaits. Returns the status to answer with in the server's place, if any."""
         self._under_way += 1
+        if self.fault.verb == SILENCE:
+            self._restart_silence()
+            return None
         if self.fault.kind in AFTER_COMMIT or self._committed + self._under_way < self.fault.nth:
             return None
         if self.fault.kind not in REFUSALS:
-            await self._strike()
+            await self._begin().wait()
             return None
         self._due.set()
         self._fire()
@@ -82,10 +87,13 @@ class Injection:
         """For each request that `before` let through. Returns whether its reply is lost."""
         self._under_way -= 1
         self._committed += status < 300
+        if self.fault.verb == SILENCE:
+            self._restart_silence()
+            return False
         if self.fault.kind not in AFTER_COMMIT or self._committed != self.fault.nth or self._due.is_set():
             return False
         if self.fault.kind == "kill":
-            await self._strike()
+            await self._begin().wait()
             return self._fired_at is not None
         self._due.set()
         self._ended = self._fire()
@@ -100,18 +108,29 @@ class Injection:
             await self._effect
         return self.firing
 
+    def _restart_silence(self) -> None:
+        def note_silence() -> None:
+            self._silences += 1
+            if self._silences == self.fault.nth and not self._lifted.is_set():
+                self._begin()
+
+        if self._silence:
+            self._silence.cancel()
+        if not self._under_way:
+            self._silence = asyncio.get_running_loop().call_later(SILENCE_SECONDS, note_silence)
+
     def _fire(self) -> float:
         self._fired_at = self._fired_at or time.time()
         return self._fired_at
 
-    async def _strike(self) -> None:
-        """Start the effect, and return once it is in force."""
+    def _begin(self) -> asyncio.Event:
+        """Start the effect. The event is set once it is in force."""
         self._due.set()
         if self.fault.kind == "kill":
             self.may_write.clear()
         in_force = asyncio.Event()
         self._effect = asyncio.create_task(self._take_effect(in_force))
-        await in_force.wait()
+        return in_force
 
     async def _take_effect(self, in_force: asyncio.Event) -> None:
         try:

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
-from kubeproof.faults.fault import ON_WATCHES, Fault
+from kubeproof.faults.fault import ON_WATCHES, SILENCE, Fault
 from kubeproof.faults.traffic import Traffic
 
 # The kinds that find the most come twice in each turn.
 _TURN = ("kill", "kill", "lost-reply", "lost-reply", "hold", "hold", "409", "429", "500", "timeout", "cut", "expire")
-_TIMER_SECONDS = 1
+_TIMER_SECONDS = 0.95
 
 
 class _Point(NamedTuple):
@@ -30,12 +30,10 @@ def faults_for(clean: Traffic, seed: str, hold_seconds: float) -> list[Fault]:
 
 
 def timer_kills(clean: Traffic) -> list[Fault]:
-    """A write after a long silence probably came from a timer, which a restart just before the silence may lose."""
-    silences = [later.at - earlier.at for earlier, later in pairwise(clean.writes)]
-    if max(silences, default=0) < _TIMER_SECONDS:
-        return []
-    point = _points(clean)[silences.index(max(silences))]
-    return [Fault("kill", point.verb, point.resource, point.nth)]
+    """A write after a long silence probably came from a timer, which a restart may lose. The longest comes first."""
+    gaps = [later.at - earlier.at for earlier, later in pairwise(clean.writes)]
+    silences = sorted(enumerate((gap for gap in gaps if gap >= _TIMER_SECONDS), 1), key=lambda each: -each[1])
+    return [Fault("kill", SILENCE, nth=nth) for nth, _ in silences]
 
 
 def _points(clean: Traffic) -> list[_Point]:

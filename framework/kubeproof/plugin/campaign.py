@@ -4,12 +4,13 @@ import random
 import time
 from collections import Counter
 from collections.abc import Generator, Iterator
+from dataclasses import replace
 from itertools import zip_longest
 
 import pytest
 
 from kubeproof.errors import BadInput, RunAborted
-from kubeproof.faults.fault import Fault
+from kubeproof.faults.fault import SILENCE, Fault
 from kubeproof.faults.plan import faults_for, timer_kills
 from kubeproof.faults.traffic import Traffic, Write
 from kubeproof.faults.trial import Court, Ruling
@@ -84,8 +85,16 @@ class Campaign:
                 if time.monotonic() > deadline:
                     return
             elif result.outcome == "passed":  # One finding for a spec is enough.
-                began = time.monotonic()
-                self._record(session, item, fault, courts[item].rule(fault), began)
+                self._try_fault(session, item, fault, courts[item])
+
+    def _try_fault(self, session: pytest.Session, item: pytest.Item, fault: Fault, court: Court[Evidence]) -> None:
+        if any(trial.fault == str(fault) for trial in self._tally.results[item.nodeid].trials):
+            return
+        began, ruling = time.monotonic(), court.rule(fault)
+        self._record(session, item, fault, ruling, began)
+        # On a busy machine the clean run has silences that a run with the operator to itself has not.
+        if ruling.outcome == "not_fired" and fault.verb == SILENCE and fault.nth > 1 and not self._named:
+            self._try_fault(session, item, replace(fault, nth=fault.nth - 1), court)
 
     def _schedule(self, items: list[pytest.Item]) -> Iterator[tuple[pytest.Item, Fault]]:
         """One fault for each spec, then a second for each, and so on. Specs that wait for a timer come first."""

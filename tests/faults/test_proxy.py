@@ -1,0 +1,231 @@
+"""The proxy in front of a real API server, with the test in the operator's place."""
+
+import json
+import queue
+import ssl
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import urllib3
+import websocket
+
+from kubeproof.api import ApiError, Conflict, Connection, Unreachable, Watch, name_of, timestamp, version_of
+from kubeproof.clusters.kubeconfig import cluster_entry, write_kubeconfig
+from kubeproof.faults.fault import SILENCE_SECONDS, Fault
+from kubeproof.faults.proxy import Proxy
+from kubeproof.faults.traffic import HOT_LOOP_WRITES
+from tests.project import client_for
+from tests.samples import config_map, placed, pod
+
+PROTOBUF = "application/vnd.kubernetes.protobuf"
+PATIENCE = 20
+
+
+class Bench:
+    def __init__(self, kube, direct, proxy, folder):
+        self.proxy, self.direct, self.namespace = proxy, direct, kube.namespace
+        self.spec = kube.namespace.rpartition("-")[2]
+        write_kubeconfig(folder / "kubeconfig", cluster_entry(proxy.url, proxy.authority), {"token": proxy.token})
+        self.client = client_for(folder / "kubeconfig")
+        self.tls = ssl.create_default_context(cadata=proxy.authority)
+        self.path = f"/api/v1/namespaces/{kube.namespace}/configmaps"
+        self.events, self.watches = queue.Queue(), []
+        proxy.admit(self.spec, exclusive=False)
+
+    def touch(self, path):
+        self.direct.call(
+            "PATCH", path, what="", body={"data": {"by": "other"}}, content_type="application/merge-patch+json"
+        )
+
+    def arm(self, text):
+        number = self.proxy.arm(self.spec, Fault.parse(text), self)
+        return lambda: self.proxy.lift(self.spec, number, 0)
+
+    def create(self, name, client=None):
+        return (client or self.client).create(placed(config_map(name), self.namespace))
+
+    def stored(self):
+        return {name_of(each) for each in self.direct.list("ConfigMap", self.namespace)} - {"kube-root-ca.crt"}
+
+    def traffic(self):
+        return self.proxy.traffic(self.spec, 0, 0, {})
+
+    def raw(self, method, path, headers=(), **options):
+        headers = {"Authorization": f"Bearer {self.proxy.token}", **dict(headers)}
+        pool = urllib3.PoolManager(ssl_context=self.tls, retries=False, timeout=PATIENCE)
+        return pool.request(method, self.proxy.url + path, headers=headers, **options)
+
+    def watch(self):
+        """Returns once events are flowing."""
+
+        def note(events):
+            for event in events:
+                self.events.put(("-" if event.deleted else "+") + name_of(event.object))
+
+        scope = {"namespace": self.namespace, "fields": "metadata.name!=kube-root-ca.crt"}
+        self.watches.append(
+            Watch(self.client, "ConfigMap", note, on_gap=lambda: self.events.put("gap"), **scope).start()
+        )
+        self.create("first", self.direct)
+        assert self.seen(1) == ["+first"]
+
+    def seen(self, count):
+        return [self.events.get(timeout=PATIENCE) for _ in range(count)]
+
+
+@pytest.fixture
+def bench(kube, client, tmp_path):
+    with Proxy(Connection(kube.kubeconfig), tmp_path) as proxy:
+        bench = Bench(kube, client, proxy, tmp_path)
+        yield bench
+        for watch in bench.watches:
+            watch.stop()
+        bench.client.connection.close()
+
+
+def test_only_the_operators_credentials_open_it(bench, client):
+    assert bench.raw("GET", bench.path).status == 200
+    for wrong in ("", "Bearer", "Bearer é", client.connection.authorization()):
+        assert bench.raw("POST", bench.path, {"Authorization": wrong}, json=config_map("intruder")).status == 401
+    assert bench.stored() == set()
+
+
+def test_protobuf_passes_both_ways_and_is_counted(bench):
+    created = bench.raw("POST", bench.path, {"Accept": PROTOBUF}, json=config_map("a"))
+    assert (created.status, created.headers["Content-Type"], created.data[:4]) == (201, PROTOBUF, b"k8s\0")
+    assert bench.raw("PUT", f"{bench.path}/a", {"Content-Type": PROTOBUF}, body=created.data).status == 200
+    stream = bench.raw("GET", f"{bench.path}?watch=1&resourceVersion=0", {"Accept": PROTOBUF}, preload_content=False)
+    assert b"ADDED" in stream.read(int.from_bytes(stream.read(4)))
+    stream.close()
+    for _ in range(2):
+        assert bench.raw("DELETE", f"{bench.path}/a", {"Accept": PROTOBUF}).status == 200
+        bench.create("a")
+    assert bench.traffic().counts == {"configmaps created": 3, "configmaps deleted": 2}
+
+
+def test_an_upgraded_connection_is_tunnelled(bench):
+    query = "watch=1&resourceVersion=0&fieldSelector=metadata.name%3Dlate"
+    url = f"{bench.proxy.url.replace('https', 'wss')}{bench.path}?{query}"
+    headers = {"Authorization": f"Bearer {bench.proxy.token}"}
+    socket = websocket.create_connection(url, PATIENCE, header=headers, sslopt={"context": bench.tls})
+    bench.create("late")
+    assert name_of(json.loads(socket.recv())["object"]) == "late"
+    socket.close()
+
+
+def test_a_large_object_and_a_long_selector_pass(bench):
+    bench.client.create(placed(config_map("large", text="\x01" * 300_000), bench.namespace))
+    selector = ",".join(f"label-{number}!=value" for number in range(1000))
+    assert "large" in map(name_of, bench.client.list("ConfigMap", bench.namespace, selector))
+
+
+@pytest.mark.parametrize(("fault", "code"), [("500", 500), ("429", 429), ("timeout", 504)])
+def test_the_chosen_request_is_refused_and_not_carried_out(bench, fault, code):
+    lift = bench.arm(f"{fault} at create configmaps 2" + " for 0.01" * (fault == "timeout"))
+    answers = [bench.raw("POST", bench.path, json=config_map(name)) for name in "aabc"]
+    assert [answer.status for answer in answers] == [201, code, 201, 201]
+    assert answers[1].headers.get("Retry-After") == ("1" if code == 429 else None)
+    assert answers[1].json()["code"] == code
+    assert lift().at
+
+
+def test_a_write_that_the_server_refuses_is_not_the_nth(bench):
+    lift = bench.arm("lost-reply at create configmaps 2")
+    bench.create("a")
+    with pytest.raises(ApiError):
+        bench.create("a")
+    with pytest.raises(Unreachable):
+        bench.create("b")
+    assert lift().at
+    assert bench.stored() == {"a", "b"}
+    assert bench.traffic().requests == [{"verb": "create", "resource": "configmaps", "count": 3, "refused": 1}]
+
+
+def test_a_conflict_has_another_writer_behind_it(bench):
+    made = bench.create("a")
+    bench.arm("409 at update configmaps")
+    with pytest.raises(Conflict):
+        bench.client.replace(made)
+    assert version_of(bench.direct.get(made)) != version_of(made)
+
+
+def test_a_fault_that_meets_nothing_has_not_fired(bench):
+    bench.watch()
+    lifts = [bench.arm(text) for text in ("500 at delete configmaps", "hold configmaps", "cut secrets")]
+    assert [lift().at for lift in lifts] == [None, None, None]
+
+
+def test_a_held_watch_delivers_everything_late(bench):
+    bench.watch()
+    lift = bench.arm("hold configmaps")
+    bench.direct.delete(bench.create("brief"))
+    with pytest.raises(queue.Empty):
+        bench.events.get(timeout=0.3)
+    assert lift().at
+    assert bench.seen(2) == ["+brief", "-brief"]
+
+
+def test_a_cut_watch_is_resumed_without_loss(bench):
+    bench.watch()
+    lift = bench.arm("cut configmaps at create configmaps")
+    bench.create("during")
+    assert bench.seen(1) == ["+during"]
+    assert lift().at
+    assert {"verb": "watch", "resource": "configmaps", "count": 2, "refused": 0} in bench.traffic().requests
+
+
+def test_an_expired_watch_never_shows_a_short_lived_state(bench):
+    bench.watch()
+    lift = bench.arm("expire configmaps")
+    bench.direct.delete(bench.create("brief"))
+    bench.create("lasting")
+    assert lift().at
+    bench.create("later")
+    assert bench.seen(3) == ["gap", "+lasting", "+later"]
+
+
+def test_while_a_watch_lags_a_spec_may_write_only_to_its_kind(bench):
+    def write(path):
+        with bench.proxy.gate.passage(path):
+            return path
+
+    with ThreadPoolExecutor() as pool, bench.proxy.gate.close(except_for="pods"):
+        other = pool.submit(write, "/api/v1/nodes")
+        assert pool.submit(write, "/api/v1/namespaces/a/pods/b/status").result(PATIENCE)
+        with pytest.raises(TimeoutError):
+            other.result(0.2)
+    assert other.result(PATIENCE)
+
+
+def test_deleting_what_is_already_terminating_counts_once(bench):
+    held = placed(pod(), bench.namespace)
+    held["metadata"]["finalizers"] = ["example.com/hold"]
+    made = bench.client.create(held)
+    for _ in range(2):
+        bench.client.delete(made)
+    bench.direct.patch(made, {"metadata": {"finalizers": None}})
+    assert bench.traffic().counts == {"pods created": 1, "pods deleted": 1}
+
+
+def test_writes_that_change_only_a_time_are_a_hot_loop_and_progress_is_not(bench):
+    busy, idle = bench.create("busy"), bench.create("idle")
+    for number in range(HOT_LOOP_WRITES):
+        assert bench.traffic().hot_loops == []
+        busy = bench.client.replace(busy | {"data": {"done": str(number)}})
+        idle = bench.client.patch(idle, {"data": {"seen": timestamp(micro=True)}})
+    [loop] = bench.traffic().hot_loops
+    assert loop.startswith(f"the same patch of configmaps idle was sent {HOT_LOOP_WRITES} times")
+
+
+def test_another_specs_requests_are_neither_counted_nor_faulted(bench, client):
+    bench.arm("500 at list")
+    bench.client.list("ConfigMap", "default")
+    assert bench.traffic().requests == []
+
+
+def test_a_silence_is_counted_only_after_a_write(bench):
+    first, second = (bench.proxy.arm(bench.spec, Fault.parse(f"pause at silence {n} for 0.01"), bench) for n in (1, 2))
+    bench.create("a")
+    written = bench.traffic().writes[0].at
+    assert bench.proxy.lift(bench.spec, first, PATIENCE).at > written + SILENCE_SECONDS / 2
+    assert bench.proxy.lift(bench.spec, second, 1.5 * SILENCE_SECONDS).at is None

@@ -1,0 +1,63 @@
+import pytest
+
+from kubeproof.faults.comparison import Baseline
+from kubeproof.faults.fault import Fault
+from kubeproof.faults.trial import Court, Rerun
+
+CLEAN = {"pods created": 3}
+TWICE = {"pods created": 4, "pods deleted": 1}
+
+
+def run(result, counts=CLEAN, delay=2.0):
+    return Rerun(result, f"it {result}", counts, delay, evidence=result)
+
+
+PASSES, FAILS, DIFFERS, UNJUDGED = run("passed"), run("failed"), run("counts_differ", TWICE), run("unjudged")
+UNFIRED = run("passed", delay=None)
+
+
+@pytest.mark.parametrize(
+    ("script", "outcome"),
+    [
+        ([("kill", PASSES)], "survived"),
+        ([("kill", UNFIRED)], "not_fired"),
+        ([("kill", run("failed", delay=None))], "not_fired"),
+        ([("kill", UNJUDGED)], "inconclusive"),
+        ([("kill", FAILS), ("kill", FAILS), ("pause", PASSES)], "finding"),
+        ([("kill", FAILS), ("kill", PASSES), ("kill", FAILS), ("pause", PASSES)], "finding"),
+        ([("kill", FAILS), ("kill", PASSES), ("kill", run("failed", delay=None))], "not_reproduced"),
+        ([("kill", FAILS), ("kill", FAILS), ("pause", FAILS)], "inconclusive"),
+        ([("kill", FAILS), ("kill", FAILS), ("pause", UNFIRED), ("pause", UNFIRED)], "inconclusive"),
+        ([("kill", DIFFERS), (None, UNFIRED), (None, UNFIRED), ("kill", DIFFERS), ("pause", PASSES)], "finding"),
+        ([("kill", DIFFERS), (None, UNFIRED), (None, run("passed", TWICE))], "survived"),
+        ([("kill", DIFFERS), (None, FAILS)], "inconclusive"),
+    ],
+)
+def test_rulings(script, outcome):
+    left = list(script)
+
+    def rerun(attempt):
+        kind, result = left.pop(0)
+        assert (attempt.fault and attempt.fault.kind) == kind
+        assert kind != "pause" or attempt.fault.seconds > 2
+        return result
+
+    ruling = Court(CLEAN, rerun).rule(Fault.parse("kill at create pods"))
+    assert (ruling.outcome, left) == (outcome, [])
+    assert (ruling.evidence is not None) == (outcome == "finding")
+
+
+@pytest.mark.parametrize(
+    ("counts", "differing"),
+    [
+        ({"pods created": 3, "pods deleted": 1, "jobs created": 9}, []),
+        ({"pods created": 2}, []),
+        ({"pods created": 4, "pods deleted": 2}, ["pods created", "pods deleted"]),
+        ({"pods created": 3}, ["pods deleted"]),
+        ({"pods created": 3, "pods deleted": 1, "services deleted": 1}, ["services deleted"]),
+    ],
+)
+def test_only_counts_on_which_the_clean_runs_agree_are_compared(counts, differing):
+    clean = {"pods created": 3, "pods deleted": 1}
+    differences = Baseline((clean, clean | {"jobs created": 1})).differences(counts)
+    assert [line.partition(":")[0] for line in differences] == differing
