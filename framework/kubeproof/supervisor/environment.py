@@ -4,6 +4,7 @@ import contextlib
 import secrets
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from kubeproof import labels
@@ -30,6 +31,7 @@ class Environment:
     def __init__(self, site: Site) -> None:
         self._site = site
         self._runner: Runner | None = None
+        self._stage: Stage | None = None
         self._configuration: str | None = None
         self.proxy: Proxy | None = None
         self._controllers_are_up = False
@@ -95,6 +97,16 @@ class Environment:
         with contextlib.suppress(ApiError):  # It is gone, or a webhook guards it.
             self.client.call("PATCH", path, what="annotate", body=mark, content_type="application/merge-patch+json")
 
+    def forget_builds(self) -> None:
+        if self._stage:
+            self._stage.builds.clear()
+
+    def facts_with_digest(self) -> Facts:
+        """Which build was tested is known only at a run's end."""
+        if self._stage is None or self.facts.operator is None:
+            return self.facts
+        return replace(self.facts, operator=replace(self.facts.operator, digest=self._stage.digest))
+
     def _stop(self) -> None:
         if self._runner:
             self._configuration = None
@@ -103,7 +115,7 @@ class Environment:
     def _install(self, target: Target) -> OperatorFacts:
         site = self._site
         variables = Variables(target, site.settings.timeouts)
-        stage = Stage(target, site, self.cluster, self.client, Installer(self.client, site), variables)
+        self._stage = stage = Stage(target, site, self.cluster, self.client, Installer(self.client, site), variables)
         run_as, runner = choose_runner(stage)
         if run_as != "installed":
             self._refuse_rival(target)

@@ -143,6 +143,7 @@ class Server:
             # On a kept cluster each run gets a new process, or it would test the build from before the last edit.
             if not self._runs and operator and (crashed or operator.run_as == "process"):
                 environment.stop_operator()
+                environment.forget_builds()
                 self._fault = None if crashed else self._fault
             environment.heartbeats.begin(request.run)
         self._runs[request.run] = _Run(request.owner)
@@ -217,7 +218,8 @@ class Server:
         if request.export_logs_to:
             with contextlib.suppress(KubeproofError, OSError):  # Whatever was written is still of use.
                 environment.cluster.export_logs(request.export_logs_to)
-        return Farewell(environment.facts, run.kept_specs if run else 0, (self._fault and str(self._fault)) or None)
+        facts = environment.facts_with_digest()
+        return Farewell(facts, run.kept_specs if run else 0, (self._fault and str(self._fault)) or None)
 
 
 def explained(error: Exception) -> Exception:

@@ -15,6 +15,7 @@ from kubeproof.system.console import say
 from kubeproof.system.processes import Child, last_lines, poll
 from kubeproof.targets import webhooks
 from kubeproof.targets.base import Stage
+from kubeproof.targets.digest import process_digest
 from kubeproof.targets.installer import WORKLOAD_KINDS
 from kubeproof.targets.manifests import render
 from kubeproof.targets.schema import Process
@@ -95,6 +96,7 @@ class ProcessRunner:
     def _launch(self, configuration: str) -> None:
         stage = self._stage
         command, env = self._prepare(configuration)
+        stage.builds.add(process_digest(stage.target, self._process, stage.variables))
         started = False
 
         def on_exit(report: str) -> None:
