@@ -25,9 +25,10 @@ class Bench:
     def __init__(self, kube, direct, proxy, folder):
         self.proxy, self.direct, self.namespace = proxy, direct, kube.namespace
         self.spec = kube.namespace.rpartition("-")[2]
-        write_kubeconfig(folder / "kubeconfig", cluster_entry(proxy.url, proxy.authority), {"token": proxy.token})
+        cluster = cluster_entry(proxy.url, proxy.authority.read_text())
+        write_kubeconfig(folder / "kubeconfig", cluster, {"token": proxy.token})
         self.client = client_for(folder / "kubeconfig")
-        self.tls = ssl.create_default_context(cadata=proxy.authority)
+        self.tls = ssl.create_default_context(cafile=proxy.authority)
         self.path = f"/api/v1/namespaces/{kube.namespace}/configmaps"
         self.events, self.watches = queue.Queue(), []
         proxy.admit(self.spec, exclusive=False)

@@ -37,9 +37,8 @@ class Proxy:
         self._watches = Watches()
         self._loop = asyncio.new_event_loop()
         # client-go sends its token only over TLS.
-        certificate = certificates.issue("127.0.0.1")
-        certificate.write(folder)
-        self.authority = certificate.authority
+        certificates.issue("127.0.0.1").write(folder)
+        self.authority = folder / "ca.crt"
         self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self._tls.load_cert_chain(folder / "tls.crt", folder / "tls.key")
         self.gate.path.touch()

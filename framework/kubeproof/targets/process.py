@@ -7,7 +7,7 @@ from pathlib import Path
 import urllib3
 
 from kubeproof.api import Connection, Object, reference
-from kubeproof.clusters.kubeconfig import chosen_entries, cluster_entry, write_kubeconfig
+from kubeproof.clusters.kubeconfig import chosen_entries, write_kubeconfig
 from kubeproof.errors import BadInput, EnvironmentFault, OperatorExited
 from kubeproof.faults.proxy import Proxy
 from kubeproof.system import certificates
@@ -87,7 +87,9 @@ class ProcessRunner:
         site = self._stage.site
         self._write_own_kubeconfig(upstream := site.folder / "upstream-kubeconfig")
         self.proxy = proxy = site.exits.enter_context(Proxy(Connection(upstream), site.folder / "proxy"))
-        write_kubeconfig(self._folder / "kubeconfig", cluster_entry(proxy.url, proxy.authority), {"token": proxy.token})
+        # As a path: Python's client copies inline data to a temporary file, which each kill would leave behind.
+        cluster = {"server": proxy.url, "certificate-authority": str(proxy.authority)}
+        write_kubeconfig(self._folder / "kubeconfig", cluster, {"token": proxy.token})
 
     def _write_own_kubeconfig(self, path: Path) -> None:
         cluster, user = chosen_entries(str(self._stage.site.kubeconfig))
