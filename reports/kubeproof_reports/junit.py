@@ -5,6 +5,7 @@ from itertools import groupby
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
+from kubeproof_reports import words
 from kubeproof_reports.results import Results, SpecResult
 
 _TAGS = {
@@ -34,7 +35,7 @@ def write_junit(results: Results, file: Path) -> None:
 
 def run_as_spec(results: Results) -> list[SpecResult]:
     """Formats that know only tests would show a run that was cut short as all green."""
-    if results.verdict in ("passed", "failed"):
+    if results.verdict == "failed" or results.exit_status == 0:
         return []
     message = f"{results.verdict}: {results.reason}"
     started = results.started.timestamp()
@@ -43,20 +44,16 @@ def run_as_spec(results: Results) -> list[SpecResult]:
     ]
 
 
-def title_of(spec: SpecResult) -> str:
-    return spec.id if spec.id.endswith(spec.name) else f"{spec.id} {spec.name}"
-
-
 def _suite_of(spec: SpecResult) -> str:
-    return spec.suite or "tests"
+    return _legal(words.suite_of(spec))
 
 
 def _add_case(suite: Element, spec: SpecResult) -> None:
-    case = SubElement(
-        suite, "testcase", name=_legal(title_of(spec)), classname=_suite_of(spec), time=f"{spec.seconds:.3f}"
-    )
+    case = SubElement(suite, "testcase", name=_legal(spec.title), classname=_suite_of(spec), time=f"{spec.seconds:.3f}")
     if tag := _TAGS.get(spec.outcome):
         summary = f"{spec.outcome}: {spec.reason}" if spec.reason else (spec.message or "").partition("\n")[0]
+        if spec.is_flaky:
+            summary = f"flaky, {words.runs_of(spec)}: {summary}"
         SubElement(case, tag, type=spec.outcome, message=_legal(summary)).text = _legal(spec.message or "")
 
 

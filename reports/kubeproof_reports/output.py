@@ -14,7 +14,7 @@ FAILURES = "failures"
 CLUSTER_LOGS = "cluster-logs"
 _RUNS = ("reports", "runs")
 _MARK = ".kubeproof"
-_FILES = (RESULTS, "junit.xml")
+_FILES = (RESULTS, "junit.xml", "report.html")
 _FOLDERS = ("allure-results", FAILURES, CLUSTER_LOGS)
 
 
@@ -36,6 +36,12 @@ def prepare(folder: Path) -> None:
             shutil.rmtree(folder / name)
 
 
+def would_clear(folder: Path, other: Path) -> bool:
+    """Whether preparing the folder would remove reports from the other one."""
+    folder, other = folder.resolve(), other.resolve()
+    return other == folder or any(other.is_relative_to(folder / name) for name in _FOLDERS)
+
+
 def mark(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / _MARK).write_text("The reports in this folder are replaced by the next run that is sent here.\n")
@@ -45,10 +51,12 @@ def mark(folder: Path) -> None:
 
 def write_reports(results: "Results", folder: Path) -> None:
     from kubeproof_reports.allure import write_allure
+    from kubeproof_reports.html import report_page
     from kubeproof_reports.junit import write_junit
 
     write_junit(results, folder / "junit.xml")
     write_allure(results, folder / "allure-results", folder)
+    (folder / "report.html").write_text(report_page(results, folder), encoding="utf-8")
     # Last, and whole or not at all: its presence says that the rest is complete.
     draft = folder / f"{RESULTS}.draft"
     draft.write_text(results.model_dump_json(indent=2) + "\n", encoding="utf-8")

@@ -1,11 +1,10 @@
 """The format of results.json, version 1."""
 
 from collections import Counter
-from datetime import datetime
 from pathlib import Path
-from typing import Literal, Self, TypeAlias
+from typing import Annotated, Literal, Self, TypeAlias
 
-from pydantic import BaseModel
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, ValidationError
 
 Outcome: TypeAlias = Literal["passed", "failed", "error", "skipped", "unsupported", "known_failure"]
 Verdict: TypeAlias = Literal["passed", "failed", "interrupted", "error", "bad_usage", "nothing_passed"]
@@ -18,43 +17,64 @@ EXIT_STATUS: dict[Verdict, int] = {
     "bad_usage": 4,
     "nothing_passed": 5,
 }
+WORST_FIRST: tuple[Outcome, ...] = ("failed", "error", "known_failure", "passed", "skipped", "unsupported")
+
+_Seconds: TypeAlias = Annotated[float, Field(gt=-1e12, lt=1e12)]
 
 
-class StepResult(BaseModel):
+class BadResults(ValueError):
+    """The message names the file, and says what is wrong with it."""
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+
+class StepResult(_Record):
     title: str
-    depth: int
-    started: float
-    seconds: float
+    depth: NonNegativeInt
+    started: _Seconds
+    seconds: _Seconds
     failed: bool
 
 
-class Moment(BaseModel):
-    at: float
+class Moment(_Record):
+    at: _Seconds
     kind: Literal["created", "changed", "deleted", "gap", "fault", "failure"]
     object: str | None = None
     """Such as "Pod web-0"; None for what concerns the whole spec."""
     text: str
 
 
-class Requests(BaseModel):
+class Requests(_Record):
     verb: str
     resource: str
-    count: int
-    refused: int
+    count: NonNegativeInt
+    refused: NonNegativeInt
 
 
-class Trial(BaseModel):
+class Trial(_Record):
     """One fault tried on one spec."""
 
     fault: str
     """As `--fault` takes it."""
     sentence: str
     outcome: Literal["survived", "finding", "not_fired", "not_reproduced", "inconclusive"]
-    seconds: float
+    seconds: _Seconds
     detail: str | None = None
 
 
-class SpecResult(BaseModel):
+class Repetition(_Record):
+    """One of the runs of a spec under --repeat."""
+
+    outcome: Outcome
+    started: _Seconds
+    seconds: _Seconds
+    reason: str | None = None
+    message: str | None = None
+
+
+class SpecResult(_Record):
     id: str
     name: str
     suite: str | None = None
@@ -62,27 +82,42 @@ class SpecResult(BaseModel):
     feature: str | None = None
     requirement: str | None = None
     outcome: Outcome
-    started: float
+    started: _Seconds
     """Seconds since the epoch."""
-    seconds: float
+    seconds: _Seconds
     reason: str | None = None
     """Why it was skipped or unsupported, or the declared reason of a known failure."""
     message: str | None = None
     """The failure, as the terminal shows it."""
     causes: list[str] = []
     """The likely causes of the failure, the most telling first."""
+    replay: str | None = None
+    """The command that runs the failure again."""
     steps: list[StepResult] = []
     timeline: list[Moment] = []
     """Of a failure only."""
+    timeline_omitted: NonNegativeInt = 0
+    """How many earlier moments only the dump has."""
     requests: list[Requests] = []
     """The operator's, if it ran as a process."""
     hot_loops: list[str] = []
     trials: list[Trial] = []
     attachments: list[str] = []
     """Relative to the folder of results.json."""
+    runs: list[Repetition] = []
+    """All of them, if it ran more than once. The other fields are then those of the first of the worst."""
+
+    @property
+    def is_flaky(self) -> bool:
+        outcomes = {run.outcome for run in self.runs}
+        return "passed" in outcomes and not outcomes.isdisjoint({"failed", "known_failure"})
+
+    @property
+    def title(self) -> str:
+        return self.id if self.id.endswith(self.name) else f"{self.id} {self.name}"
 
 
-class Operator(BaseModel):
+class Operator(_Record):
     name: str
     version: str | None
     run_as: str
@@ -90,31 +125,84 @@ class Operator(BaseModel):
     """The sha256 of the binary or image that was really tested."""
 
 
-class Environment(BaseModel):
+class Environment(_Record):
     cluster: str
     kubernetes: str
     real_containers: bool
     operator: Operator | None
 
 
-class Results(BaseModel):
+class Shard(_Record):
+    index: PositiveInt
+    count: PositiveInt
+    target: str | None
+    """The target's name and the sha256 of its file, known even where no spec of this shard needed the operator."""
+    selection: list[str]
+    """The ids of all the shards' specs, in the order in which they are dealt out."""
+
+    @property
+    def share(self) -> list[str]:
+        return self.selection[self.index - 1 :: self.count]
+
+
+class MergedShard(_Record):
+    index: PositiveInt
+    run: str
+    seed: int
+    seconds: _Seconds
+    verdict: Verdict
+
+
+class Results(_Record):
     version: Literal[1] = 1
     kubeproof: str
     run: str
     seed: int
-    started: datetime
-    seconds: float
+    started: AwareDatetime
+    seconds: _Seconds
     verdict: Verdict
     reason: str | None = None
     """What went wrong with the run as a whole."""
     environment: Environment | None = None
-    selected: int
+    options: list[str] = []
+    """Those that make the specs harder to pass, such as --repeat=5 and --faults."""
+    shard: Shard | None = None
+    merged: list[MergedShard] = []
+    """The shards that this was joined from. `run` and `seed` are then the first one's."""
+    selected: NonNegativeInt
     """More than there are specs, if the run was cut short."""
     specs: list[SpecResult]
 
     @classmethod
     def load(cls, file: Path) -> Self:
-        return cls.model_validate_json(file.read_bytes())
+        try:
+            results = cls.model_validate_json(file.read_text(encoding="utf-8-sig"))
+        except OSError as error:
+            raise BadResults(f"cannot read {file}: {error.strerror}") from None
+        except UnicodeDecodeError as error:
+            raise BadResults(f"{file} is not UTF-8 text: {error.reason} at byte {error.start}") from None
+        except ValidationError as error:
+            raise BadResults(f"{file} {_complaint(error)}") from None
+        if repeated := [name for name, times in Counter(spec.id for spec in results.specs).items() if times > 1]:
+            raise BadResults(f"{file} has more than one result for {repeated[0]}")
+        return results
 
     def counts(self) -> Counter[Outcome]:
         return Counter(spec.outcome for spec in self.specs)
+
+    @property
+    def exit_status(self) -> int:
+        """A shard may be dealt nothing that it can pass. Whether any spec passed is then for the merge to say."""
+        if self.verdict == "nothing_passed" and self.shard and self.shard.count > 1 and self.shard.selection:
+            return EXIT_STATUS["passed"]
+        return EXIT_STATUS[self.verdict]
+
+
+def _complaint(error: ValidationError) -> str:
+    first, *others = error.errors()
+    if first["type"] == "json_invalid":
+        return f"is cut short or is not JSON: {first['ctx']['error']}"
+    if first["loc"] == ("version",) and isinstance(first["input"], int) and first["input"] > 1:
+        return f"is version {first['input']}, and needs a newer kubeproof; this one reads version 1"
+    place = ".".join(map(str, first["loc"])) or "the whole"
+    return f"is not kubeproof's results: {place}: {first['msg']}" + (f", and {len(others)} more" if others else "")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from kubeproof.plugin import hookspecs
-from kubeproof.plugin.run import RUN, Run, is_worker, uses_kube
+from kubeproof.plugin.run import RUN, SHARD, Run, is_worker, uses_kube
 from kubeproof.settings import Settings
 
 if TYPE_CHECKING:
@@ -52,6 +52,11 @@ def pytest_configure_node(node: Any) -> None:
 
 
 @pytest.hookimpl(optionalhook=True)
+def pytest_testnodedown(node: Any) -> None:
+    node.config.stash[RUN].shard.update(getattr(node, "workeroutput", {}).get(SHARD, {}))
+
+
+@pytest.hookimpl(optionalhook=True)
 def pytest_xdist_make_scheduler(config: pytest.Config, log: Any) -> object:
     if config.getoption("dist") != "load" or not config.stash[RUN].settings.out:
         return None
@@ -64,7 +69,8 @@ def pytest_xdist_make_scheduler(config: pytest.Config, log: Any) -> object:
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> Generator[None]:
     yield
     settings = config.stash[RUN].settings
-    if settings.out or settings.focus or settings.skip or any(uses_kube(item) for item in items):
+    is_asked = settings.out or settings.focus or settings.skip or settings.shard or settings.repeat > 1
+    if is_asked or any(uses_kube(item) for item in items):
         from kubeproof.plugin.worker import Worker
 
         config.pluginmanager.register(Worker(config, items), "kubeproof-worker")

@@ -13,8 +13,8 @@ from kubeproof.plugin.tally import Tally
 from kubeproof.supervisor import client, kept
 from kubeproof.supervisor.folder import RunFolder
 from kubeproof.supervisor.protocol import Facts, Farewell
-from kubeproof_reports import output
-from kubeproof_reports.results import EXIT_STATUS, Environment, Operator, Results
+from kubeproof_reports import output, words
+from kubeproof_reports.results import EXIT_STATUS, Environment, Operator, Results, Shard
 
 
 def prepare_out(out: Path) -> None:
@@ -51,11 +51,17 @@ class Ending:
         for spec in specs:
             if spec.outcome == "passed" and spec.reason:
                 self._say(f"{spec.id}: {spec.reason}; remove it from the target file", "yellow")
+            if spec.is_flaky:
+                self._say(f"{spec.id} is flaky: {words.runs_of(spec)}", "yellow")
         if not self._reporting:
             if self._tally.stopped is None or self._is_interrupted:
                 return pytest_status
             self._say(self._tally.stopped[1], "red")
             return EXIT_STATUS[verdict]
+        settings = self._run.settings
+        shard = Shard(**self._run.shard) if self._run.shard else None
+        if verdict == "nothing_passed" and shard and shard.selection and not shard.share:
+            reason = f"the selection has fewer specs than there are shards, and shard {settings.shard} got none"
         results = Results(
             kubeproof=version("kubeproof"),
             run=self._run.id,
@@ -65,7 +71,9 @@ class Ending:
             verdict=verdict,
             reason=reason,
             environment=_environment(self._farewell.facts) if self._farewell.facts else None,
-            selected=self._selected,
+            options=[flag for flag in settings.flags() if flag.startswith(("--repeat", "--fault"))],
+            shard=shard,
+            selected=self._selected // settings.repeat,
             specs=specs,
         )
         try:
@@ -73,10 +81,11 @@ class Ending:
         except OSError as error:
             self._say(f"cannot write reports to {self._run.out}: {error.strerror}", "red")
             return EXIT_STATUS["error" if verdict == "passed" else verdict]
+        colour = "green" if verdict == "passed" else "red" if results.exit_status else "yellow"
         if reason:
-            self._say(reason, "red")
-        self._say(f"{_headline(results)}; reports in {self._run.out}", "green" if verdict == "passed" else "red")
-        return EXIT_STATUS[verdict]
+            self._say(reason, colour)
+        self._say(f"{words.headline(results)}; reports in {self._run.out}", colour)
+        return results.exit_status
 
     def tear_down(self) -> None:
         facts = self._farewell.facts
@@ -101,18 +110,9 @@ class Ending:
 
 
 def _environment(facts: Facts) -> Environment:
-    tested = facts.operator
-    operator = tested and Operator(name=tested.name, version=tested.version, run_as=tested.run_as, digest=tested.digest)
+    operator = None
+    if tested := facts.operator:
+        operator = Operator(name=tested.name, version=tested.version, run_as=tested.run_as, digest=tested.digest)
     return Environment(
         cluster=facts.cluster, kubernetes=facts.kubernetes, real_containers=facts.real_containers, operator=operator
     )
-
-
-def _headline(results: Results) -> str:
-    counts = ", ".join(f"{count} {outcome.replace('_', ' ')}" for outcome, count in results.counts().most_common())
-    headline = f"{results.verdict.upper().replace('_', ' ')} ({counts or 'no spec ran'})"
-    if environment := results.environment:
-        headline += f" on {environment.cluster} Kubernetes {environment.kubernetes}"
-        if environment.operator:
-            headline += f" against {environment.operator.name} ({environment.operator.run_as})"
-    return headline

@@ -6,6 +6,7 @@ from typing import Any
 import pytest
 
 from kubeproof.plugin.tally import Tally
+from kubeproof_reports.words import name_of
 
 _COLOURS = {"passed": "green", "failed": "red", "error": "red"}
 
@@ -25,10 +26,9 @@ class Progress:
 
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        result = self._tally.results.get(report.nodeid)
+        result = self._tally.latest
         if self._terminal and result and report.when not in ("setup", "call"):
-            name = "" if result.id.endswith(result.name) else result.name.removeprefix("test_").replace("_", " ")
-            words = [result.id, name, f"({result.seconds:.1f} s)", result.reason and f"- {result.reason}"]
+            words = [result.id, name_of(result), f"({result.seconds:.1f} s)", result.reason and f"- {result.reason}"]
             line = f"{result.outcome.upper().replace('_', ' '):7} {' '.join(word for word in words if word)}"
             self._terminal.write_line(line, **{_COLOURS.get(result.outcome, "yellow"): True})
 

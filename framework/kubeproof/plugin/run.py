@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,6 +15,8 @@ from kubeproof_reports.output import default_folder
 RUN = pytest.StashKey["Run"]()
 REPORTED = "kubeproof"
 """The attribute of a test report that carries our plain data from a worker to the controller."""
+SHARD = "kubeproof-shard"
+"""The key of a worker's output that carries `Run.shard`."""
 REPETITION = pytest.StashKey[int]()
 """Which of its spec's runs an item is, from 1. Only --repeat sets it."""
 
@@ -27,6 +29,8 @@ class Run:
     out: Path
     """Without --kube-out, only failure dumps go there."""
     settings: Settings
+    shard: dict[str, Any] = field(default_factory=dict)
+    """The fields of results.Shard. Collection fills it, and xdist's workers hand it to the controller as they end."""
 
     @classmethod
     def of(cls, config: pytest.Config) -> Self:

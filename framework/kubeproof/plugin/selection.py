@@ -7,17 +7,26 @@ import pytest
 
 from kubeproof.errors import BadInput
 from kubeproof.plugin.marker import SPEC, Spec
-from kubeproof.plugin.run import RUN, uses_kube
+from kubeproof.plugin.run import REPETITION, RUN, uses_kube
 from kubeproof.settings import Settings
 
 
 def choose(config: pytest.Config, items: list[pytest.Item]) -> None:
     """Leave in `items` the specs that are to run, in their order."""
+    # Here, as they bring in the API client, and xdist's controller needs only the order from this module.
+    from kubeproof.plugin.repeating import repeated
+    from kubeproof.plugin.sharding import share_of
+
     run = config.stash[RUN]
     refuse_repeated_ids(items)
-    if dropped := [item for item in items if not is_selected(item.stash[SPEC], run.settings)]:
-        items[:] = [item for item in items if is_selected(item.stash[SPEC], run.settings)]
+    chosen = {item for item in items if is_selected(item.stash[SPEC], run.settings)}
+    if run.settings.shard:
+        chosen = share_of(config, chosen, run.settings.shard)
+    if dropped := [item for item in items if item not in chosen]:
+        items[:] = [item for item in items if item in chosen]
         config.hook.pytest_deselected(items=dropped)
+    if run.settings.repeat > 1:
+        items[:] = repeated(items, run.settings.repeat)
     arrange(items, run.seed if run.settings.out or run.settings.seed is not None else None)
 
 
@@ -34,7 +43,7 @@ def arrange(items: list[pytest.Item], seed: int | None) -> None:
     specs = [items[index] for index in slots]
     if seed is not None:
         # Each draws its own place, so that a narrower selection keeps the order of the run it replays.
-        specs.sort(key=lambda item: random.Random(f"{seed}/{item.stash[SPEC].id}").uniform(0, _latest(item)))
+        specs.sort(key=lambda item: random.Random(_lot(seed, item)).uniform(0, _latest(item)))
     specs.sort(key=lambda item: _group(item.stash[SPEC]))
     for index, item in zip(slots, specs, strict=True):
         items[index] = item
@@ -56,6 +65,12 @@ def refuse_repeated_ids(items: list[pytest.Item]) -> None:
     for item in items:
         if (first := seen.setdefault(item.stash[SPEC].id, item.nodeid)) != item.nodeid:
             raise BadInput(f"{first} and {item.nodeid} have the same id, {item.stash[SPEC].id}")
+
+
+def _lot(seed: int, item: pytest.Item) -> str:
+    """Each run of a repeated spec gets other neighbours."""
+    repetition = item.stash.get(REPETITION, 1)
+    return f"{seed}/{item.stash[SPEC].id}" + (f"/{repetition}" if repetition > 1 else "")
 
 
 def _latest(item: pytest.Item) -> float:

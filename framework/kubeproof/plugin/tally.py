@@ -1,12 +1,15 @@
 """Folding pytest's reports into one result per spec, and those into a verdict."""
 
 import time
+from collections import defaultdict
 from typing import Any
 
 import pytest
 
 from kubeproof.plugin.run import REPORTED
-from kubeproof_reports.results import Moment, Requests, SpecResult, StepResult, Verdict
+from kubeproof_reports.results import WORST_FIRST, Moment, Repetition, Requests, SpecResult, StepResult, Verdict
+
+_UNFINISHED = "it did not finish"
 
 
 class Tally:
@@ -14,31 +17,49 @@ class Tally:
         self.results: dict[str, SpecResult] = {}
         """By node id. A spec is an error until its body has passed."""
         self.failed_namespaces: dict[str, str] = {}
-        self._unjudged: set[str] = set()
         self.stopped: tuple[Verdict, str] | None = None
+        self.latest: SpecResult | None = None
+        """The one run of a spec that the last report was about."""
+        self._entries: dict[str, dict[str, Any]] = {}
+        self._runs: defaultdict[str, list[SpecResult]] = defaultdict(list)
+        self._under_way: dict[tuple[str, object], SpecResult] = {}
 
     def stop(self, verdict: Verdict, reason: str) -> None:
         if self.stopped is None or verdict == "interrupted":
             self.stopped = (verdict, reason)
 
     def add(self, report: pytest.TestReport) -> None:
+        self.latest = None
         # xdist reports a crashed worker itself, without our data.
         data: dict[str, Any] = getattr(report, REPORTED, {"outcome": "error" if report.failed else report.outcome})
         if "abort" in data:
             self.stop("bad_usage" if data["bad_usage"] else "error", data["abort"])
             return
-        if report.nodeid not in self.results:
+        # The runs of a repeated spec share a node id, and may be under way at once on several workers.
+        place = (report.nodeid, getattr(report, "node", None))
+        if report.when == "setup" or place not in self._under_way:
             if report.when == "teardown":
                 return
-            self.results[report.nodeid] = SpecResult(
-                **data.get("spec", {"id": report.nodeid, "name": report.nodeid.rpartition("::")[2]}),
-                outcome="error",
-                message="it did not finish",
-                started=data.get("began") or report.start or time.time(),
-                seconds=0,
-            )
-            self._unjudged.add(report.nodeid)
-        result = self.results[report.nodeid]
+            self._begin(place, report, data)
+        self.latest = self._under_way[place]
+        self._update(self.latest, report, data)
+        if report.when not in ("setup", "call"):
+            del self._under_way[place]
+        self.results[report.nodeid] = _folded(self._runs[report.nodeid])
+
+    def _begin(self, place: tuple[str, object], report: pytest.TestReport, data: dict[str, Any]) -> None:
+        if "spec" in data:
+            self._entries[report.nodeid] = data["spec"]
+        result = self._under_way[place] = SpecResult(
+            **self._entries.get(report.nodeid, {"id": report.nodeid, "name": report.nodeid.rpartition("::")[2]}),
+            outcome="error",
+            message=_UNFINISHED,
+            started=data.get("began") or report.start or time.time(),
+            seconds=0,
+        )
+        self._runs[report.nodeid].append(result)
+
+    def _update(self, result: SpecResult, report: pytest.TestReport, data: dict[str, Any]) -> None:
         result.seconds = round(max(0, (report.stop or time.time()) - result.started), 3)
         if "steps" in data and report.when != "teardown":
             result.steps = [StepResult(**step) for step in data["steps"]]
@@ -46,18 +67,20 @@ class Tally:
             result.requests, result.hot_loops = [Requests(**each) for each in data["requests"]], data["hot_loops"]
         if data["outcome"] == "passed" and report.when != "call":
             return
-        if report.nodeid in self._unjudged or (report.failed and result.outcome not in ("failed", "error")):
-            self._unjudged.discard(report.nodeid)
+        if result.message == _UNFINISHED or (report.failed and result.outcome not in ("failed", "error")):
             result.outcome, result.reason = data["outcome"], data.get("reason")
-            result.message = report.longreprtext if isinstance(report.longrepr, str) or report.failed else None
+            result.message = _message(report) if isinstance(report.longrepr, str) or report.failed else None
             result.attachments += data.get("attachments", [])
-            result.causes = data.get("causes", [])
+            result.causes, result.replay = data.get("causes", []), data.get("replay")
             result.timeline = [Moment(**moment) for moment in data.get("timeline", [])]
+            result.timeline_omitted = data.get("timeline_omitted", 0)
         if report.failed and data.get("namespace") and report.when != "teardown":
             self.failed_namespaces[result.id] = data["namespace"]
 
     def verdict(self, selected: int, pytest_status: int) -> tuple[Verdict, str | None]:
+        """`selected` counts a repeated spec once for each of its runs."""
         outcomes = [result.outcome for result in self.results.values()]
+        ran = sum(len(result.runs) or 1 for result in self.results.values())
         if self.stopped and self.stopped[0] == "interrupted":
             return self.stopped
         if "failed" in outcomes:
@@ -68,8 +91,26 @@ class Tally:
             return "error", f"{outcomes.count('error')} of the specs could not be judged"
         if pytest_status == pytest.ExitCode.USAGE_ERROR:
             return "bad_usage", "pytest refused its arguments"
-        if pytest_status not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED) or len(outcomes) < selected:
-            return "error", f"pytest ended with status {int(pytest_status)} after {len(outcomes)} of {selected} specs"
+        if pytest_status not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED) or ran < selected:
+            return "error", f"pytest ended with status {int(pytest_status)} after {ran} of {selected} specs"
         if "passed" not in outcomes:
             return "nothing_passed", "no spec ran to a pass" if selected else "the selection matches no spec"
         return "passed", None
+
+
+def _message(report: pytest.TestReport) -> str:
+    """A file's name, for one, may hold bytes that no report could be written with."""
+    return report.longreprtext.encode(errors="backslashreplace").decode()
+
+
+def _folded(runs: list[SpecResult]) -> SpecResult:
+    if len(runs) == 1:
+        return runs[0]
+    runs = sorted(runs, key=lambda run: run.started)
+    worst = min(runs, key=lambda run: WORST_FIRST.index(run.outcome))
+    of_all = {
+        "runs": [Repetition.model_validate(run, from_attributes=True) for run in runs],
+        "attachments": list(dict.fromkeys(name for run in (worst, *runs) for name in run.attachments)),
+        "hot_loops": list(dict.fromkeys(loop for run in (worst, *runs) for loop in run.hot_loops)),
+    }
+    return worst.model_copy(update=of_all)

@@ -1,0 +1,32 @@
+"""`kubeproof compare`."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from kubeproof.errors import BadInput
+from kubeproof_reports import words
+from kubeproof_reports.comparing import compare
+from kubeproof_reports.folder import load_folder
+from kubeproof_reports.html import comparison_page
+from kubeproof_reports.markdown import summary_of
+from kubeproof_reports.results import BadResults
+
+
+def main(arguments: Namespace) -> int:
+    try:
+        runs = [load_folder(Path(folder)) for folder in arguments.runs]
+        earlier = [load_folder(Path(folder)) for folder in arguments.earlier]
+    except BadResults as error:
+        raise BadInput(words.printable(str(error))) from None
+    comparison = compare(runs, earlier)
+    if arguments.out:
+        out = Path(arguments.out)
+        if out.suffix not in (".html", ".htm"):  # Or a slip could overwrite a run's results.json.
+            raise BadInput(f"--out {out} is not the name of a page, such as comparison.html")
+        try:
+            out.parent.mkdir(parents=True, exist_ok=True)
+            out.write_text(comparison_page(comparison), encoding="utf-8")
+        except OSError as error:
+            raise BadInput(f"cannot write {out}: {error.strerror}") from None
+    print(summary_of(comparison))
+    return 0

@@ -1,0 +1,83 @@
+"""Pages that need no other file. They are whole without their script, which only filters."""
+
+import base64
+import hashlib
+from collections import Counter
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from kubeproof_reports import comparing, words
+from kubeproof_reports.html.evidence import Excerpts, message_lines
+from kubeproof_reports.html.timeline import picture_of
+from kubeproof_reports.results import WORST_FIRST, Results, SpecResult
+
+
+def report_page(results: Results, folder: Path) -> str:
+    specs = sorted(results.specs, key=_urgency)
+    counts, requests, refused = results.counts(), Counter[str](), Counter[str]()
+    for spec in specs:
+        for each in spec.requests:
+            requests[f"{each.verb} {each.resource}"] += each.count
+            refused[f"{each.verb} {each.resource}"] += each.refused
+    return _render(
+        "report.html",
+        results=results,
+        specs=specs,
+        anchors={spec.id: f"spec-{number}" for number, spec in enumerate(specs, 1)},
+        counts={outcome: counts[outcome] for outcome in WORST_FIRST if counts[outcome]},
+        suites=sorted({words.suite_of(spec) for spec in specs}),
+        trials=Counter(trial.outcome for spec in specs for trial in spec.trials),
+        requests=requests,
+        refused=refused,
+        excerpts=Excerpts(folder),
+        message_lines=message_lines,
+        picture_of=picture_of,
+    )
+
+
+def comparison_page(comparison: comparing.Comparison) -> str:
+    noted: dict[str, set[str]] = {spec.id: set() for spec in comparison.specs}
+    for kind, findings in comparison.findings.items():
+        for finding in findings:
+            noted[finding.spec.id].add(kind)
+    for spec_id, kinds in noted.items():
+        if len({spec.outcome for series in comparison.series if (spec := series.specs[-1].get(spec_id))}) > 1:
+            kinds.add("differs")
+    return _render(
+        "comparison.html",
+        comparison=comparison,
+        noted=noted,
+        suites=sorted({words.suite_of(spec) for spec in comparison.specs}),
+        rules=comparing,
+        outcomes=WORST_FIRST,
+        message_lines=message_lines,
+    )
+
+
+def _urgency(spec: SpecResult) -> tuple[int, bool]:
+    return min(WORST_FIRST.index(spec.outcome), WORST_FIRST.index("passed")), not spec.hot_loops
+
+
+def _render(template: str, **values: Any) -> str:
+    environment = Environment(
+        loader=PackageLoader(__name__, ""),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: words.printable(value) if type(value) is str else value,
+    )
+    environment.globals["words"] = words
+    style, script = ((files(__name__) / name).read_text(encoding="utf-8") for name in ("page.css", "page.js"))
+    policy = f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; base-uri 'none'"
+    return environment.get_template(template).render(
+        values, style=Markup(style), script=Markup(script), policy=f"{policy}; form-action 'none'"
+    )
+
+
+def _hash(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"

@@ -1,0 +1,60 @@
+"""A failure's message, and as much of its dump as a page can carry."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+from kubeproof_reports.folder import file_in
+from kubeproof_reports.results import SpecResult
+
+_BYTES_OF_A_FILE = 16_000
+_BYTES_OF_ALL = 4_000_000
+_DIFFERENCE = re.compile(r"^E\s|\bwanted\b.*\bseen\b")
+_FOOTER = ("Likely cause:", "Not dumped:", "Dump:", "Replay:")
+
+
+@dataclass
+class Excerpt:
+    name: str
+    link: str | None = None
+    text: str = ""
+    note: str = ""
+
+
+class Excerpts:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._room = _BYTES_OF_ALL
+
+    def of(self, name: str) -> Excerpt:
+        title = "/".join(Path(name).parts[2:]) or name
+        if (file := file_in(self._folder, name)) is None:
+            return Excerpt(title, note="It is not in the run's folder.")
+        excerpt = Excerpt(title, link=f"./{quote(file.relative_to(self._folder.resolve()).as_posix())}")
+        if self._room <= 0:
+            excerpt.note = "This page has no room for it."
+            return excerpt
+        size, from_end = file.stat().st_size, file.suffix == ".log" or file.name in ("timeline.txt", "events.txt")
+        with file.open("rb") as stream:
+            stream.seek(max(0, size - _BYTES_OF_A_FILE) if from_end else 0)
+            excerpt.text = stream.read(_BYTES_OF_A_FILE).decode(errors="replace")
+        self._room -= len(excerpt.text)
+        if size > _BYTES_OF_A_FILE:
+            excerpt.note = f"The {'last' if from_end else 'first'} {_BYTES_OF_A_FILE // 1000} of {size // 1000} kB."
+        return excerpt
+
+
+def message_lines(spec: SpecResult) -> list[tuple[str, bool]]:
+    """Each with whether it states the difference, less the rows that the page has in places of their own."""
+    lines = (spec.message or "").removeprefix(f"{spec.id}: {spec.requirement}\n").split("\n")
+    elsewhere = {"Likely cause:": spec.causes, "Dump:": spec.attachments, "Replay:": spec.replay}
+    row_ends = len(lines)
+    for number in reversed(range(len(lines))):
+        if label := next((label for label in _FOOTER if lines[number].startswith(label)), None):
+            if elsewhere.get(label):
+                del lines[number:row_ends]
+            row_ends = number
+        elif not lines[number].startswith(" "):
+            break
+    return [(line, bool(_DIFFERENCE.search(line[:1000]))) for line in "\n".join(lines).strip("\n").split("\n")]

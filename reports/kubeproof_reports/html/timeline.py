@@ -1,0 +1,136 @@
+"""The layout of a failure's timeline. Every place is a percentage of the picture's width."""
+
+import re
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from itertools import pairwise
+
+from kubeproof_reports.results import Moment, SpecResult, StepResult
+
+_OWN_LANES = 16
+_SHARED_LANES = 6
+_STEPS = 16
+_LISTED = 30
+_QUIETS = 3
+_QUIET_WIDTH = 14
+_LEFT, _RIGHT = 1.5, 98.5
+
+
+class Scale:
+    """Linear, except that long waits are drawn short: or a timeout would squeeze all that happened into a corner."""
+
+    def __init__(self, times: list[float]) -> None:
+        times = sorted(set(times))
+        self.origin, end = times[0], max(times[-1], times[0] + 0.001)
+        busy, waits = end - self.origin, []
+        for begin, until in sorted(pairwise(times), key=lambda pair: pair[0] - pair[1])[:_QUIETS]:
+            if until - begin >= max(1, busy / 3) and until - begin < busy:
+                waits.append((begin, until))
+                busy -= until - begin
+        per_second = (_RIGHT - _LEFT - _QUIET_WIDTH * len(waits)) / busy
+        self._times, self._places = [self.origin], [_LEFT]
+        self.quiets: list[tuple[float, float, float]] = []
+        """The left edge, width and seconds of each wait."""
+        for begin, until in sorted(waits):
+            left = self._places[-1] + (begin - self._times[-1]) * per_second
+            self._times += [begin, until]
+            self._places += [left, left + _QUIET_WIDTH]
+            self.quiets.append((round(left, 1), _QUIET_WIDTH, until - begin))
+        self._times.append(end)
+        self._places.append(_RIGHT)
+
+    def place(self, at: float) -> float:
+        return round(_interpolate(at, self._times, self._places), 1)
+
+    @property
+    def ticks(self) -> list[tuple[float, float]]:
+        """Places, with their seconds since the origin."""
+        inner = [x for x in (25, 50, 75) if not any(left < x < left + width for left, width, _ in self.quiets)]
+        return [(x, _interpolate(x, self._places, self._times) - self.origin) for x in (_LEFT, *inner, _RIGHT)]
+
+
+@dataclass
+class Lane:
+    title: str
+    is_shared: bool
+    left: float
+    right: float
+    marks: list[tuple[float, Moment]]
+    listed: list[Moment]
+    unlisted: int
+
+
+@dataclass
+class Picture:
+    scale: Scale
+    steps: list[StepResult]
+    rules: list[tuple[float, Moment]]
+    """Faults, gaps and the failure, which cross every lane."""
+    lanes: list[Lane]
+
+
+def picture_of(spec: SpecResult) -> Picture | None:
+    moments = sorted(spec.timeline, key=lambda moment: moment.at)
+    if not moments:
+        return None
+    steps = spec.steps[-_STEPS:]
+    edges = [edge for step in steps for edge in (step.started, step.started + step.seconds)]
+    scale = Scale([*edges, *(moment.at for moment in moments)])
+    rules = [moment for moment in moments if moment.object is None or moment.kind == "fault"]
+    about_objects = [moment for moment in moments if moment.object is not None]
+    titles = _lane_titles(spec, [moment.object for moment in moments if moment.object is not None])
+    lanes: defaultdict[str, list[Moment]] = defaultdict(list)
+    for moment in about_objects:
+        lanes[titles[moment.object or ""]].append(moment)
+    drawn = [_lane(title, members, scale) for title, members in lanes.items()]
+    return Picture(scale, steps, _marks(rules, scale, apart=0.1), sorted(drawn, key=lambda lane: lane.is_shared))
+
+
+def _lane_titles(spec: SpecResult, objects: list[str]) -> dict[str, str]:
+    """In a crowd, own lanes go first to objects of rare kinds, then to those that the failure names."""
+    changes = Counter(objects)
+    kinds = {name: name.partition(" ")[0] for name in changes}
+    of_kind = Counter(kinds.values())
+    named = set(re.findall(r"[\w.-]*\w", " ".join([spec.message or "", *spec.causes])))
+
+    def rank(name: str) -> tuple[bool, bool, int]:
+        is_named = re.split("[ /]", name)[-1] in named
+        return of_kind[kinds[name]] > 2, not is_named, -changes[name]
+
+    ranked = sorted(changes, key=rank)
+    crowd = ranked[_OWN_LANES:] if len(ranked) > _OWN_LANES + 1 else []
+    sizes = dict(Counter(kinds[name] for name in crowd).most_common(_SHARED_LANES))
+    rest = len(crowd) - sum(sizes.values())
+    titles = {name: name for name in ranked}
+    for name in crowd:
+        size = sizes.get(kinds[name])
+        titles[name] = name if (size or rest) == 1 else f"{size} more: {kinds[name]}" if size else f"{rest} others"
+    return titles
+
+
+def _lane(title: str, moments: list[Moment], scale: Scale) -> Lane:
+    is_shared = moments[0].object != title
+    is_gone = moments[-1].kind == "deleted" and not is_shared
+    return Lane(
+        title=title,
+        is_shared=is_shared,
+        left=scale.place(moments[0].at) if moments[0].kind == "created" else _LEFT,
+        right=scale.place(moments[-1].at) if is_gone else _RIGHT,
+        marks=_marks(moments, scale, apart=1),
+        listed=moments[-_LISTED:],
+        unlisted=max(0, len(moments) - _LISTED),
+    )
+
+
+def _marks(moments: list[Moment], scale: Scale, *, apart: float) -> list[tuple[float, Moment]]:
+    """Of the moments of one kind that would be drawn over each other, the last."""
+    placed = ((scale.place(moment.at), moment) for moment in moments)
+    return list({(place // apart, moment.kind): (place, moment) for place, moment in placed}.values())
+
+
+def _interpolate(value: float, known: list[float], wanted: list[float]) -> float:
+    index = min(max(bisect_right(known, value), 1), len(known) - 1)
+    span = known[index] - known[index - 1]
+    share = (value - known[index - 1]) / span if span else 1
+    return wanted[index - 1] + share * (wanted[index] - wanted[index - 1])

@@ -1,0 +1,63 @@
+"""A comparison in GitHub's Markdown, for a job's summary."""
+
+import re
+from collections.abc import Iterator
+
+from kubeproof_reports import words
+from kubeproof_reports.comparing import HEADINGS, Comparison, Finding
+from kubeproof_reports.results import Results
+
+# GitHub drops a summary of more than 1 MiB.
+_LISTED = 25
+_EXPLAINED = 5
+_LONGEST_PHRASE = 300
+_LONGEST_MESSAGE = 4000
+
+
+def summary_of(comparison: Comparison) -> str:
+    lines = ["## kubeproof", "", "| Setup | Verdict | Specs | Faults | Took | Earlier runs |", "|---" * 6 + "|"]
+    for series in comparison.series:
+        run = series.latest
+        faults = words.counted(trial.outcome for spec in run.specs for trial in spec.trials)
+        specs = words.counted(spec.outcome for spec in run.specs) or "none ran"
+        cells = [_code(series.title).replace("|", "\\|"), _verdict(run), specs, faults, words.duration(run.seconds)]
+        lines.append(f"| {' | '.join(cells)} | {len(series.runs) - 1} |")
+    for series in comparison.series:
+        if series.latest.reason:
+            lines += ["", f"{_code(series.title)}: {_code(series.latest.reason)}"]
+    for kind, findings in comparison.findings.items():
+        lines += ["", f"### {HEADINGS[kind]} ({len(findings)})", ""]
+        for number, finding in enumerate(findings[:_LISTED]):
+            explained = kind in ("new", "failing", "error") and number < _EXPLAINED
+            lines += _entry(finding, placed=len(comparison.series) > 1, explained=explained)
+        if len(findings) > _LISTED:
+            lines.append(f"- and {len(findings) - _LISTED} more")
+    return "\n".join(lines)
+
+
+def _verdict(run: Results) -> str:
+    return "passed" if run.verdict == "passed" else f"**{words.spaced(run.verdict).upper()}**"
+
+
+def _entry(finding: Finding, *, placed: bool, explained: bool) -> Iterator[str]:
+    place = f" with {_code(finding.series.title)}" if placed else ""
+    yield f"- {_code(finding.spec.title)}{place}: {_code(finding.note)}"
+    if explained and finding.spec.message:
+        message = words.printable(_cut(finding.spec.message, _LONGEST_MESSAGE))
+        fence = "```" + _ticks(message)
+        yield from (f"  {line}" for line in (f"{fence}text", *message.splitlines(), fence))
+
+
+def _code(text: str) -> str:
+    """Only in code does GitHub leave addresses, @names and #numbers alone."""
+    text = " ".join(words.printable(_cut(text, _LONGEST_PHRASE)).split())
+    ticks = "`" + _ticks(text)
+    return f"{ticks} {text} {ticks}"
+
+
+def _ticks(text: str) -> str:
+    return max(re.findall("`+", text), default="")
+
+
+def _cut(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most // 2]} ... {text[-most // 2 :]}"

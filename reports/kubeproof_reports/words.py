@@ -1,0 +1,91 @@
+"""The phrases that the terminal and all the reports share."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from kubeproof_reports.results import Results, SpecResult
+
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
+# With those that reverse the direction of what follows.
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def spaced(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def printable(text: str) -> str:
+    return _CONTROL.sub("\ufffd", _COLOUR_CODE.sub("", text).replace("\r\n", "\n"))
+
+
+def counted(outcomes: Iterable[str]) -> str:
+    return ", ".join(f"{count} {spaced(outcome)}" for outcome, count in Counter(outcomes).most_common())
+
+
+def some(names: list[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def duration(seconds: float) -> str:
+    if seconds < 99.95:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes < 100 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def suite_of(spec: SpecResult) -> str:
+    return spec.suite or "tests"
+
+
+def name_of(spec: SpecResult) -> str:
+    """What the test's name adds to its id."""
+    return "" if spec.id.endswith(spec.name) else spaced(spec.name.removeprefix("test_"))
+
+
+def runs_of(spec: SpecResult) -> str:
+    return f"{counted(run.outcome for run in spec.runs)} in {len(spec.runs)} runs"
+
+
+def place_of(results: Results) -> str:
+    """The cluster, with Kubernetes' minor version: a patch release does not start a new history."""
+    if (environment := results.environment) is None:
+        return "no cluster"
+    return f"{environment.cluster} {'.'.join(environment.kubernetes.removeprefix('v').split('.')[:2])}"
+
+
+def hardships_of(results: Results) -> str:
+    """The options without their values, which may change from night to night within one history."""
+    return " ".join(dict.fromkeys(option.partition("=")[0] for option in results.options))
+
+
+def facts_of(results: Results) -> dict[str, str]:
+    facts: dict[str, str | None] = {}
+    if environment := results.environment:
+        if operator := environment.operator:
+            facts["Operator"] = f"{operator.name} {operator.version or ''}".rstrip() + f" ({operator.run_as})"
+            facts["Digest"] = operator.digest
+        facts["Cluster"] = environment.cluster + ("" if environment.real_containers else ", simulated nodes")
+        facts["Kubernetes"] = environment.kubernetes
+    facts |= {
+        "Options": " ".join(results.options),
+        "Shard": f"{results.shard.index} of {results.shard.count}" if results.shard else None,
+        "Merged from": f"{len(results.merged)} shards" if results.merged else None,
+        "Started": f"{results.started:%Y-%m-%d %H:%M %Z}",
+        "Took": duration(results.seconds),
+        "Seed": ", ".join(dict.fromkeys(str(each.seed) for each in results.merged)) or str(results.seed),
+        "Run": some([each.run for each in results.merged]) or results.run,
+        "kubeproof": results.kubeproof,
+    }
+    return {name: value for name, value in facts.items() if value}
+
+
+def headline(results: Results) -> str:
+    line = f"{spaced(results.verdict).upper()} ({counted(spec.outcome for spec in results.specs) or 'no spec ran'})"
+    if results.shard:
+        line += f" in shard {results.shard.index}/{results.shard.count}"
+    if environment := results.environment:
+        line += f" on {environment.cluster} Kubernetes {environment.kubernetes}"
+        if environment.operator:
+            line += f" against {environment.operator.name} ({environment.operator.run_as})"
+    return line
