@@ -99,8 +99,8 @@ class Tally:
 
 
 def _message(report: pytest.TestReport) -> str:
-    """A file's name, for one, may hold bytes that no report could be written with."""
-    return report.longreprtext.encode(errors="backslashreplace").decode()
+    # Not `longreprtext`, which xdist begins with a line about the worker. A file's name may hold what is not UTF-8.
+    return str(report.longrepr).strip().encode(errors="backslashreplace").decode()
 
 
 def _folded(runs: list[SpecResult]) -> SpecResult:
