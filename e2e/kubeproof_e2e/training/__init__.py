@@ -37,7 +37,7 @@ class Feature(kubeproof.Feature):
     VALIDATION = "validation", Level.EXTENDED
     TEMPLATE_VALIDATION = "template-validation", Level.EXTENDED
     RESTART = "restart", Level.EXTENDED
-    REAL_NETWORK = "real-network", Level.EXTENDED
+    ADDRESSING = "addressing", Level.EXTENDED
 
 
 SUITE = Suite(Path(__file__).parent, Feature, Dialect.model_validate)

@@ -116,7 +116,7 @@ def leads_only_to(pod: Object) -> Callable[[list[Object]], None]:
     return has_one_ready_endpoint
 
 
-@conformance("TJ-39", feature=Feature.REAL_NETWORK)
+@conformance("TJ-39", feature=Feature.ADDRESSING)
 def test_each_address_leads_to_its_replica(kube: Kube, tfjobs: TrainingTester) -> None:
     """Each address in TF_CONFIG MUST name a headless service whose one endpoint is that replica, and its port."""
     ports = {"Chief": 2222, "PS": 3333, "Worker": 2222}

@@ -1,4 +1,4 @@
-# Written by `kubeproof catalogue`. Digest: sha256:a6443aa4e78c541095aadf6f8989ab3a986aee048deca6f5ce2752198e469dc4
+# Written by `kubeproof catalogue`. Digest: sha256:0c06556e1892dff261a89e19e5d40a0428058f04ee055a84a690550b7e7298a7
 apiVersion: kubeproof.dev/v1
 kind: Catalogue
 suite: training
@@ -340,10 +340,9 @@ specs:
   since: 0.1.0
 - id: TJ-39
   level: extended
-  feature: real-network
-  requirement: Real containers MUST each reach every replica, and the right one, at its address in TF_CONFIG.
+  feature: addressing
+  requirement: Each address in TF_CONFIG MUST name a headless service whose one endpoint is that replica, and its port.
   since: 0.1.0
-  realContainers: true
 - id: TJ-40[PyTorchJob]
   level: extended
   feature: failed-pod-replacement

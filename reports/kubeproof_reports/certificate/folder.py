@@ -26,7 +26,7 @@ LARGEST_SUMMARY = 2 * 2**20
 
 _SUMMARIES = (REPORT, README, BADGE, CHECKSUMS, SIGNATURE)
 _REQUIRED = (REPORT, RESULTS, JUNIT, LOG, README, BADGE)
-_CHECKSUM_LINE = re.compile(r"([0-9a-f]{64})  (.+)")
+_CHECKSUM_LINE = re.compile(r"([0-9a-f]{64})  (.*\S)")
 _LINE_ENDINGS = (
     "has had its line endings converted to CRLF, as git does with core.autocrlf; "
     "commit the bundle's .gitattributes with it, and check it out again"

@@ -35,6 +35,8 @@ class Statement:
 def report_on(results: Results, statement: Statement) -> Report:
     """Raises Rejected unless the run judged exactly the specs of the catalogues, against one known build."""
     require_finished(results)
+    if results.shard or results.merged or results.options or any(spec.runs or spec.trials for spec in results.specs):
+        raise Rejected("the results are of shards, repeats or faults, and a certificate is one plain run")
     names = [suite.catalogue.suite for suite in statement.suites]
     if len(set(names)) < len(names):
         raise Rejected("a suite is reported twice")
