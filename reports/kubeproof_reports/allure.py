@@ -4,16 +4,17 @@ import hashlib
 import html
 import json
 import re
+import shutil
 import uuid
 from pathlib import Path
-
-from allure_commons import model2
-from allure_commons.logger import AllureFileLogger
+from typing import Any, TypeAlias
 
 from kubeproof_reports import words
 from kubeproof_reports.folder import file_in
 from kubeproof_reports.junit import run_as_spec
 from kubeproof_reports.results import Results, SpecResult
+
+_Json: TypeAlias = dict[str, Any]
 
 _STATUS = {"passed": "passed", "failed": "failed", "error": "broken", "survived": "passed", "finding": "failed"}
 _CATEGORIES = [
@@ -25,16 +26,16 @@ _CATEGORIES = [
 
 
 def write_allure(results: Results, folder: Path, attachments_in: Path) -> None:
-    logger = AllureFileLogger(folder)
+    folder.mkdir(exist_ok=True)
     setup = _setup(results)
     for spec in results.specs + run_as_spec(results):
         result = _result(spec, setup)
         for name in spec.attachments:
             if file := file_in(attachments_in, name):
-                logger.report_attached_file(file, _attach(result, "/".join(Path(name).parts[2:]) or name))
-        if spec.requests or spec.hot_loops:
-            logger.report_attached_data(_api_use(spec), _attach(result, "the operator's requests"))
-        logger.report_result(result)
+                source = f"{uuid.uuid4()}-attachment.txt"
+                shutil.copyfile(file, folder / source)
+                result["attachments"].append({"name": words.name_in_dump(name), "source": source, "type": "text/plain"})
+        (folder / f"{result['uuid']}-result.json").write_text(json.dumps(result), encoding="ascii")
     facts = "".join(f"{_property(name)}={_property(value)}\n" for name, value in words.facts_of(results).items())
     (folder / "environment.properties").write_text(facts, encoding="ascii")
     (folder / "categories.json").write_text(json.dumps(_CATEGORIES), encoding="ascii")
@@ -51,66 +52,59 @@ def _setup(results: Results) -> dict[str, str]:
     return {name: value for name, value in setup.items() if value}
 
 
-def _result(spec: SpecResult, setup: dict[str, str]) -> model2.TestResult:
+def _result(spec: SpecResult, setup: dict[str, str]) -> _Json:
     suite = words.suite_of(spec)
     labels = [("suite", suite), ("epic", suite), ("feature", spec.feature), ("tag", spec.level)]
     labels += [("tag", "hot loop" if spec.hot_loops else None), ("framework", "kubeproof")]
-    result = model2.TestResult(
-        uuid=str(uuid.uuid4()),
-        testCaseId=_digest(suite, spec.id),
-        historyId=_digest(suite, spec.id, setup),
-        name=spec.title,
-        fullName=f"{suite}.{spec.id}",
-        descriptionHtml=html.escape(spec.requirement or ""),  # A plain description would be read as Markdown.
-        status=_STATUS.get(spec.outcome, "skipped"),
-        start=int(spec.started * 1000),
-        stop=int((spec.started + spec.seconds) * 1000),
-        labels=[model2.Label(name=name, value=value) for name, value in labels if value],
-        parameters=[model2.Parameter(name=name, value=value) for name, value in setup.items()],
-    )
-    if spec.outcome != "passed":
-        result.statusDetails = model2.StatusDetails(
-            message=f"{spec.outcome}: {spec.reason}" if spec.reason else spec.message,
-            trace=spec.message if spec.reason else None,
-            flaky=spec.is_flaky,
-        )
-    _add_steps(result, spec)
-    for number, run in enumerate(spec.runs, 1):
-        result.steps.append(_step(f"Run {number}", run.outcome, run.started, run.seconds, run.message or run.reason))
-    for trial in spec.trials:
-        title = f"Fault, {words.spaced(trial.outcome)}: {trial.sentence}"
-        result.steps.append(_step(title, trial.outcome, spec.started + spec.seconds, trial.seconds, trial.detail))
-    return result
+    message = f"{spec.outcome}: {spec.reason}" if spec.reason else spec.message
+    return _step(spec.title, spec.outcome, spec.started, spec.seconds) | {
+        "uuid": str(uuid.uuid4()),
+        "testCaseId": _digest(suite, spec.id),
+        "historyId": _digest(suite, spec.id, setup),
+        "fullName": f"{suite}.{spec.id}",
+        "descriptionHtml": _description(spec),
+        "statusDetails": {"message": message, "trace": spec.message if spec.reason else None, "flaky": spec.is_flaky},
+        "labels": [{"name": name, "value": value} for name, value in labels if value],
+        "parameters": [{"name": name, "value": value} for name, value in setup.items()],
+        "steps": _steps(spec),
+        "attachments": [],
+    }
 
 
-def _add_steps(result: model2.TestResult, spec: SpecResult) -> None:
-    parents: list[model2.ExecutableItem] = [result]
+def _description(spec: SpecResult) -> str:
+    """As HTML, since a plain one would be read as Markdown."""
+    paragraphs = [spec.requirement, *(f"Hot loop: {loop}" for loop in spec.hot_loops)]
+    if spec.requests:
+        requests = ", ".join(f"{each.count} {each.verb} {each.resource}" for each in spec.requests)
+        paragraphs.append(f"The operator's requests: {requests}.")
+    return "".join(f"<p>{html.escape(text)}</p>" for text in paragraphs if text)
+
+
+def _steps(spec: SpecResult) -> list[_Json]:
+    steps: list[_Json] = []
+    levels = [steps]
     for step in spec.steps:
         entry = _step(step.title, "failed" if step.failed else "passed", step.started, step.seconds)
-        del parents[step.depth + 1 :]
-        parents[-1].steps.append(entry)
-        parents.append(entry)
+        del levels[step.depth + 1 :]
+        levels[-1].append(entry)
+        levels.append(entry["steps"])
+    for number, run in enumerate(spec.runs, 1):
+        steps.append(_step(f"Run {number}", run.outcome, run.started, run.seconds, run.message or run.reason))
+    for trial in spec.trials:
+        title = f"Fault, {words.spaced(trial.outcome)}: {trial.sentence}"
+        steps.append(_step(title, trial.outcome, spec.started + spec.seconds, trial.seconds, trial.detail))
+    return steps
 
 
-def _step(name: str, outcome: str, started: float, seconds: float, detail: str | None = None) -> model2.TestStepResult:
-    return model2.TestStepResult(
-        name=name,
-        status=_STATUS.get(outcome, "skipped"),
-        statusDetails=model2.StatusDetails(message=detail) if detail else None,
-        start=int(started * 1000),
-        stop=int((started + seconds) * 1000),
-    )
-
-
-def _attach(result: model2.TestResult, name: str) -> str:
-    source = f"{uuid.uuid4()}-attachment.txt"
-    result.attachments.append(model2.Attachment(name=name, source=source, type="text/plain"))
-    return source
-
-
-def _api_use(spec: SpecResult) -> str:
-    lines = [f"{each.count:6} {each.verb} {each.resource}, {each.refused} refused" for each in spec.requests]
-    return "\n".join([*(f"Hot loop: {loop}" for loop in spec.hot_loops), *lines, ""])
+def _step(name: str, outcome: str, started: float, seconds: float, detail: str | None = None) -> _Json:
+    return {
+        "name": name,
+        "status": _STATUS.get(outcome, "skipped"),
+        "statusDetails": {"message": detail},
+        "start": int(started * 1000),
+        "stop": int((started + seconds) * 1000),
+        "steps": [],
+    }
 
 
 def _digest(*parts: object) -> str:
@@ -119,8 +113,8 @@ def _digest(*parts: object) -> str:
 
 def _property(text: str) -> str:
     """Java's properties take any character as the escapes of its UTF-16 units."""
-    return re.sub(r"[^\w.,()/-]", lambda found: "\\u" + _units(found[0]).replace(" ", "\\u"), text, flags=re.ASCII)
 
+    def escaped(found: re.Match[str]) -> str:
+        return "".join(f"\\u{unit}" for unit in found[0].encode("utf-16-be").hex(" ", 2).split())
 
-def _units(character: str) -> str:
-    return character.encode("utf-16-be").hex(" ", 2)
+    return re.sub(r"[^\w.,()/-]", escaped, text, flags=re.ASCII)

@@ -116,14 +116,15 @@ def _files_to_copy(parts: list[Part]) -> dict[Path, Path]:
 def _joined(parts: list[Part]) -> Results:
     runs = [results for _, results, _ in parts]
     specs = sorted((spec for results in runs for spec in results.specs), key=lambda spec: (spec.suite or "", spec.id))
-    # A spec's outcome counts even where its shard's verdict says otherwise.
-    endings = {results.verdict for results in runs} - {"passed"} | {spec.outcome for spec in specs}
+    # Either a shard's verdict or a spec can spoil the whole. A pass takes both: specs may pass where no fault fired.
+    verdicts, outcomes = {str(results.verdict) for results in runs}, {str(spec.outcome) for spec in specs}
+    endings = (verdicts | outcomes) - {"passed"} | (verdicts & outcomes)
     worst_first: tuple[Verdict, ...] = ("interrupted", "failed", "error", "bad_usage", "passed")
     verdict: Verdict = next((each for each in worst_first if each in endings), "nothing_passed")
     reasons = [
         f"shard {shard.index}/{shard.count}: {results.reason}"
         for _, results, shard in parts
-        if results.reason and results.verdict != "nothing_passed"
+        if results.reason and (results.verdict != "nothing_passed" or verdict == "nothing_passed")
     ]
     return Results(
         kubeproof=runs[0].kubeproof,
@@ -132,7 +133,7 @@ def _joined(parts: list[Part]) -> Results:
         started=min(results.started for results in runs),
         seconds=max(results.seconds for results in runs),
         verdict=verdict,
-        reason="no spec of any shard ran to a pass" if verdict == "nothing_passed" else "\n".join(reasons) or None,
+        reason="\n".join(reasons) or None,
         environment=next((results.environment for results in runs if results.environment), None),
         options=runs[0].options,
         merged=[

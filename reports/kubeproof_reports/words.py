@@ -43,6 +43,10 @@ def name_of(spec: SpecResult) -> str:
     return "" if spec.id.endswith(spec.name) else spaced(spec.name.removeprefix("test_"))
 
 
+def name_in_dump(attachment: str) -> str:
+    return "/".join(attachment.split("/")[2:]) or attachment
+
+
 def runs_of(spec: SpecResult) -> str:
     return f"{counted(run.outcome for run in spec.runs)} in {len(spec.runs)} runs"
 
@@ -55,8 +59,9 @@ def place_of(results: Results) -> str:
 
 
 def hardships_of(results: Results) -> str:
-    """The options without their values, which may change from night to night within one history."""
-    return " ".join(dict.fromkeys(option.partition("=")[0] for option in results.options))
+    """The options without their amounts, which may change from night to night within one history."""
+    options = (option for option in results.options if not option.startswith("--fault-budget"))
+    return " ".join(re.sub(r"^--repeat=.*", "--repeat", option) for option in options)
 
 
 def facts_of(results: Results) -> dict[str, str]:

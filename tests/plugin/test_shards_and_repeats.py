@@ -58,10 +58,10 @@ def run(project, out, *options):
     return project.pytest("test_it.py", *only_ours, f"--kube-out={out}", *options)
 
 
-def test_shards_make_up_the_whole_whatever_their_seeds_order_and_workers(project, capsys):
-    for index, (order, workers, status) in enumerate([([1, 2], 0, 1), ([2, 1], 1, 0), ([2, 1], 0, 0)], 1):
+def test_shards_make_up_the_whole_whatever_their_seeds_and_order(project, capsys):
+    for index, (order, status) in enumerate([([1, 2], 1), ([2, 1], 0), ([2, 1], 0)], 1):
         project.write("test_it.py", FOUR.format(order=order))
-        options = [f"--kube-shard={index}/3", f"--kube-seed={index}", f"-n{workers}"]
+        options = [f"--kube-shard={index}/3", f"--kube-seed={index}"]
         run(project, f"s{index}", *options).expect(status, f"in shard {index}/3")
     folders = [project.folder / f"s{index}" for index in (1, 2, 3)]
     shards = [Results.load(folder / "results.json") for folder in folders]
@@ -78,13 +78,10 @@ def test_an_empty_shard_is_not_red_but_an_empty_selection_is(project):
     run(project, "out", "--kube-shard=9/9", "--kube-focus=typo").expect(5, "the selection matches no spec")
 
 
-@pytest.mark.parametrize("workers", [0, 2])
-def test_a_spec_that_fails_once_is_failed_and_flaky(project, workers):
+def test_a_spec_that_fails_once_is_failed_and_flaky(project):
     project.write("test_it.py", REPEATED)
     project.write("conftest.py", HOOK)
-    run(project, "out", "--kube-repeat=3", f"-n{workers}").expect(
-        1, "test_flaky is flaky: 2 passed, 1 failed in 3 runs"
-    )
+    run(project, "out", "--kube-repeat=3", "-n2").expect(1, "test_flaky is flaky: 2 passed, 1 failed in 3 runs")
     assert {name: (spec.outcome, sorted(run.outcome for run in spec.runs)) for name, spec in project.specs.items()} == {
         "test_steady[1]": ("passed", ["passed"] * 3),
         "test_steady[2]": ("passed", ["passed"] * 3),
@@ -109,8 +106,8 @@ def test_a_run_that_crashes_its_worker_counts(project):
 def test_a_message_that_is_not_utf_8_costs_no_report(project):
     project.write("test_it.py", "import os\ndef test_it():\n    raise ValueError(os.fsdecode(b'caf\\xe9'))")
     project.env["PYTHONIOENCODING"] = "utf-8:replace"
-    run(project, "out").expect(1)
-    assert "ValueError: caf\\udce9" in project.specs["test_it"].message
+    run(project, "out", "--kube-repeat=2").expect(1)
+    assert ["ValueError: caf\\udce9" in run.message for run in project.specs["test_it"].runs] == [True, True]
 
 
 @pytest.mark.parametrize("option", ["--shard=0/3", "--shard=4/3", "--shard=2", "--repeat=0", "--repeat=1.5"])

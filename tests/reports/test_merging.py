@@ -56,6 +56,12 @@ def test_neither_a_shards_verdict_nor_its_specs_can_hide_the_other(merge):
     assert (status, "shard 2/3: etcd died" in said) == (3, True)
 
 
+def test_shards_that_showed_nothing_make_no_pass_though_their_specs_passed(merge):
+    runs = [each.model_copy(update={"verdict": "nothing_passed", "reason": "no fault fired"}) for each in three()]
+    status, said = merge(runs)
+    assert (status, "shard 1/3: no fault fired" in said) == (5, True)
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 from collections import Counter
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -62,7 +63,8 @@ def _urgency(spec: SpecResult) -> tuple[int, bool]:
     return min(WORST_FIRST.index(spec.outcome), WORST_FIRST.index("passed")), not spec.hot_loops
 
 
-def _render(template: str, **values: Any) -> str:
+@cache
+def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader(__name__, ""),
         autoescape=True,
@@ -72,11 +74,14 @@ def _render(template: str, **values: Any) -> str:
         finalize=lambda value: words.printable(value) if type(value) is str else value,
     )
     environment.globals["words"] = words
+    return environment
+
+
+def _render(template: str, **values: Any) -> str:
     style, script = ((files(__name__) / name).read_text(encoding="utf-8") for name in ("page.css", "page.js"))
     policy = f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; base-uri 'none'"
-    return environment.get_template(template).render(
-        values, style=Markup(style), script=Markup(script), policy=f"{policy}; form-action 'none'"
-    )
+    page = _environment().get_template(template)
+    return page.render(values, style=Markup(style), script=Markup(script), policy=f"{policy}; form-action 'none'")
 
 
 def _hash(text: str) -> str:

@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 from kubeproof_reports.folder import file_in
 from kubeproof_reports.results import SpecResult
+from kubeproof_reports.words import name_in_dump
 
 _BYTES_OF_A_FILE = 16_000
 _BYTES_OF_ALL = 4_000_000
@@ -28,7 +29,7 @@ class Excerpts:
         self._room = _BYTES_OF_ALL
 
     def of(self, name: str) -> Excerpt:
-        title = "/".join(Path(name).parts[2:]) or name
+        title = name_in_dump(name)
         if (file := file_in(self._folder, name)) is None:
             return Excerpt(title, note="It is not in the run's folder.")
         excerpt = Excerpt(title, link=f"./{quote(file.relative_to(self._folder.resolve()).as_posix())}")
