@@ -108,7 +108,7 @@ def _findings(series: Series, spec_id: str) -> Iterator[Finding]:
     if now is None or now.outcome in ("skipped", "unsupported"):
         if judged and judged[-1] is before[-1]:
             why = f"{now.outcome}: {now.reason}" if now else "it has no result"
-            yield Finding("lost", series, judged[-1], f"{why}; before, {words.spaced(judged[-1].outcome)}")
+            yield Finding("lost", series, judged[-1], f"{why}; {words.spaced(judged[-1].outcome)} before")
         return
     if now.outcome == "error":
         yield Finding("error", series, now, "that says nothing about the operator")
@@ -117,9 +117,9 @@ def _findings(series: Series, spec_id: str) -> Iterator[Finding]:
         if failed or not judged:
             yield Finding("failing", series, now, f"{failed + 1} runs in a row" if failed else "no earlier result")
         else:
-            yield Finding("new", series, now, f"before, {words.spaced(judged[-1].outcome)}")
+            yield Finding("new", series, now, f"{words.spaced(judged[-1].outcome)} before")
     elif now.outcome == "passed" and judged and judged[-1].outcome != "passed":
-        yield Finding("mended", series, now, f"before, {words.spaced(judged[-1].outcome)}")
+        yield Finding("mended", series, now, f"{words.spaced(judged[-1].outcome)} before")
     if note := _flakiness([*judged, now] if now.outcome != "error" else judged):
         yield Finding("flaky", series, now, note)
     if now.hot_loops:

@@ -18,7 +18,7 @@ def summary_of(comparison: Comparison) -> str:
     lines = ["## kubeproof", "", "| Setup | Verdict | Specs | Faults | Took | Earlier runs |", "|---" * 6 + "|"]
     for series in comparison.series:
         run = series.latest
-        faults = words.counted(trial.outcome for spec in run.specs for trial in spec.trials)
+        faults = words.faults_of(run)
         specs = words.counted(spec.outcome for spec in run.specs) or "none ran"
         cells = [_code(series.title).replace("|", "\\|"), _verdict(run), specs, faults, words.duration(run.seconds)]
         lines.append(f"| {' | '.join(cells)} | {len(series.runs) - 1} |")

@@ -51,6 +51,10 @@ def runs_of(spec: SpecResult) -> str:
     return f"{counted(run.outcome for run in spec.runs)} in {len(spec.runs)} runs"
 
 
+def faults_of(results: Results) -> str:
+    return counted(trial.outcome for spec in results.specs for trial in spec.trials)
+
+
 def place_of(results: Results) -> str:
     """The cluster, with Kubernetes' minor version: a patch release does not start a new history."""
     if (environment := results.environment) is None:
