@@ -5,7 +5,7 @@ from importlib.metadata import version
 import pytest
 
 from kubeproof.targets.target import load_target, locate_target
-from kubeproof_reports.certificate.catalogue import BUILT_IN, current, every_catalogue, store
+from kubeproof_reports.certificate.catalogue import BUILT_IN, built_in, current, every_catalogue, store
 from tests.project import ROOT
 
 # Certificates in the world name these. Add each release's, and never change or remove one.
@@ -27,7 +27,7 @@ def test_the_page_of_specs_is_current():
 
 
 def test_every_released_catalogue_is_still_known():
-    assert RELEASED - {catalogue.digest for catalogue in every_catalogue(BUILT_IN)} == set()
+    assert RELEASED - {catalogue.digest for catalogue in built_in()} == set()
 
 
 def test_the_bundled_operator_has_this_releases_version():

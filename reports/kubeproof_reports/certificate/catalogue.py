@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections import Counter
+from functools import cache
 from pathlib import Path
 from typing import Literal, Self
 
@@ -74,6 +75,11 @@ def every_catalogue(path: Path) -> list[Catalogue]:
     """The one in a file, or the current and earlier ones of a folder."""
     files = [*sorted(path.glob("*.yaml")), *sorted(path.glob(f"{_EARLIER}/*.yaml"))] if path.is_dir() else [path]
     return [Catalogue.load(file) for file in files]
+
+
+@cache
+def built_in() -> tuple[Catalogue, ...]:
+    return tuple(every_catalogue(BUILT_IN))
 
 
 def store(folder: Path, catalogue: Catalogue) -> Path:

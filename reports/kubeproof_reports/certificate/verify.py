@@ -9,7 +9,7 @@ from pathlib import Path
 from kubeproof_reports.certificate import signing
 from kubeproof_reports.certificate.badge import badge_texts
 from kubeproof_reports.certificate.bundle import closing_line
-from kubeproof_reports.certificate.catalogue import BUILT_IN, Catalogue, every_catalogue
+from kubeproof_reports.certificate.catalogue import Catalogue, built_in
 from kubeproof_reports.certificate.documents import parse_json, parse_xml, parse_yaml, require_format, validated
 from kubeproof_reports.certificate.folder import (
     BADGE,
@@ -55,7 +55,7 @@ def verify(folder: Path, key: signing.PublicKey | None = None, trusted: Sequence
     document = parse_yaml(REPORT, files[REPORT])
     require_format(REPORT, document, "ConformanceReport")
     report, results = validated(Report, REPORT, document), _results(files)
-    known = [*every_catalogue(BUILT_IN), *trusted]
+    known = [*built_in(), *trusted]
     suites = [StatedSuite(_catalogue_of(suite, known), suite.version, suite.dialect) for suite in report.suites]
     vendor = report.implementation
     recomputed = report_on(results, Statement(suites, vendor.organization, vendor.url, vendor.contact, report.timeouts))
