@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -44,6 +45,11 @@ def test_the_suite_passes_beside_a_network_plugin_that_takes_cpu_on_every_node(p
     assert next(project.out.glob("cluster-logs/*-worker/kubelet.log")).stat().st_size
     project.kubeproof("cluster", "down").expect(0)
     assert containers() == before
+
+
+def test_real_replicas_of_a_training_job_reach_each_other(project, on_kind):
+    project.write("test_it.py", Path(__file__).with_name("roll_call.py").read_text())
+    project.run("test_it.py", "--target=bundled", *on_kind).expect(0, "(1 passed) on kind")
 
 
 @pytest.fixture
