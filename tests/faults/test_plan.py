@@ -2,16 +2,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kubeproof.faults.fault import KINDS, Fault
-from kubeproof.faults.plan import faults_for
+from kubeproof.faults.plan import faults_for, timer_kills
 from kubeproof.faults.traffic import Traffic, Write
 
 SAMPLES = [("create", "pods", False), ("update", "jobs/status", True), ("patch", "jobs", False)]
 
 
-def traffic(writes, times=None):
-    return Traffic(
-        writes=[Write(*write, at) for write, at in zip(writes, times or [0] * 99, strict=False)], watched=["pods"]
-    )
+def traffic(writes):
+    return Traffic(writes=[Write(*write, at=0) for write in writes], watched=["pods"])
 
 
 @given(st.lists(st.sampled_from(SAMPLES), max_size=8), st.text(max_size=3))
@@ -34,6 +32,6 @@ def test_the_seed_chooses_the_order_and_the_first_few_are_of_every_kind():
     assert {fault.kind for fault in one[:12]} == set(KINDS) - {"pause"}
 
 
-def test_kills_in_the_silences_come_first():
-    faults = faults_for(traffic(SAMPLES * 2, [0, 1.1, 1.2, 1.3, 1.4, 6]), "seed", 1)
-    assert [*map(str, faults[:2])] == ["kill at silence 2", "kill at silence 1"]
+def test_a_kill_is_aimed_first_at_the_silence_that_a_timer_ended():
+    assert [*map(str, timer_kills(Traffic(timers=[2])))] == ["kill at silence 2", "kill at silence 1"]
+    assert timer_kills(traffic(SAMPLES)) == []

@@ -230,3 +230,5 @@ def test_a_silence_is_counted_only_after_a_write(bench):
     written = bench.traffic().writes[0].at
     assert bench.proxy.lift(bench.spec, first, PATIENCE).at > written + SILENCE_SECONDS / 2
     assert bench.proxy.lift(bench.spec, second, 1.5 * SILENCE_SECONDS).at is None
+    bench.create("b")
+    assert bench.traffic().timers == [1]

@@ -1,6 +1,117 @@
-"""Bugs that pass every spec until a fault is injected."""
+"""Bugs that pass every spec until the API server or the operator's own process misbehaves."""
 
 from tests.mutants.mutant import Mutant
 
-MUTANTS: dict[str, list[Mutant]] = {}
+BROADCAST = "broadcastjob/controller.py"
+TRAINING = "training/controller.py"
+QUEUEING = "queueing/job_controller.py"
+EXPECTATIONS = "runtime/expectations.py"
+
+FORGETS_AT_ONCE = """\
+        time.sleep(0.3)  # The cache will have the pod by then.
+        self._expectations.observe(uid_of(job), node)
+        log.info("created a pod", pod=name_of(pod), node=node)
+"""
+ARMED_ONCE = """\
+        if job.get("status") and not is_finished(job):
+            todo.wake_after = None
+        elif todo.wake_after:
+            threading.Timer(todo.wake_after, self._queue.add, [key_of(job)]).start()
+        if todo.delete_job:
+"""
+BEST_EFFORT = """\
+        try:
+            self._manager.write_status(job, status)
+        except ApiError as error:
+            if error.code == 409:
+                raise
+"""
+REPLACES_THE_UNKNOWN = """\
+            if holder and uid_of(job.object) not in self._applied_groups:
+                writes.delete(holder)
+            writes.put_group(group)
+"""
+EXITS = """\
+                except Unreachable:
+                    os._exit(70)
+                except (Conflict, NotFound):
+"""
+
+MUTANTS = {
+    "broadcastjob": [
+        Mutant(
+            "no-expectations",
+            [(BROADCAST, '        log.info("created a pod", pod=name_of(pod), node=node)\n', FORGETS_AT_ONCE)],
+            {"BJ-18": "are both for"},
+            control="BJ-22",
+            fault="hold pods at create pods 1 for 2",
+        ),
+        Mutant(
+            "deadline-lost-on-restart",
+            [
+                (BROADCAST, "import time\n", "import threading\nimport time\n"),
+                (BROADCAST, "        if todo.delete_job:\n", ARMED_ONCE),
+            ],
+            {"BJ-21": "The late job fails at its deadline"},
+            control="BJ-22",
+            fault="kill at silence 1",
+        ),
+        Mutant(
+            "status-write-never-retried",
+            [
+                (BROADCAST, "import Event, Object,", "import ApiError, Event, Object,"),
+                (BROADCAST, "        self._manager.write_status(job, status)\n", BEST_EFFORT),
+            ],
+            {"BJ-22": 'status.phase: wanted "paused"'},
+            control="BJ-18",
+            fault="500 at update broadcastjobs/status 1",
+        ),
+        Mutant(
+            "failed-create-expected-for-ever",
+            [(EXPECTATIONS, "                self._recheck_soon(owner, slot)\n", "                pass\n")],
+            {"BJ-18": "nodes without a pod"},
+            control="BJ-22",
+            fault="timeout at create pods 1",
+        ),
+        Mutant(
+            "broken-connection-ends-the-process",
+            [
+                ("runtime/manager.py", "from argparse import", "import os\nfrom argparse import"),
+                ("runtime/manager.py", "    WorkQueue,\n", "    Unreachable,\n    WorkQueue,\n"),
+                ("runtime/manager.py", "                except (Conflict, NotFound):\n", EXITS),
+            ],
+            {"BJ-18": "exited with status 70"},
+            control="BJ-22",
+            fault="lost-reply at create pods 1",
+        ),
+    ],
+    "training": [
+        Mutant(
+            "pod-group-known-only-in-memory",
+            [(TRAINING, "            writes.put_group(group)\n", REPLACES_THE_UNKNOWN)],
+            {"TJ-32[TFJob]": "Fault:"},
+            control="TJ-01[TFJob]",
+            fault="kill at create pods 1",
+        ),
+        Mutant(
+            "server-error-fails-the-job",
+            [("training/writes.py", 'error.reason in ("Invalid", "BadRequest")', "error.code not in (403, 409)")],
+            {"TJ-01[TFJob]": "Fault:"},
+            control="TJ-48",
+            fault="500 at create pods 3",
+        ),
+    ],
+    "queueing": [
+        Mutant(
+            "workload-creation-never-retried",
+            [
+                (QUEUEING, "    Object,\n", "    KubeproofError,\n    Object,\n"),
+                (QUEUEING, "suppress(AlreadyExists)", "suppress(KubeproofError)"),
+            ],
+            {"Q-03": "Fault:"},
+            control="Q-02",
+            fault="timeout at create workloads 1",
+        ),
+    ],
+}
 """By suite."""

@@ -12,7 +12,7 @@ ON_WATCHES = ("hold", "cut", "expire")
 KINDS = (*REFUSALS, *AFTER_COMMIT, *ON_WATCHES, "pause")
 WRITES = ("create", "update", "patch", "delete", "deletecollection")
 SILENCE = "silence"
-"""In place of a verb: the operator has written, and then written nothing for this long."""
+"""In place of a verb: the operator has begun to write, and has neither written nor had an event for this long."""
 SILENCE_SECONDS = 0.7
 
 _VERBS = ("write", *WRITES, "get", "list", "watch", SILENCE)

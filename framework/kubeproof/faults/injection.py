@@ -6,7 +6,7 @@ import time
 from collections.abc import AsyncIterator, Callable
 from typing import Protocol
 
-from kubeproof.faults.fault import AFTER_COMMIT, ON_WATCHES, REFUSALS, SILENCE, SILENCE_SECONDS, WRITES, Fault, Firing
+from kubeproof.faults.fault import AFTER_COMMIT, ON_WATCHES, REFUSALS, SILENCE, WRITES, Fault, Firing
 from kubeproof.faults.gate import Gate
 from kubeproof.faults.request import Request
 from kubeproof.faults.watches import Watches
@@ -38,7 +38,6 @@ class Injection:
         self._under_way = 0
         self._committed = 0
         self._silences = 0
-        self._silence: asyncio.TimerHandle | None = None
         self._due = asyncio.Event()
         self._lifted = asyncio.Event()
         self._effect: asyncio.Task[None] | None = None
@@ -58,16 +57,13 @@ class Injection:
         if self._due.is_set() or self._lifted.is_set():
             return False
         if fault.resource is None:
-            return request.is_work if fault.verb in ("write", SILENCE) else request.verb == fault.verb
+            return request.is_work if fault.verb == "write" else request.verb == fault.verb
         verbs = WRITES if fault.verb == "write" else (fault.verb,)
         return request.resource == fault.resource and request.verb in verbs
 
     async def before(self, request: Request) -> int | None:
         """For each request that it awaits. Returns the status to answer with in the server's place, if any."""
         self._under_way += 1
-        if self.fault.verb == SILENCE:
-            self._restart_silence()
-            return None
         if self.fault.kind in AFTER_COMMIT or self._committed + self._under_way < self.fault.nth:
             return None
         if self.fault.kind not in REFUSALS:
@@ -87,9 +83,6 @@ class Injection:
         """For each request that `before` let through. Returns whether its reply is lost."""
         self._under_way -= 1
         self._committed += status < 300
-        if self.fault.verb == SILENCE:
-            self._restart_silence()
-            return False
         if self.fault.kind not in AFTER_COMMIT or self._committed != self.fault.nth or self._due.is_set():
             return False
         if self.fault.kind == "kill":
@@ -99,6 +92,11 @@ class Injection:
         self._ended = self._fire()
         return True
 
+    def note_silence(self) -> None:
+        self._silences += 1
+        if self.fault.verb == SILENCE and self._silences == self.fault.nth and not self._lifted.is_set():
+            self._begin()
+
     async def lift(self, patience: float) -> Firing:
         """Wait this long for it to be due, and then until it has passed."""
         with contextlib.suppress(TimeoutError):
@@ -107,17 +105,6 @@ class Injection:
         if self._effect:
             await self._effect
         return self.firing
-
-    def _restart_silence(self) -> None:
-        def note_silence() -> None:
-            self._silences += 1
-            if self._silences == self.fault.nth and not self._lifted.is_set():
-                self._begin()
-
-        if self._silence:
-            self._silence.cancel()
-        if not self._under_way:
-            self._silence = asyncio.get_running_loop().call_later(SILENCE_SECONDS, note_silence)
 
     def _fire(self) -> float:
         self._fired_at = self._fired_at or time.time()

@@ -3,7 +3,7 @@
 import random
 from collections import Counter
 from collections.abc import Iterator
-from itertools import pairwise, zip_longest
+from itertools import zip_longest
 from typing import NamedTuple
 
 from kubeproof.faults.fault import ON_WATCHES, SILENCE, Fault
@@ -11,7 +11,6 @@ from kubeproof.faults.traffic import Traffic
 
 # The kinds that find the most come twice in each turn.
 _TURN = ("kill", "kill", "lost-reply", "lost-reply", "hold", "hold", "409", "429", "500", "timeout", "cut", "expire")
-_TIMER_SECONDS = 0.95
 
 
 class _Point(NamedTuple):
@@ -26,14 +25,13 @@ def faults_for(clean: Traffic, seed: str, hold_seconds: float) -> list[Fault]:
     chance, points = random.Random(seed), _points(clean)
     queues = {kind: _of_kind(kind, points, clean.watched, chance, hold_seconds) for kind in dict.fromkeys(_TURN)}
     turns = zip_longest(*(queues[kind] for kind in chance.sample(_TURN, len(_TURN))))
-    return list(dict.fromkeys([*timer_kills(clean), *(fault for turn in turns for fault in turn if fault)]))
+    return [fault for turn in turns for fault in turn if fault]
 
 
 def timer_kills(clean: Traffic) -> list[Fault]:
-    """A write after a long silence probably came from a timer, which a restart may lose. The longest comes first."""
-    gaps = [later.at - earlier.at for earlier, later in pairwise(clean.writes)]
-    silences = sorted(enumerate((gap for gap in gaps if gap >= _TIMER_SECONDS), 1), key=lambda each: -each[1])
-    return [Fault("kill", SILENCE, nth=nth) for nth, _ in silences]
+    """A restart may lose a timer. A busy machine adds silences, so the earlier ones are tried too."""
+    earlier = range(max(clean.timers, default=0), 0, -1)
+    return [Fault("kill", SILENCE, nth=nth) for nth in dict.fromkeys([*clean.timers, *earlier])]
 
 
 def _points(clean: Traffic) -> list[_Point]:

@@ -5,13 +5,11 @@ import contextlib
 import re
 from collections import OrderedDict
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
+from kubeproof.faults.fault import SILENCE_SECONDS
+from kubeproof.faults.injection import Injection
 from kubeproof.faults.request import Request
 from kubeproof.faults.traffic import Ledger, Traffic
-
-if TYPE_CHECKING:
-    from kubeproof.faults.injection import Injection
 
 _TOKEN = re.compile(rb"[0-9a-f]{12}")
 _TOKENS_REMEMBERED = 4096
@@ -26,15 +24,27 @@ class Tap:
         self.injections: list[Injection] = []
         self._writing = 0
         self._stirred = asyncio.Event()
+        self._silences = 0
+        self._is_silent = False
+        self._countdown: asyncio.TimerHandle | None = None
+
+    def note_event(self, resource: str) -> None:
+        self.ledger.watched.add(resource)
+        if self._countdown:
+            self._start_countdown()
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[None]:
+        if self._is_silent:  # No event prompted this write, so a timer did.
+            self.ledger.timers.append(self._silences)
+        self._is_silent = False
         self._writing += 1
         try:
             yield
         finally:
             self._writing -= 1
             self._stirred.set()
+            self._start_countdown()
 
     async def settled(self, quiet: float, patience: float, at_least: dict[str, int]) -> Traffic:
         """The traffic, once the operator has reached these counts and then written nothing for a while."""
@@ -45,6 +55,19 @@ class Tap:
                     is_busy = self._writing or any(self.ledger.counts[key] < count for key, count in at_least.items())
                     await asyncio.wait_for(self._stirred.wait(), None if is_busy else quiet)
         return self.ledger.traffic()
+
+    def _start_countdown(self) -> None:
+        if self._countdown:
+            self._countdown.cancel()
+        self._is_silent = False
+        self._countdown = asyncio.get_running_loop().call_later(SILENCE_SECONDS, self._note_silence)
+
+    def _note_silence(self) -> None:
+        if not self._writing:
+            self._silences += 1
+            self._is_silent = True
+            for injection in self.injections:
+                injection.note_silence()
 
 
 class Taps:
@@ -78,5 +101,5 @@ class Taps:
 
     def note_events(self, resource: str, events: bytes) -> None:
         for token, tap in self._open.items():
-            if resource not in tap.ledger.watched and token in events:
-                tap.ledger.watched.add(resource)
+            if token in events:
+                tap.note_event(resource)

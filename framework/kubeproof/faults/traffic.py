@@ -38,12 +38,15 @@ class Traffic:
     """Such as {"pods created": 3, "pods deleted": 1}."""
     watched: list[str] = field(default_factory=list)
     """The resources whose watches told the operator of the spec's objects."""
+    timers: list[int] = field(default_factory=list)
+    """The numbers of the silences that the operator itself ended."""
 
 
 class Ledger:
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
         self.watched: set[str] = set()
+        self.timers: list[int] = []
         self._requests: Counter[tuple[str, str]] = Counter()
         self._refused: Counter[tuple[str, str]] = Counter()
         self._writes: list[Write] = []
@@ -74,7 +77,8 @@ class Ledger:
             {"verb": verb, "resource": resource, "count": count, "refused": self._refused[verb, resource]}
             for (verb, resource), count in sorted(self._requests.items(), key=lambda item: item[0][::-1])
         ]
-        return Traffic(requests, [*self._hot_loops.values()], [*self._writes], dict(self.counts), sorted(self.watched))
+        loops = [*self._hot_loops.values()]
+        return Traffic(requests, loops, [*self._writes], dict(self.counts), sorted(self.watched), [*self.timers])
 
     def _note_repeat(self, request: Request, status: int) -> None:
         key = hash((request.verb, request.path, _VOLATILE.sub(b"", request.body)))

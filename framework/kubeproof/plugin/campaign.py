@@ -4,13 +4,12 @@ import random
 import time
 from collections import Counter
 from collections.abc import Generator, Iterator
-from dataclasses import replace
 from itertools import zip_longest
 
 import pytest
 
 from kubeproof.errors import BadInput, RunAborted
-from kubeproof.faults.fault import SILENCE, Fault
+from kubeproof.faults.fault import Fault
 from kubeproof.faults.plan import faults_for, timer_kills
 from kubeproof.faults.traffic import Traffic, Write
 from kubeproof.faults.trial import Court, Ruling
@@ -22,6 +21,7 @@ from kubeproof.settings import SUITE_FAULT_SECONDS
 from kubeproof_reports.results import Trial
 
 _BATCH = 12  # So many trials are sorted by operator configuration, as each change of it is a restart.
+_TIMER_KILLS = 2
 _COLOURS = {"survived": "green", "finding": "red"}
 
 
@@ -42,9 +42,9 @@ class Campaign:
         config.pluginmanager.register(self._reruns)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if "counts" in (data := getattr(report, REPORTED, {})):
-            writes = [Write(*write) for write in data["writes"]]
-            self._clean[report.nodeid] = Traffic(writes=writes, counts=data["counts"], watched=data["watched"])
+        if "traffic" in (data := getattr(report, REPORTED, {})):
+            writes = [Write(*write) for write in data["traffic"]["writes"]]
+            self._clean[report.nodeid] = Traffic(**data["traffic"] | {"writes": writes})
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
@@ -85,30 +85,20 @@ class Campaign:
                 if time.monotonic() > deadline:
                     return
             elif result.outcome == "passed":  # One finding for a spec is enough.
-                self._try_fault(session, item, fault, courts[item])
-
-    def _try_fault(self, session: pytest.Session, item: pytest.Item, fault: Fault, court: Court[Evidence]) -> None:
-        if any(trial.fault == str(fault) for trial in self._tally.results[item.nodeid].trials):
-            return
-        began, ruling = time.monotonic(), court.rule(fault)
-        self._record(session, item, fault, ruling, began)
-        # On a busy machine the clean run has silences that a run with the operator to itself has not.
-        if ruling.outcome == "not_fired" and fault.verb == SILENCE and fault.nth > 1 and not self._named:
-            self._try_fault(session, item, replace(fault, nth=fault.nth - 1), court)
+                began = time.monotonic()
+                self._record(session, item, fault, courts[item].rule(fault), began)
 
     def _schedule(self, items: list[pytest.Item]) -> Iterator[tuple[pytest.Item, Fault]]:
-        """One fault for each spec, then a second for each, and so on. Specs that wait for a timer come first."""
+        """Kills while a timer runs, then one fault for each spec, then a second for each, and so on."""
         settings, seed = self._run.settings, self._run.seed
         if self._named:
             yield from ((item, self._named) for item in items)
             return
-        plans = []
-        for item in items:
-            clean, own_seed = self._clean[item.nodeid], f"{seed}/faults/{item.stash[SPEC].id}"
-            faults = faults_for(clean, own_seed, settings.timeouts.seconds("quiet"))
-            plans.append(((not timer_kills(clean), random.Random(own_seed).random()), [(item, f) for f in faults]))
-        plans.sort(key=lambda plan: plan[0])
-        trials = [trial for turn in zip_longest(*(plan for _, plan in plans)) for trial in turn if trial]
+        seeds = {item: f"{seed}/faults/{item.stash[SPEC].id}" for item in items}
+        items = sorted(items, key=lambda item: random.Random(seeds[item]).random())
+        hold = settings.timeouts.seconds("quiet")
+        kills = _in_turns({item: timer_kills(self._clean[item.nodeid])[:_TIMER_KILLS] for item in items})
+        trials = kills + _in_turns({item: faults_for(self._clean[item.nodeid], seeds[item], hold) for item in items})
         for start in range(0, len(trials), _BATCH):
             yield from sorted(trials[start : start + _BATCH], key=lambda trial: trial[0].stash[SPEC].configuration)
 
@@ -137,6 +127,11 @@ class Campaign:
                     passed = terminal.stats.get("passed", [])
                     passed[:] = [each for each in passed if each.nodeid != item.nodeid]
                     terminal.stats.setdefault("failed", []).append(report)
+
+
+def _in_turns(plans: dict[pytest.Item, list[Fault]]) -> list[tuple[pytest.Item, Fault]]:
+    turns = zip_longest(*plans.values())
+    return [(item, fault) for turn in turns for item, fault in zip(plans, turn, strict=True) if fault]
 
 
 def _named_fault(text: str) -> Fault:

@@ -71,7 +71,7 @@ def observe(context: SpecContext, attempt: Attempt | None) -> dict[str, Any]:
         return {}
     data: dict[str, Any] = {"requests": traffic.requests, "hot_loops": traffic.hot_loops}
     if context.settings.injects_faults:
-        data |= {"writes": [*map(tuple, traffic.writes)], "counts": traffic.counts, "watched": traffic.watched}
+        data["traffic"] = vars(traffic) | {"writes": [*map(tuple, traffic.writes)]}
     for firing in context.firings:
         if attempt and firing.fault == attempt.fault and firing.at:
             # An operator may take its time before it tries again. A longer silence is not a delay.

@@ -57,4 +57,5 @@ class Reruns:
         elif result.outcome in ("failed", "known_failure"):
             ending = "counts_differ" if data.get("counts_differ") else "failed"
         summary = data.get("summary") or result.reason or ""
-        return Rerun(ending, summary, data.get("counts", {}), data.get("delay"), Evidence(result, self._reports))
+        counts = data.get("traffic", {}).get("counts", {})
+        return Rerun(ending, summary, counts, data.get("delay"), Evidence(result, self._reports))

@@ -1,0 +1,99 @@
+"""Faults as a user meets them, against the bundled operator with a bug that only a fault brings out."""
+
+import shlex
+
+import pytest
+
+from tests.conftest import project_in
+from tests.mutants.faults import MUTANTS
+
+[BUG] = [mutant for mutant in MUTANTS["broadcastjob"] if mutant.name == "broken-connection-ends-the-process"]
+
+OWN_TESTS = """
+    import pytest
+    from kubeproof.testers.broadcastjob import BroadcastJobTester
+
+    @pytest.mark.serial
+    def test_writes_wait_out_a_restart(kube):
+        pod = {"restartPolicy": "Never", "containers": [{"name": "main", "image": "busybox"}]}
+        metadata = {"name": "queued", "labels": {"kueue.x-k8s.io/queue-name": "none"}}
+        job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": {"template": {"spec": pod}}}
+        with kube.fault("kill"):
+            assert kube.create(job)["spec"]["suspend"]
+        assert "controllers running" in kube.operator.log()
+
+    @pytest.mark.serial
+    def test_never_fires(kube):
+        jobs = BroadcastJobTester(kube)
+        with kube.fault("500 at delete secrets"):
+            jobs.reaches(jobs.create(paused=True), phase="paused")
+
+    @pytest.mark.serial
+    def test_never_entered(kube):
+        kube.fault("kill")
+
+    def test_shared(kube):
+        with kube.fault("kill"):
+            pass
+"""
+ONE_WRITE = """
+    from kubeproof.testers.broadcastjob import BroadcastJobTester
+
+    def test_pauses(kube):
+        jobs = BroadcastJobTester(kube)
+        jobs.reaches(jobs.create(paused=True), phase="paused")
+"""
+
+
+@pytest.fixture(scope="module")
+def buggy(tmp_path_factory):
+    with project_in(tmp_path_factory.mktemp("faults")) as project:
+        project.target = f"--target={BUG.plant(project.folder)}"
+        project.cluster_up(project.target)
+        yield project
+
+
+def test_a_finding_names_its_fault_marks_the_timeline_and_can_be_replayed(buggy):
+    finished = buggy.run("broadcastjob", buggy.target, "--focus=BJ-01$", f"--fault={BUG.fault}", "-n1")
+    sentence = "The operator's 1st create of pods was carried out, and its reply was lost."
+    finished.expect(1, f"Fault:        {sentence}", "exited with status 70", "1 fired, on 1 of 1 specs: 1 finding")
+    spec = buggy.specs["BJ-01"]
+    assert (spec.outcome, [trial.outcome for trial in spec.trials]) == ("failed", ["finding"])
+    assert [moment.text for moment in spec.timeline if moment.kind == "fault"] == [f"FAULT {sentence}"]
+    [timeline] = [buggy.out / name for name in spec.attachments if name.endswith("timeline.txt")]
+    assert sentence in timeline.read_text()
+    replay = shlex.split(spec.message.rpartition("Replay:")[2])
+    assert {"--focus=^BJ-01$", f"--fault={BUG.fault}", buggy.target} <= {*replay}
+
+
+def test_one_fault_in_a_test(buggy):
+    buggy.write("test_own.py", OWN_TESTS)
+    buggy.run("test_own.py", buggy.target, "--timeout=reaction=2").expect(1)
+    specs = buggy.specs
+    assert specs["test_writes_wait_out_a_restart"].outcome == "passed"
+    assert "A fault that never fired proves nothing" in specs["test_never_fires"].message
+    assert [(each.verb, each.resource) for each in specs["test_never_fires"].requests if each.verb == "update"] == [
+        ("update", "broadcastjobs/status")
+    ]
+    assert "checked nothing" in specs["test_never_entered"].message
+    assert "pytest.mark.serial" in specs["test_shared"].message
+
+
+def test_a_run_in_which_no_fault_fired_is_no_pass(buggy):
+    buggy.write("test_one.py", ONE_WRITE)
+    options = [buggy.target.replace("--", "--kube-", 1), "--kube-fault=500 at create pods"]
+    buggy.pytest("test_one.py", *options).expect(5, "NOT FIRED", "no fault both fired and could be judged")
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [
+        (["--kube-fault=explode"], "the kinds are"),
+        (["--kube-fault=hold pods"], "would never end"),
+        (["--kube-fault=kill", "--kube-faults"], "only one of the two"),
+        (["--kube-fault-budget=9"], "needs --faults"),
+    ],
+)
+def test_wrong_options_are_refused_before_anything_starts(project, options, complaint):
+    project.pytest(*options).expect(4, complaint)
+    assert not project.run_folders()
