@@ -56,7 +56,7 @@ def buggy(tmp_path_factory):
 def test_a_finding_names_its_fault_marks_the_timeline_and_can_be_replayed(buggy):
     finished = buggy.run("broadcastjob", buggy.target, "--focus=BJ-01$", f"--fault={BUG.fault}", "-n1")
     sentence = "The operator's 1st create of pods was carried out, and its reply was lost."
-    finished.expect(1, f"Fault:        {sentence}", "exited with status 70", "1 fired, on 1 of 1 specs: 1 finding")
+    finished.expect(1, f"Fault:        {sentence}", "exited with status 70", "1 tried, on 1 of 1 specs: 1 finding")
     spec = buggy.specs["BJ-01"]
     assert (spec.outcome, [trial.outcome for trial in spec.trials]) == ("failed", ["finding"])
     assert [moment.text for moment in spec.timeline if moment.kind == "fault"] == [f"FAULT {sentence}"]

@@ -69,10 +69,9 @@ class Campaign:
             for trial in result.trials:
                 if trial.detail:
                     terminalreporter.line(f"{_word(trial.outcome)} {result.id}, '{trial.fault}': {trial.detail}")
-        fired = self._outcomes.total() - self._outcomes["not_fired"]
         specs = sum(bool(result.trials) for result in self._tally.results.values())
         counts = ", ".join(f"{count} {_word(outcome).lower()}" for outcome, count in self._outcomes.most_common())
-        terminalreporter.line(f"{fired} fired, on {specs} of {len(self._tally.results)} specs: {counts}")
+        terminalreporter.line(f"{self._outcomes.total()} tried, on {specs} of {len(self._tally.results)} specs: {counts}")
 
     def _try_faults(self, session: pytest.Session, items: list[pytest.Item]) -> None:
         settings = self._run.settings
