@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -52,3 +53,39 @@ def test_a_wrong_file_is_named_with_the_cause(content, message, tmp_path):
     (tmp_path / "wrong.yaml").write_bytes(content)
     with pytest.raises(BadInput, match=rf"wrong\.yaml.*{message}"):
         read_manifests(tmp_path / "wrong.yaml")
+
+
+def doubled(times):
+    return "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(times))
+
+
+def chained(times):
+    return "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(times))
+
+
+ENDLESS = {
+    "brackets": ("[" * 201 + "]" * 201, "nested more than 200 deep"),
+    "a million brackets": ("[" * 10**6, "nest"),  # Some builds of libyaml refuse it themselves.
+    "dashes": ("- " * 10**5 + "x", "nested more than 200 deep"),
+    "a chain of aliases": (chained(5000), "nested more than 200 deep"),
+    "doubling aliases": (doubled(90), "aliases stand for more than 1,000,000"),
+    "a long text repeated": (f"a: &a {'x' * 10**6}\nb: [{'*a, ' * 1000}]", "aliases stand for more"),
+    "a cycle": ("a: &a {b: [*a]}", r"\*a stands inside what it names"),
+}
+
+
+@pytest.mark.parametrize("how", ENDLESS)
+def test_endless_yaml_is_refused(how):
+    content, message = ENDLESS[how]
+    with pytest.raises(BadInput, match=rf"line \d+: .*{message}"):
+        parse_documents(content.encode(), "endless.yaml")
+
+
+def test_yaml_within_the_limits_is_read():
+    for content in ("[" * 200 + "]" * 200, chained(198), doubled(15)):
+        assert len(parse_documents(content.encode(), "large.yaml")) == 1
+
+
+def test_a_file_without_end_is_refused():
+    with pytest.raises(BadInput, match="larger than 64 MiB"):
+        read_manifests(Path("/dev/zero"))

@@ -10,6 +10,10 @@ from kubeproof.api.objects import Object
 from kubeproof.errors import BadInput
 
 _SUFFIXES = (".yaml", ".yml", ".json")
+LARGEST_MIB = 64
+DEEPEST = 200
+MOST_ALIASED = 1_000_000
+"""Values that aliases may add to a file. A few lines of them can stand for billions."""
 
 
 class _Loader(yaml.CSafeLoader):
@@ -32,7 +36,10 @@ for _tag in ("timestamp", "value"):
 
 def parse_documents(content: bytes, source: object) -> list[Any]:
     """The documents that are not empty. `source` names the content in errors."""
+    if len(content) > LARGEST_MIB << 20:
+        raise BadInput(f"{source} is larger than {LARGEST_MIB} MiB")
     try:
+        _refuse_endless(content)
         return [document for document in yaml.load_all(content, _Loader) if document is not None]
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
@@ -41,9 +48,42 @@ def parse_documents(content: bytes, source: object) -> list[Any]:
         raise BadInput(f"{source}: not valid YAML: {str(error).splitlines()[0]}") from None
 
 
+def _refuse_endless(content: bytes) -> None:
+    """From the parser's events, as building such a document would exhaust the stack or the memory."""
+    anchored: dict[str | None, tuple[int, int]] = {}
+    """Each anchor's number of values, and its height."""
+    unclosed: list[tuple[str | None, int, int]] = []
+    """Each open collection's anchor, and the count of values and the greatest depth when it opened."""
+    values = aliased = deepest = 0
+    for event in yaml.parse(content, _Loader):
+        problem = None
+        if isinstance(event, yaml.ScalarEvent):
+            values += 1
+            anchored[event.anchor] = (1 + len(event.value) // 100, 0)
+        elif isinstance(event, yaml.CollectionStartEvent):
+            unclosed.append((event.anchor, values, deepest))
+            values, deepest = values + 1, len(unclosed)
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, values_before, deepest_before = unclosed.pop()
+            anchored[anchor] = (values - values_before, deepest - len(unclosed))
+            deepest = max(deepest, deepest_before)
+        elif isinstance(event, yaml.AliasEvent):
+            size, height = anchored.get(event.anchor, (0, 0))
+            values, aliased, deepest = values + size, aliased + size, max(deepest, len(unclosed) + height)
+            if any(event.anchor == anchor for anchor, _, _ in unclosed):
+                problem = f"*{event.anchor} stands inside what it names"
+        if deepest > DEEPEST:
+            problem = f"it is nested more than {DEEPEST} deep"
+        elif aliased > MOST_ALIASED:
+            problem = f"its aliases stand for more than {MOST_ALIASED:,} values"
+        if problem:
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
+
+
 def read_documents(path: Path) -> list[Any]:
     try:
-        return parse_documents(path.read_bytes(), path)
+        with path.open("rb") as file:
+            return parse_documents(file.read((LARGEST_MIB << 20) + 1), path)
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
 

@@ -15,6 +15,8 @@ _NOISE = {labels.BARRIER, "resourceVersion", "generation", "observedGeneration",
 _NOISE |= {"lastTransitionTime", "lastProbeTime", "lastHeartbeatTime", "lastUpdateTime", "startedAt", "finishedAt"}
 _SCHEDULING_RESULTS = ("kube-scheduler-simulator.", "kubeproof.dev/nodes-omitted")  # The dump has them as tables.
 _CHANGES_SHOWN = 8
+TIMELINE_CHANGES = 20_000
+"""Of each kind, the latest."""
 
 
 def moments_of(context: SpecContext, failed_at: float) -> list[Moment]:
@@ -23,8 +25,16 @@ def moments_of(context: SpecContext, failed_at: float) -> list[Moment]:
         if firing.at:
             moments.append(Moment(at=firing.at, kind="fault", text=f"FAULT {firing.fault.sentence}"))
     for stream in context.history.streams.values():
-        for change in stream.changes[stream.origin :]:
-            if concerns(context, change.event.object) and (moment := _moment(change.at, change.event)):
+        changes = stream.changes[:]
+        start = max(stream.origin, len(changes) - TIMELINE_CHANGES)
+        if start > stream.origin:
+            text = f"GAP: {start - stream.origin:,} earlier changes of {stream.resource.plural} are not shown"
+            moments.append(Moment(at=changes[start - 1].at, kind="gap", text=text))
+        latest = {change.uid: change for change in changes[:start]}
+        for change in changes[start:]:
+            obj, previous, latest[change.uid] = change.object, latest.get(change.uid), change
+            event = Event(obj, previous.object if previous else None, change.deleted)
+            if concerns(context, obj) and (moment := _moment(change.at, event)):
                 moments.append(moment)
         for gap in filter(None, stream.gaps):
             moments.append(Moment(at=stream.changes[gap - 1].at, kind="gap", text=f"GAP in {stream.resource.plural}"))

@@ -61,7 +61,7 @@ def eventually(
 
 def _was_deleted(history: History, selection: Selection) -> bool:
     changes = history.stream(selection.resource, selection.namespace).changes
-    return any(change.event.deleted and selection.includes(change.event.object) for change in changes)
+    return any(change.deleted and selection.includes(change.object) for change in changes)
 
 
 def _stale(obj: Object, check: Check) -> bool:

@@ -1,7 +1,9 @@
 """Everything that the watches of one spec have seen."""
 
+import marshal
 import threading
 import time
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,12 +16,29 @@ Mark = tuple[str, str | None]
 """One change to wait for: a uid and its resourceVersion, or None for its deletion."""
 
 
-@dataclass(frozen=True, slots=True)
+UNPACKED_CHANGES = 2000
+"""Of each stream. Older ones are kept compressed, at about a twentieth of the size."""
+MOST_CHANGES = 500_000
+"""Of each stream."""
+
+
+@dataclass(slots=True)
 class Change:
     at: float
-    event: Event
+    uid: str
+    deleted: bool
     settled: bool
     """False inside a list, whose items one by one are no state that the server was ever in."""
+    _object: Object | bytes
+
+    @property
+    def object(self) -> Object:
+        kept = self._object
+        unpacked: Object = marshal.loads(zlib.decompress(kept)) if isinstance(kept, bytes) else kept
+        return unpacked
+
+    def pack(self) -> None:
+        self._object = zlib.compress(marshal.dumps(self._object), 1)
 
 
 class Stream:
@@ -30,6 +49,7 @@ class Stream:
         self.changes: list[Change] = []
         self.current: dict[str, Object] = {}
         self.gaps: list[int] = []
+        self.is_full = False
         self.owed: list[Mark] = []
         """The spec's own writes, which a check must see before it looks."""
         self._positions: dict[Mark, int] = {}
@@ -47,8 +67,13 @@ class Stream:
     def _record(self, events: list[Event]) -> None:
         with self._changed:
             for event in events:
-                self.changes.append(Change(time.time(), event, settled=event is events[-1]))
+                if len(self.changes) >= MOST_CHANGES:
+                    self.is_full = True
+                    break
                 uid = uid_of(event.object)
+                self.changes.append(Change(time.time(), uid, event.deleted, event is events[-1], event.object))
+                if len(self.changes) > UNPACKED_CHANGES:
+                    self.changes[-UNPACKED_CHANGES - 1].pack()
                 self._positions.setdefault(mark_of(event.object, event.deleted), len(self.changes))
                 if event.deleted:
                     self.current.pop(uid, None)
@@ -96,6 +121,12 @@ class History:
             while True:
                 for guard in list(self.guards):
                     guard()
+                for stream in self.streams.values():
+                    if stream.is_full:
+                        raise EnvironmentFault(
+                            f"the {stream.resource.plural} changed more than {MOST_CHANGES:,} times, "
+                            "which is more than one spec can record"
+                        )
                 if is_done():
                     return True
                 left = deadline - time.monotonic()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from kubeproof.api import Object, Resource, uid_of
+from kubeproof.api import Object, Resource
 from kubeproof.expect.history import Stream
 from kubeproof.expect.matching import matches
 
@@ -50,10 +50,9 @@ class Replay:
         """When the current state came about; None for the state at the start."""
         self._stream = stream
         self._selection = selection
-        latest = {uid_of(change.event.object): change.event for change in stream.changes[:start]}
-        self._members = {
-            uid: event.object for uid, event in latest.items() if not event.deleted and selection.includes(event.object)
-        }
+        latest = {change.uid: change for change in stream.changes[:start]}
+        present = {uid: change.object for uid, change in latest.items() if not change.deleted}
+        self._members = {uid: obj for uid, obj in present.items() if selection.includes(obj)}
         self._is_new = True
 
     @property
@@ -71,9 +70,8 @@ class Replay:
                 return
             change = changes[self.position]
             self.position += 1
-            obj = change.event.object
-            if not change.event.deleted and self._selection.includes(obj):
-                self._members[uid_of(obj)] = obj
-            elif self._members.pop(uid_of(obj), None) is None:
+            if not change.deleted and self._selection.includes(obj := change.object):
+                self._members[change.uid] = obj
+            elif self._members.pop(change.uid, None) is None:
                 continue
             self._is_new, self.at = True, change.at

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, ExitStack
 from typing import Any, TypeAlias, overload
 
 from kubeproof import labels
-from kubeproof.api import Object, describe, dig, labels_of, name_of, namespace_of, uid_of
+from kubeproof.api import Object, describe, dig, labels_of, name_of, namespace_of
 from kubeproof.api.client import Objects
 from kubeproof.errors import BadInput
 from kubeproof.expect.checks import Check, ObjectChecks, SelectionChecks
@@ -105,7 +105,7 @@ class Expectations(ObjectVerbs):
         stream = self._history.stream(selection.resource, selection.namespace)
         if from_start:
             self._history.see_own_writes(stream)
-        from_creation = from_start and any(uid_of(change.event.object) == uid for change in stream.changes)
+        from_creation = from_start and any(change.uid == uid for change in stream.changes)
 
         def block(check: Check) -> Block:
             return Invariant(

@@ -19,7 +19,7 @@ def install_guards(context: SpecContext) -> None:
         for key, stream in context.history.streams.items():
             if stream.resource.kind == "Pod":
                 for change in stream.changes[examined.get(key, 0) :]:
-                    for status in container_statuses(change.event.object):
+                    for status in container_statuses(change.object):
                         waiting = dig(status, "state", "waiting", default={})
                         if (
                             waiting.get("reason") in IMAGE_TROUBLE

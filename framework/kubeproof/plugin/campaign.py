@@ -71,7 +71,9 @@ class Campaign:
                     terminalreporter.line(f"{_word(trial.outcome)} {result.id}, '{trial.fault}': {trial.detail}")
         specs = sum(bool(result.trials) for result in self._tally.results.values())
         counts = ", ".join(f"{count} {_word(outcome).lower()}" for outcome, count in self._outcomes.most_common())
-        terminalreporter.line(f"{self._outcomes.total()} tried, on {specs} of {len(self._tally.results)} specs: {counts}")
+        terminalreporter.line(
+            f"{self._outcomes.total()} tried, on {specs} of {len(self._tally.results)} specs: {counts}"
+        )
 
     def _try_faults(self, session: pytest.Session, items: list[pytest.Item]) -> None:
         settings = self._run.settings

@@ -204,7 +204,7 @@ def _redactor(context: SpecContext | None) -> Redactor:
     if context:
         redactor.learn(context.client.connection.configuration.api_key.get("BearerToken", "").partition(" ")[2])
         watched = [stream for stream in context.history.streams.values() if stream.resource.kind == "Secret"]
-        for obj in (*context.secrets, *(change.event.object for stream in watched for change in stream.changes)):
+        for obj in (*context.secrets, *(change.object for stream in watched for change in stream.changes)):
             redactor.learn_from(obj)
     return redactor
 
