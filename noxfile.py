@@ -47,6 +47,18 @@ def mutants(session: nox.Session) -> None:
 
 
 @nox.session(python=False)
+def bench(session: nox.Session) -> None:
+    """Measure the figures of docs/performance.md."""
+    run(session, "python", "-m", "hack.bench", *session.posargs)
+
+
+@nox.session(python=False)
+def soak(session: nox.Session) -> None:
+    """Run all suites many times in a row, and look for false failures and leftovers."""
+    run(session, "python", "-m", "hack.soak", *session.posargs)
+
+
+@nox.session(python=False)
 def lint(session: nox.Session) -> None:
     """ruff, and the import contracts."""
     run(session, "ruff", "check")

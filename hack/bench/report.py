@@ -1,17 +1,16 @@
-"""Time writing every report of a run of 2,000 specs: bench_report.py [--out DIR]. Over 5 s is a failure."""
+"""Writing the reports of a very large run."""
 
-import argparse
 import random
-import statistics
-import tempfile
 import time
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
+from hack.bench.figure import Figure
 from kubeproof_reports import output
 from kubeproof_reports.results import Environment, Moment, Operator, Requests, Results, SpecResult, StepResult, Trial
 
-SPECS, FAILING_EVERY, CROWDED_EVERY, ROUNDS, LIMIT = 2000, 10, 200, 5, 5
+SPECS, FAILING_EVERY, CROWDED_EVERY = 2000, 10, 200
 BEGAN = datetime(2026, 1, 1, tzinfo=UTC)
 DUMP_LINES = {"timeline.txt": 60, "operator.log": 500, "objects.yaml": 400, "events.txt": 20, "summary.txt": 20}
 
@@ -88,16 +87,7 @@ def timed(folder: Path) -> float:
     return time.perf_counter() - began
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", type=Path, help="keep the reports here")
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = parser.parse_args().out or Path(scratch)
-        times = [timed(folder) for _ in range(ROUNDS)]
-        size = (folder / "report.html").stat().st_size / 1e6
-    print(f"median {statistics.median(times):.2f} s ({min(times):.2f} to {max(times):.2f} s); page {size:.1f} MB")
-    return max(times) > LIMIT
-
-
-if __name__ == "__main__":
-    raise SystemExit(main())
+def report() -> Iterator[Figure]:
+    """Each spec has steps, requests and faults. 200 fail, with timelines and dumps; ten of those have 1,000 objects."""
+    yield Figure("Every report of 2,000 specs", [timed(Path.cwd()) for _ in range(5)], "s", at_most=5)
+    yield Figure("Its page", [Path("report.html").stat().st_size / 1e6], "MB")

@@ -1,16 +1,11 @@
-"""What the proxy adds to a request: kubeproof run hack/bench_proxy.py --target bundled -- -s"""
-
 import time
-from statistics import median, quantiles
 
 from kubeproof.api import Client, Connection, reference
 
 ROUNDS = 1000
-LIMIT_MS = 2
 
 
-def test_the_proxy_adds_little(kube):
-    """The same requests under the operator's account, in turn through the run's proxy and past it."""
+def test_proxy(kube, record_property):
     folder = kube.kubeconfig.parent
     proxied, direct = (Client(Connection(folder / name)) for name in ("operator/kubeconfig", "upstream-kubeconfig"))
     spec = {"schedulerName": "none", "containers": [{"name": "main", "image": kube.workload_image}]}
@@ -20,7 +15,6 @@ def test_the_proxy_adds_little(kube):
         "list 20 pods": lambda client: client.list("v1/Pod", kube.namespace),
         "patch a pod": lambda client: client.patch(pods[0], {"metadata": {"labels": {"n": str(time.time_ns())}}}),
     }
-    medians = []
     for name, request in requests.items():
         taken = {proxied: [], direct: []}
         for number in range(ROUNDS):
@@ -28,10 +22,4 @@ def test_the_proxy_adds_little(kube):
                 began = time.perf_counter()
                 request(client)
                 taken[client].append((time.perf_counter() - began) * 1000)
-        added = [with_it - without for with_it, without in zip(*taken.values(), strict=True)]
-        medians.append(median(added))
-        print(
-            f"\n{name}: {median(taken[direct]):.2f} ms directly; the proxy adds {median(added):.2f} ms at the median "
-            f"and {quantiles(added, n=10)[-1]:.2f} ms at the 90th percentile"
-        )
-    assert max(medians) <= LIMIT_MS
+        record_property(name, [with_it - without for with_it, without in zip(*taken.values(), strict=True)])

@@ -1,25 +1,16 @@
-"""How long an operator takes to admit 1,000 Jobs that all fit: bench_queueing.py [RUN_ARGUMENTS].
-
-The clock runs from the first Job's creation until the last is resumed. Meanwhile the Job controller makes their pods,
-and the scheduler finds them no node.
-"""
-
-import os
-import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from kubeproof import Kube
 from kubeproof.api import Client, Connection, Event, Watch, dig, name_of
 from kubeproof.testers.queue_rules import holds_quota
 from kubeproof.testers.queueing import GROUP, QueueTester
 
 JOBS = 1000
-LIMIT_SECONDS = 60
+PATIENCE = 300
 
 
-def test_jobs_that_fit_are_all_admitted(kube: Kube) -> None:
+def test_jobs_that_fit_are_all_admitted(kube, record_property):
     queues = QueueTester(kube)
     cluster_queue = queues.cluster_queue({queues.flavor(): JOBS})
     # A namespace and a client apart: recording and checking each state of 1,000 Jobs is what would be measured.
@@ -47,18 +38,8 @@ def test_jobs_that_fit_are_all_admitted(kube: Kube) -> None:
     began = time.monotonic()
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(submit, range(JOBS)))
-    created = time.monotonic() - began
-    done.wait(3 * LIMIT_SECONDS)
-    seconds = time.monotonic() - began
+    done.wait(PATIENCE)
+    record_property("seconds", [time.monotonic() - began])
     watch.stop()
     admitted = sum(map(holds_quota, client.list(f"{GROUP}/v1beta2/Workload", namespace)))
-    print(
-        f"\n{JOBS} Jobs created in {created:.1f} s; {admitted} admitted and {len(resumed)} resumed in {seconds:.1f} s"
-    )
     assert admitted == len(resumed) == JOBS
-    assert seconds <= LIMIT_SECONDS
-
-
-if __name__ == "__main__":
-    command = [sys.executable, "-m", "kubeproof", "run", __file__, "--target=bundled", *sys.argv[1:], "--", "-s"]
-    os.execv(sys.executable, command)
