@@ -46,6 +46,8 @@ class Watch:
         self.resource = client.resource(kind)
         self.trouble: KubeproofError | None = None
         """Why the watch is not connected, while it is not."""
+        self.outage: Unreachable | None = None
+        """The last time, if ever, that the server itself was gone."""
         self._client = client
         self._scope = (namespace, labels, fields)
         self._on_events = on_events
@@ -93,6 +95,7 @@ class Watch:
         lost = False
         while not self._stopped.wait(pause):
             pause = min(2 * pause or 0.02, 2)
+            self._response = None
             try:
                 if lost:
                     self._list()
@@ -110,6 +113,8 @@ class Watch:
                 self._on_gap()
             except KubeproofError as error:
                 self.trouble = error
+                if isinstance(error, Unreachable) and self._response is None:
+                    self.outage = error
 
     def _deliver(self, type_: str, obj: Object) -> None:
         if type_ != "BOOKMARK":

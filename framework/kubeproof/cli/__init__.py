@@ -9,6 +9,7 @@ from typing import NoReturn
 
 from kubeproof.errors import BadInput, KubeproofError
 from kubeproof.settings import ENVIRONMENT, Settings
+from kubeproof.system.platform import UNSUPPORTED
 
 _INTERRUPTED, _ERROR, _BAD_USAGE = 2, 3, 4
 
@@ -30,10 +31,15 @@ def main(argv: list[str] | None = None) -> int:
             arguments.selection += others  # argparse takes only one unbroken row of positional arguments.
         elif others:
             raise BadInput(f"unrecognized arguments: {' '.join(others)} (see `kubeproof {arguments.command} --help`)")
+        if UNSUPPORTED:
+            raise BadInput(UNSUPPORTED)
         status: int = import_module(f"kubeproof.cli.{arguments.command}").main(arguments)
     except KubeproofError as error:
         print(f"kubeproof: {error}", file=sys.stderr)
         return _BAD_USAGE if isinstance(error, BadInput) else _ERROR
+    except OSError as error:  # A full or read-only disk can strike at any write.
+        print(f"kubeproof: {error}", file=sys.stderr)
+        return _ERROR
     except KeyboardInterrupt:
         return _INTERRUPTED
     return status

@@ -2,17 +2,17 @@
 
 import dataclasses
 import os
+import shutil
 import sys
 from argparse import Namespace
 from pathlib import Path
 
 from kubeproof.cli import catalogue, verify
 from kubeproof.cli.collection import forget_pytest_settings
-from kubeproof.cli.publishing import make_publishable, redactor_for
 from kubeproof.cli.run import claimed_suites
 from kubeproof.cli.statement import statement_of, steps_of
 from kubeproof.cli.transcript import follow
-from kubeproof.debug.redaction import Redactor
+from kubeproof.debug.redaction import Redactor, redactor_for
 from kubeproof.errors import BadInput, EnvironmentFault
 from kubeproof.settings import Settings
 from kubeproof.suites import suite_named
@@ -55,7 +55,11 @@ def main(arguments: Namespace) -> int:
         say("no certificate: the run ended without results")
         return EXIT_STATUS["interrupted"] if status < 0 else status if status > 1 else EXIT_STATUS["error"]
     try:
-        results = make_publishable(out, Results.load(out / output.RESULTS), redactor)
+        results = Results.load(out / output.RESULTS)
+        # The one is hundreds of files that repeat results.json, and nothing can vouch for what is in the other.
+        for name in ("allure-results", output.CLUSTER_LOGS):
+            if (out / name).exists():
+                shutil.rmtree(out / name)
         write_bundle(out, report_on(results, statement), steps_of(target, settings, suites, results), key)
         verified = verify_bundle(out, key.public_key() if key else None, catalogues)
     except Rejected as reason:

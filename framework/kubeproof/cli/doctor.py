@@ -1,6 +1,5 @@
 """`kubeproof doctor`: checks what the given options would need, and mentions the rest. It changes nothing."""
 
-import os
 import shutil
 import tempfile
 from argparse import Namespace
@@ -18,10 +17,9 @@ from kubeproof.supervisor.folder import RunFolder
 from kubeproof.supervisor.kept import kept_clusters
 from kubeproof.system import binaries
 from kubeproof.system.processes import run
+from kubeproof.system.scratch import scratch_shortage
 from kubeproof.targets.target import load_target, locate_target
 from kubeproof.targets.variables import parameter_value
-
-_ETCD_NEEDS_BYTES = 500 * 2**20
 
 
 def main(arguments: Namespace) -> int:
@@ -47,19 +45,17 @@ def main(arguments: Namespace) -> int:
 
 def _scratch_space(_: Settings) -> str:
     folder = tempfile.gettempdir()
-    free = shutil.disk_usage(folder).free
-    if free < _ETCD_NEEDS_BYTES:
-        raise EnvironmentFault(f"{folder} has only {free >> 20} MiB free; make room, or set TMPDIR to another folder")
-    return f"{folder} has {free >> 20} MiB free"
+    if shortage := scratch_shortage():
+        raise EnvironmentFault(shortage)
+    return f"{folder} has {shutil.disk_usage(folder).free >> 20} MiB free"
 
 
 def _local_cluster(settings: Settings) -> str:
     folder = binaries.control_plane(settings.kubernetes_version, settings.assets, fetch=False)
     if folder:
         return f"{run([folder / 'kube-apiserver', '--version']).decode().strip()} in {folder}"
+    binaries.require_writable_cache()
     cache = binaries.cache_folder()
-    if not os.access(next(each for each in (cache, *cache.parents) if each.exists()), os.W_OK):
-        raise EnvironmentFault(f"{cache} cannot be written; set XDG_CACHE_HOME, or name binaries with --assets")
     return f"the first run will fetch it from conda-forge into {cache}; without a network, use --assets"
 
 

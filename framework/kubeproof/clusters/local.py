@@ -2,7 +2,6 @@
 
 import os
 import secrets
-import shutil
 import socket
 import time
 from collections.abc import Callable
@@ -15,7 +14,8 @@ from kubeproof.errors import BadInput, EnvironmentFault, KubeproofError
 from kubeproof.nodes.manifest import add_shared_workers
 from kubeproof.system import binaries, certificates
 from kubeproof.system.ports import reserve_port
-from kubeproof.system.processes import Child, last_lines, poll
+from kubeproof.system.processes import Child, last_lines, poll, read_from
+from kubeproof.system.scratch import scratch_is_full, scratch_shortage
 
 # Sockets in the private folder, so no other user can reach etcd. It insists on names shaped like host:port.
 _ETCD_SOCKET = "etcd:0"
@@ -36,6 +36,8 @@ class LocalCluster:
     host_address: str | None = "127.0.0.1"
 
     def __init__(self, site: Site) -> None:
+        if shortage := scratch_shortage():
+            raise EnvironmentFault(shortage)
         self._site = site
         self._parts: dict[str, Child] = {}
         folder = binaries.control_plane(site.settings.kubernetes_version, site.settings.assets)
@@ -114,7 +116,7 @@ class LocalCluster:
     def export_logs(self, destination: Path) -> None:
         destination.mkdir(parents=True, exist_ok=True)
         for name in self._parts:
-            shutil.copy(self._site.folder / f"{name}.log", destination)
+            (destination / f"{name}.log").write_text(read_from(self._site.folder / f"{name}.log", 0), encoding="utf-8")
 
     def _launch(self, name: str, *arguments: str) -> None:
         self._parts[name] = Child(
@@ -129,7 +131,7 @@ class LocalCluster:
         self._site.exits.callback(self._parts[name].stop)
 
     def _on_part_exit(self, report: str) -> None:
-        self._site.on_fault(EnvironmentFault(f"the local cluster broke: {report}"))
+        self._site.on_fault(EnvironmentFault(f"the local cluster broke: {scratch_is_full() or report}"))
         # Without etcd the API server would let each request hang for a minute.
         if server := self._parts.get("kube-apiserver"):
             server.stop()

@@ -4,13 +4,19 @@ import base64
 import binascii
 import contextlib
 import json
+import os
 import re
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from kubeproof.api import Object, dig
 
+if TYPE_CHECKING:
+    from kubeproof.targets.target import Target
+
 REDACTED = "[redacted]"
 _SHORTEST = 4  # Blanking every "1" or "yes" would shred the report, and so give the value away.
+_SHORTEST_INHERITED = 8  # An environment has many a USE_TOKEN=true.
 _ELISION = "..."  # pytest shortens a long value to its two ends, either of which may be part of a secret.
 _LONGEST_PIECE = 1200
 _SECRET_SHAPES = re.compile(
@@ -57,6 +63,19 @@ class Redactor:
             if cut := max((_overlap(value, after) for value in self._values), default=0):
                 pieces[number + 1] = REDACTED + after[cut:]
         return _ELISION.join(pieces)
+
+
+def redactor_for(target: "Target | None") -> Redactor:
+    """One that knows the secrets that the operator was started with, and may print."""
+    sources = [os.environ, *(each.env for each in target.configurations.values())] if target else [os.environ]
+    if target and target.file.run.process:
+        sources.append(target.file.run.process.env)
+    redactor = Redactor()
+    for source in sources:
+        for name, value in source.items():
+            if len(value) >= _SHORTEST_INHERITED and _SENSITIVE_VARIABLE.search(name):
+                redactor.learn(value)
+    return redactor
 
 
 def _overlap(left: str, right: str) -> int:

@@ -9,6 +9,7 @@ import pytest
 from kubeproof.plugin import hookspecs
 from kubeproof.plugin.run import RUN, SHARD, Run, is_worker, uses_kube
 from kubeproof.settings import Settings
+from kubeproof.system.platform import UNSUPPORTED
 
 if TYPE_CHECKING:
     from kubeproof.kube.kube import Kube
@@ -34,6 +35,8 @@ def pytest_configure(config: pytest.Config) -> None:
     for marker in _MARKERS:
         config.addinivalue_line("markers", marker)
     run = config.stash[RUN] = Run.of(config)
+    if UNSUPPORTED and run.settings != Settings():
+        raise pytest.UsageError(UNSUPPORTED)
     if not is_worker(config):
         from kubeproof.plugin.controller import Controller
 
@@ -70,7 +73,7 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     yield
     settings = config.stash[RUN].settings
     is_asked = settings.out or settings.focus or settings.skip or settings.shard or settings.repeat > 1
-    if is_asked or any(uses_kube(item) for item in items):
+    if not UNSUPPORTED and (is_asked or any(uses_kube(item) for item in items)):
         from kubeproof.plugin.worker import Worker
 
         config.pluginmanager.register(Worker(config, items), "kubeproof-worker")
@@ -80,6 +83,8 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
 def kube(request: pytest.FixtureRequest) -> Iterator["Kube"]:
     """A fresh namespace on a real control plane, with the means to create objects and to check what follows."""
     __tracebackhide__ = True
+    if UNSUPPORTED:
+        pytest.fail(UNSUPPORTED, pytrace=False)
     from kubeproof.plugin.worker import Worker
 
     plugins = request.config.pluginmanager

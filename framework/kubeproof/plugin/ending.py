@@ -8,11 +8,13 @@ from pathlib import Path
 
 import pytest
 
+from kubeproof.debug.redaction import redactor_for
 from kubeproof.plugin.run import Run
 from kubeproof.plugin.tally import Tally
 from kubeproof.supervisor import client, kept
 from kubeproof.supervisor.folder import RunFolder
 from kubeproof.supervisor.protocol import Facts, Farewell
+from kubeproof.targets.target import load_target
 from kubeproof_reports import output, words
 from kubeproof_reports.results import EXIT_STATUS, Environment, Operator, Results, Shard
 
@@ -42,7 +44,9 @@ class Ending:
         wants_logs = self._reporting and (is_red or bool(self._tally.stopped)) and not self._is_interrupted
         self._farewell = client.finish(self._run.id, self._run.out / output.CLUSTER_LOGS if wants_logs else None)
         if self._farewell.fault:  # Even one that no spec noticed.
-            self._tally.stop("error", self._farewell.fault)
+            operator = self._farewell.facts and self._farewell.facts.operator
+            redactor = redactor_for(load_target(operator.target) if operator else None)
+            self._tally.stop("error", redactor.text(self._farewell.fault))
 
     def write_reports(self, pytest_status: int) -> int:
         """Returns the exit status. Without --kube-out it is pytest's own, unless the run as a whole went wrong."""

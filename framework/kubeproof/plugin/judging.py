@@ -13,7 +13,7 @@ import allure
 import pytest
 
 from kubeproof.debug import dump as dumps
-from kubeproof.debug.redaction import Redactor
+from kubeproof.debug.redaction import Redactor, redactor_for
 from kubeproof.debug.screen import Screen
 from kubeproof.errors import BadInput, EnvironmentFault, KubeproofError, RunAborted
 from kubeproof.expect.failure import ExpectationFailed
@@ -57,12 +57,12 @@ class Judge:
             return
         data: dict[str, Any] = {"spec": spec.catalogue_entry(), "began": state.began, "outcome": report.outcome}
         setattr(report, REPORTED, data)
-        redactor = _redactor(state.context)
+        redactor = _redactor(self._target, state.context)
         if state.context and (report.when == "call" or (report.when == "setup" and report.failed)):
             data |= observe(state.context, item.stash.get(ATTEMPT, None))
             data["counts_differ"] = call.excinfo is not None and call.excinfo.errisinstance(CountsDiffer)
         if state.aborts_run and call.excinfo:
-            report.longrepr = str(call.excinfo.value)
+            report.longrepr = redactor.text(str(call.excinfo.value))
             data |= {"outcome": "error", "abort": report.longrepr, "bad_usage": call.excinfo.errisinstance(BadInput)}
             item.session.shouldstop = "no spec can run"
         elif report.failed:
@@ -152,11 +152,14 @@ class Judge:
                     f"something other than this spec removed the fake node {', '.join(vanished)}, as a cloud's node "
                     "controller does. That is a fault of the environment, not of the operator"
                 )
+        outage = next((each.watch.outage for each in context.history.streams.values() if each.watch.outage), None)
+        if outage and not fault:
+            dump.suspect(f"the API server was away during this spec, so it says nothing of the operator: {outage}")
         dumps.gather(dump, context, redactor, kube.operator.log, failed_at)
         context.history.guards.clear()  # So that a hook may wait.
         with dump.gathering("an after-failure hook"):
             item.ihook.pytest_kubeproof_after_failure(kube=kube, dump=dump)
-        return bool(vanished) or isinstance(fault, EnvironmentFault)
+        return bool(vanished or outage) or isinstance(fault, EnvironmentFault)
 
     def _store(self, dump: dumps.Dump, screen: Screen, folder: Path, redactor: Redactor) -> list[str]:
         screen.dump_problems = dump.problems
@@ -199,8 +202,8 @@ def _is_ours(call: pytest.CallInfo[None]) -> bool:
     return call.excinfo is not None and call.excinfo.errisinstance(KubeproofError)
 
 
-def _redactor(context: SpecContext | None) -> Redactor:
-    redactor = Redactor()
+def _redactor(target: Target | None, context: SpecContext | None) -> Redactor:
+    redactor = redactor_for(target)
     if context:
         redactor.learn(context.client.connection.configuration.api_key.get("BearerToken", "").partition(" ")[2])
         watched = [stream for stream in context.history.streams.values() if stream.resource.kind == "Secret"]

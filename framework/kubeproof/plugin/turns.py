@@ -5,7 +5,6 @@ a lock for every group that it may still come to, and a spec starts once no lock
 point only backwards, and a lock ends with its process, so neither the order of tests nor a crash can deadlock them.
 """
 
-import sys
 from collections.abc import Generator
 
 import pytest
@@ -22,7 +21,7 @@ TURNS = "turns"
 def take_turns(config: pytest.Config, items: list[pytest.Item]) -> None:
     """Call at collection: xdist sends no test before all its workers have collected."""
     given = getattr(config, "workerinput", {})
-    if given.get("kubeproof-in-order") and sys.platform != "win32" and any(turns := turns_of(items)):
+    if given.get("kubeproof-in-order") and any(turns := turns_of(items)):
         folder = RunFolder(config.stash[RUN].id)
         folder.create()
         if given["workerid"] == "gw0":

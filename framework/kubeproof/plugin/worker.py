@@ -1,7 +1,6 @@
 """The part of the plugin that runs specs: in each xdist worker, or in the one process there is."""
 
 import dataclasses
-import sys
 import time
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, nullcontext
@@ -157,8 +156,6 @@ class Worker:
 
     @cached_property
     def _supervisor(self) -> RunFolder:
-        if sys.platform == "win32":
-            raise BadInput("kubeproof runs on Linux and macOS; on Windows, use WSL")
         settings = dataclasses.replace(self._run.settings, target=str(self._target.path) if self._target else None)
         capture = self._config.pluginmanager.get_plugin("capturemanager")
         # The supervisor inherits our standard error, to show its progress while it starts.

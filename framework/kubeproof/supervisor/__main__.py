@@ -8,10 +8,12 @@ import time
 from contextlib import ExitStack
 
 from kubeproof.clusters.base import Site
+from kubeproof.errors import EnvironmentFault
 from kubeproof.settings import Settings
 from kubeproof.supervisor.environment import Environment
 from kubeproof.supervisor.folder import RunFolder
 from kubeproof.supervisor.server import Server, explained
+from kubeproof.system.scratch import scratch_is_full
 
 
 class _Stop(BaseException):
@@ -65,9 +67,11 @@ def _is_orphaned(folder: RunFolder) -> bool:
 
 
 def _watch_owners(folder: RunFolder, server: Server) -> None:
-    """No portable event tells of the death of a process that is not our child."""
+    """No portable event tells of the death of a process that is not our child, or of a disk that has filled."""
     while folder.path.exists() and not _is_orphaned(folder):
         server.forget_dead_runs()
+        if full := scratch_is_full():
+            server.report(EnvironmentFault(full))
         time.sleep(0.25)
     signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
 

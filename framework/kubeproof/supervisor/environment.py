@@ -17,6 +17,7 @@ from kubeproof.faults.proxy import Proxy
 from kubeproof.nodes.kubelet import SimulatedKubelet
 from kubeproof.supervisor import heartbeat, leftovers
 from kubeproof.supervisor.protocol import Facts, OperatorFacts
+from kubeproof.system.processes import poll
 from kubeproof.targets.base import Runner, Stage
 from kubeproof.targets.choice import choose_runner
 from kubeproof.targets.installer import Installer
@@ -73,6 +74,24 @@ class Environment:
                 self.cluster.await_controllers(self.client)
                 self._controllers_are_up = True
 
+    def await_server(self) -> None:
+        """Without this, every spec that is left would fail in the seconds that a restart of the API server takes."""
+        if self.cluster.kind == "local":  # Its parts are our children, and are missed at once.
+            return
+        troubles: list[KubeproofError] = []
+
+        def answers() -> bool:
+            try:
+                self.client.call("GET", "/api/v1/namespaces", what="list namespaces", query={"limit": 1})
+            except KubeproofError as error:
+                troubles.append(error)
+                return False
+            return True
+
+        seconds = self._site.settings.timeouts.seconds("cluster_start")
+        if not poll(answers, seconds, every=0.25):
+            raise EnvironmentFault(f"the API server has not answered for {seconds:g} s: {troubles[-1]}")
+
     def stop_operator(self) -> None:
         with self._switching:
             self._stop()
@@ -127,7 +146,9 @@ class Environment:
             site.exits.callback(runner.stop)
         version = stage.variables.expand(target.file.implementation.version)
         gate = self.proxy.gate if self.proxy else None
-        return OperatorFacts(target.name, version, run_as, stage.log, runner.fixed_configuration, gate=gate)
+        return OperatorFacts(
+            target.path, target.name, version, run_as, stage.log, runner.fixed_configuration, gate=gate
+        )
 
     def _refuse_rival(self, target: Target) -> None:
         for run, lease in heartbeat.heartbeats(self.client).items():

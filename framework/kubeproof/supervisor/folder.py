@@ -15,6 +15,7 @@ from kubeproof.clusters.kind import delete_owned_cluster
 from kubeproof.errors import EnvironmentFault
 from kubeproof.supervisor.location import PREFIX, folder_of
 from kubeproof.system.processes import Identity, poll
+from kubeproof.system.scratch import scratch_is_full
 
 _LONGEST_SOCKET_PATH = 100  # 104 on macOS and 108 on Linux.
 _STOP_SECONDS = 600
@@ -63,6 +64,8 @@ class RunFolder:
             raise EnvironmentFault(
                 f"{self.path.parent} is too long a path to hold a socket; set TMPDIR to a shorter one"
             )
+        if full := scratch_is_full():
+            raise EnvironmentFault(full)
         try:
             self.path.mkdir(mode=0o700, exist_ok=True)
         except OSError as error:

@@ -10,6 +10,7 @@ from kubeproof.system.processes import Identity
 
 @dataclass(frozen=True)
 class OperatorFacts:
+    target: Path
     name: str
     version: str | None
     run_as: str

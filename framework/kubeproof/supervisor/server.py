@@ -150,6 +150,7 @@ class Server:
 
     def _run_operator(self, configuration: str) -> None:
         try:
+            self._ready().await_server()
             self._ready().run_operator(configuration)
         except KubeproofError as error:
             self._fault = self._fault or error

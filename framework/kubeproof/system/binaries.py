@@ -14,6 +14,8 @@ from kubeproof.system.console import say
 DEFAULT_KUBERNETES = "1.34.3"
 OLDEST_KUBERNETES = "1.29"
 CONTROL_PLANE = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
+CHANNEL = "conda-forge"
+FETCH_SECONDS = 900
 _TOOL_PACKAGES = {"kind": "kubernetes-kind=0.31", "kubectl": "kubernetes-client=1.34", "helm": "kubernetes-helm=4"}
 
 
@@ -66,24 +68,33 @@ def cache_folder() -> Path:
     return user_cache_path("kubeproof")
 
 
+def require_writable_cache() -> None:
+    cache = cache_folder()
+    nearest = next(each for each in (cache, *cache.parents) if os.access(each, os.F_OK))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise EnvironmentFault(f"{cache} cannot be written; set XDG_CACHE_HOME, or name binaries with --assets")
+
+
 def _packages(specs: list[str], fetch: bool) -> Path | None:
     prefix = cache_folder() / specs[0].replace("=", "-")
     complete = prefix / "complete"
-    if not complete.exists():
+    if not os.access(complete, os.F_OK):
         if not fetch:
             return None
+        require_writable_cache()
         try:
             cache_folder().mkdir(parents=True, exist_ok=True)
             with FileLock(cache_folder() / "fetch.lock"):
                 if not complete.exists():
                     say(f"fetching {' and '.join(specs)} from conda-forge into {prefix}, once")
                     shutil.rmtree(prefix, ignore_errors=True)
-                    asyncio.run(_install(specs, prefix))
+                    asyncio.run(asyncio.wait_for(_install(specs, prefix), FETCH_SECONDS))
                     complete.touch()
         except Exception as error:  # The library's errors share no base class.
+            cause = f"it did not end within {FETCH_SECONDS} s" if isinstance(error, TimeoutError) else str(error)
             raise EnvironmentFault(
-                f"cannot fetch {specs[0]} from conda-forge: {str(error).strip()}\n"
-                "To run without fetching, name a folder of binaries with --assets."
+                f"cannot fetch {specs[0]} from conda-forge: {cause.strip()}\n"
+                "The next run tries again. To run without fetching, name a folder of binaries with --assets."
             ) from None
     return prefix / "bin"
 
@@ -92,9 +103,7 @@ async def _install(specs: list[str], prefix: Path) -> None:
     import rattler
 
     gateway = rattler.Gateway(cache_dir=cache_folder() / "index", show_progress=True)
-    records = await rattler.solve(
-        ["conda-forge"], specs, gateway=gateway, virtual_packages=rattler.VirtualPackage.detect()
-    )
+    records = await rattler.solve([CHANNEL], specs, gateway=gateway, virtual_packages=rattler.VirtualPackage.detect())
     await rattler.install(records, prefix, cache_dir=cache_folder() / "packages", show_progress=True)
 
 

@@ -16,6 +16,9 @@ import psutil
 
 from kubeproof.errors import EnvironmentFault
 
+LONGEST_LOG_MIB = 1024
+"""Of one process. One that logs in a tight loop would fill the disk."""
+
 
 @dataclass(frozen=True)
 class Identity:
@@ -69,6 +72,7 @@ class Child:
         self._name = name
         self._log = log
         self._stopping = False
+        self._has_flooded = False
         self._ended = threading.Event()
         with log.open("ab") as output:
             self._log_start = output.tell()
@@ -87,6 +91,7 @@ class Child:
         self._note = registry / str(Identity.of(self._process.pid))
         self._note.touch()
         threading.Thread(target=self._await_exit, args=(on_exit,), name=f"await {name}", daemon=True).start()
+        threading.Thread(target=self._limit_log, name=f"limit {name}", daemon=True).start()
 
     def output(self) -> str:
         return read_from(self._log, self._log_start)
@@ -99,12 +104,21 @@ class Child:
                 _signal_group(self._process.pid, sent)
                 self._ended.wait(patience)
 
+    def _limit_log(self) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            while not self._ended.wait(1):
+                if self._log.stat().st_size - self._log_start > LONGEST_LOG_MIB << 20:
+                    self._has_flooded = True
+                    _signal_group(self._process.pid, signal.SIGKILL)
+
     def _await_exit(self, on_exit: Callable[[str], None]) -> None:
         code = self._process.wait()
         _signal_group(self._process.pid, signal.SIGKILL)  # Whatever it started goes with it.
         self._note.unlink(missing_ok=True)
         if not self._stopping:
             how = f"was killed by signal {-code}" if code < 0 else f"exited with status {code}"
+            if self._has_flooded:
+                how = f"was stopped, as it had logged more than {LONGEST_LOG_MIB} MiB"
             self.exit_report = f"{self._name} {how}{last_lines(self.output())}"
         self._ended.set()
         if self.exit_report:

@@ -7,7 +7,7 @@ from typing import Self
 from kubeproof.api import Event, Object, Watch, condition, describe, dig, is_terminating, name_of, uid_of
 from kubeproof.errors import EnvironmentFault, KubeproofError, OperatorExited
 from kubeproof.nodes.pod_status import container_statuses
-from kubeproof.system.processes import last_lines
+from kubeproof.system.processes import LONGEST_LOG_MIB, last_lines
 from kubeproof.targets.base import Stage
 from kubeproof.targets.digest import image_digest
 
@@ -26,7 +26,7 @@ class DeploymentFollower:
         self._deployment = deployment
         self._container = container
         self._log = stage.log
-        self._on_exit = stage.site.on_fault
+        self._on_fault = stage.site.on_fault
         self._builds = stage.builds
         self._changed = threading.Condition()
         self._pods: dict[str, Object] = {}
@@ -118,7 +118,7 @@ class DeploymentFollower:
                     self._note_builds()
                 self._changed.notify_all()
             if report and not self.expects_exits:
-                self._on_exit(report)
+                self._on_fault(report)
 
     def _note_builds(self) -> None:
         statuses = [self._status(pod) for pod in self._pods.values() if not is_terminating(pod)]
@@ -135,6 +135,9 @@ class DeploymentFollower:
             log.write(f"--- {describe(pod)}, restart {self._status(pod)['restartCount']}\n".encode())
             for line in self._client.logs(pod, container=self._container, follow="true", tailLines=backlog):
                 log.write(line)
+                if log.tell() > LONGEST_LOG_MIB << 20:
+                    self._on_fault(EnvironmentFault(f"the operator has logged more than {LONGEST_LOG_MIB} MiB"))
+                    return
 
     def _exit_report(self, pod: Object, status: Object) -> str:
         ending = dig(status, "state", "terminated") or dig(status, "lastState", "terminated", default={})

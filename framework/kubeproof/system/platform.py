@@ -1,0 +1,10 @@
+"""Which systems kubeproof runs on."""
+
+import sys
+
+UNSUPPORTED = (
+    "kubeproof needs Linux or macOS, for process groups and Unix sockets; on Windows, run it inside WSL 2"
+    if sys.platform in ("win32", "cygwin")
+    else None
+)
+"""What to tell the user, before any module that needs POSIX is imported."""
