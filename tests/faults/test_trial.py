@@ -47,6 +47,22 @@ def test_rulings(script, outcome):
     assert (ruling.evidence is not None) == (outcome == "finding")
 
 
+FEWER = run("counts_differ", {"pods created": 2})
+
+
+@pytest.mark.parametrize(
+    ("first", "standing_by", "outcome"),
+    [(FEWER, PASSES, "survived"), (FEWER, FEWER, "finding"), (FEWER, UNFIRED, "finding"), (DIFFERS, PASSES, "finding")],
+)
+def test_a_missing_write_is_excused_only_if_it_is_made_when_the_spec_waits_for_it(first, standing_by, outcome):
+    def rerun(attempt):
+        if attempt.fault is None or attempt.fault.kind == "pause":
+            return PASSES
+        return standing_by if attempt.stands_by else first
+
+    assert Court(CLEAN, rerun).rule(Fault.parse("timeout at create pods")).outcome == outcome
+
+
 @pytest.mark.parametrize(
     ("counts", "differing"),
     [

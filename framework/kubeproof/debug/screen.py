@@ -20,6 +20,7 @@ class Screen:
     step: str | None = None
     location: str | None = None
     causes: list[str] = field(default_factory=list)
+    is_traceback: bool = False
     dump: str | None = None
     dump_problems: list[str] = field(default_factory=list)
 
@@ -27,7 +28,7 @@ class Screen:
     def summary(self) -> str:
         """In one line."""
         lines = [line.strip() for line in self.message.splitlines()]
-        text = " ".join(lines[:2]) if self.location or not self.title else self.title
+        text = self.title if self.is_traceback and self.title else " ".join(lines[:2])
         return (f"{self.step}: {text}" if self.step else text)[:_WIDEST]
 
     def render(self, *, whole: bool = False) -> str:

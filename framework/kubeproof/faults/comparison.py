@@ -21,6 +21,9 @@ class Baseline:
             if more and not _is_skipped_state(key.partition(" ")[0], excess)
         ]
 
+    def is_exceeded_by(self, counts: dict[str, int]) -> bool:
+        return any(count > self.agreed.get(key, 0) for key, count in counts.items() if not self._is_masked(key))
+
     def _is_masked(self, key: str) -> bool:
         return len({run.get(key, 0) for run in self.runs}) > 1
 

@@ -1,7 +1,7 @@
 """One fault, and how it is written: KIND [WATCH] [at VERB [RESOURCE] [N]] [for SECONDS]."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from kubeproof.errors import BadInput
@@ -10,6 +10,10 @@ REFUSALS = ("409", "429", "500", "timeout")
 AFTER_COMMIT = ("lost-reply", "kill")
 ON_WATCHES = ("hold", "cut", "expire")
 KINDS = (*REFUSALS, *AFTER_COMMIT, *ON_WATCHES, "pause")
+STAND_BY = "stand-by"
+"""Not a fault that can be asked for: only the spec's writes wait."""
+LONGEST_RETRY = 3
+"""An operator may take so many seconds before it tries a failed request again."""
 WRITES = ("create", "update", "patch", "delete", "deletecollection")
 SILENCE = "silence"
 """In place of a verb: the operator has begun to write, and has neither written nor had an event for this long."""
@@ -33,6 +37,7 @@ _SENTENCES = {
     "hold": "The operator's watch of {watch} was held back{span}{since}",
     "cut": "The operator's watch of {watch} was cut{at}",
     "expire": "The operator's watch of {watch} lost its events{span}{since}, and expired with 410 Gone",
+    STAND_BY: "The spec's writes waited{span}{since}",
     "pause": "The operator and the spec's writes stood still{span}{since}",
 }
 
@@ -70,6 +75,13 @@ class Fault:
     def is_open_ended(self) -> bool:
         """Whether it lasts until it is lifted."""
         return self.kind in ("hold", "expire") and self.seconds is None
+
+    @property
+    def stand_by(self) -> "Fault | None":
+        """What keeps the spec from overtaking the operator's retry. Other kinds make the spec wait by themselves."""
+        if self.kind not in (*REFUSALS, "lost-reply"):
+            return None
+        return replace(self, kind=STAND_BY, seconds=(self.seconds or 1) + LONGEST_RETRY)
 
     @property
     def sentence(self) -> str:

@@ -128,7 +128,8 @@ class Injection:
                     await self._disturb_watch(in_force)
                 else:
                     self._fire()
-                    with self._watches.holding(None, lambda: None):
+                    is_pause = self.fault.kind == "pause"
+                    with self._watches.holding(None, lambda: None) if is_pause else contextlib.nullcontext():
                         in_force.set()
                         await asyncio.sleep(self.fault.seconds or 0)
         finally:

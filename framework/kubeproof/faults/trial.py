@@ -23,6 +23,8 @@ class Attempt:
     baseline: Baseline | None = None
     is_fresh: bool = False
     """It gets a new operator process, as the command that replays it would."""
+    stands_by: bool = False
+    """The spec's writes wait until the operator has had time to retry."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class Court(Generic[E]):
         if first.result == "counts_differ":
             if broken := self._complete_baseline():
                 return Ruling("inconclusive", f"the spec does not pass without a fault either: {broken.summary}")
-            if not self._baseline.differences(first.counts):
+            if not self._baseline.differences(first.counts) or self._was_overtaken(fault, first):
                 return Ruling("survived")
         if first.result == "passed":
             return Ruling("survived")
@@ -78,6 +80,13 @@ class Court(Generic[E]):
                 return clean
             self._baseline = Baseline((*self._baseline.runs, clean.counts))
         return None
+
+    def _was_overtaken(self, fault: Fault, first: Rerun[E]) -> bool:
+        """An operator rightly drops a failed write that the spec has meanwhile made needless, as by ending a job."""
+        if fault.stand_by is None or self._baseline.is_exceeded_by(first.counts):
+            return False
+        waited = self._rerun(Attempt(fault, self._baseline, stands_by=True))
+        return waited.result == "passed" and waited.delay is not None
 
     def _is_harmed(self, rerun: Rerun[E]) -> bool:
         if rerun.result == "counts_differ":

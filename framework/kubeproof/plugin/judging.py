@@ -105,6 +105,7 @@ class Judge:
             faults=[firing.fault.sentence for firing in state.context.firings if firing.at] if state.context else [],
             step=redactor.text(step.title) if step else None,
             location=location,
+            is_traceback=title is not None,
             message=redactor.text(message),
             causes=[redactor.text(cause) for cause in dump.causes],
             replay=self._replay(item, spec, state.context),

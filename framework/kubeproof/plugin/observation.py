@@ -7,6 +7,7 @@ import pytest
 
 from kubeproof.errors import KubeproofError
 from kubeproof.expect.failure import ExpectationFailed
+from kubeproof.faults.fault import LONGEST_RETRY
 from kubeproof.faults.trial import Attempt
 from kubeproof.kube.context import SpecContext
 from kubeproof.kube.faults import arm, lift
@@ -18,7 +19,6 @@ ATTEMPT = pytest.StashKey[Attempt]()
 # As shares of the timeouts `quiet` and `reaction`.
 _QUIET = 0.25
 _PATIENCE = 0.25
-_LONGEST_RETRY = 3
 
 
 class CountsDiffer(ExpectationFailed):
@@ -32,6 +32,8 @@ def begin(context: SpecContext, attempt: Attempt | None) -> None:
         context.lease.set_operator(running=False)
         context.lease.set_operator(running=True)
     if attempt and attempt.fault:
+        if attempt.stands_by and attempt.fault.stand_by:
+            arm(context, attempt.fault.stand_by)
         arm(context, attempt.fault)
 
 
@@ -74,9 +76,9 @@ def observe(context: SpecContext, attempt: Attempt | None) -> dict[str, Any]:
         data["traffic"] = vars(traffic) | {"writes": [*map(tuple, traffic.writes)]}
     for firing in context.firings:
         if attempt and firing.fault == attempt.fault and firing.at:
-            # An operator may take its time before it tries again. A longer silence is not a delay.
+            # A longer silence is not a delay.
             retried = next((write.at for write in traffic.writes if write.at > firing.ended), firing.ended)
-            data["delay"] = (retried if retried < firing.ended + _LONGEST_RETRY else firing.ended) - firing.at
+            data["delay"] = (retried if retried < firing.ended + LONGEST_RETRY else firing.ended) - firing.at
     return data
 
 
