@@ -1,8 +1,12 @@
 import pytest
 
+from kubeproof.api import owner_reference, uid_of
 from kubeproof.faults.comparison import Baseline
 from kubeproof.faults.fault import Fault
+from kubeproof.faults.traffic import Traffic
 from kubeproof.faults.trial import Court, Rerun
+from kubeproof.plugin.observation import garbage_of
+from tests.samples import config_map
 
 CLEAN = {"pods created": 3}
 TWICE = {"pods created": 4, "pods deleted": 1}
@@ -77,3 +81,17 @@ def test_only_counts_on_which_the_clean_runs_agree_are_compared(counts, differin
     clean = {"pods created": 3, "pods deleted": 1}
     differences = Baseline((clean, clean | {"jobs created": 1})).differences(counts)
     assert [line.partition(":")[0] for line in differences] == differing
+
+
+def test_what_outlives_an_owner_that_the_spec_deleted_is_not_counted(kube):
+    owner = kube.create(config_map("owner"))
+    early, late = (
+        kube.create(config_map(name) | {"metadata": {"name": name, "ownerReferences": [owner_reference(owner)]}})
+        for name in ("early", "late")
+    )
+    for deleted, gone in ((early, early), (owner, late)):
+        kube.delete(deleted)
+        kube.eventually(gone).gone()
+    traffic = Traffic(counts={"configmaps deleted": 2}, deleted=dict.fromkeys(map(uid_of, (early, late)), "configmaps"))
+    traffic.discount(garbage_of(kube._context))
+    assert (traffic.counts, [*traffic.deleted]) == ({"configmaps deleted": 1}, [uid_of(early)])

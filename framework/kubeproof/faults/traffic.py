@@ -4,6 +4,7 @@ import json
 import re
 import time
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -40,6 +41,13 @@ class Traffic:
     """The resources whose watches told the operator of the spec's objects."""
     timers: list[int] = field(default_factory=list)
     """The numbers of the silences that the operator itself ended."""
+    deleted: dict[str, str] = field(default_factory=dict)
+    """The resource of each uid that the operator deleted."""
+
+    def discount(self, uids: Iterable[str]) -> None:
+        """Leave the deletions of these objects out of the counts."""
+        for resource in filter(None, (self.deleted.pop(uid, None) for uid in uids)):
+            self.counts[f"{resource} deleted"] -= 1
 
 
 class Ledger:
@@ -50,7 +58,7 @@ class Ledger:
         self._requests: Counter[tuple[str, str]] = Counter()
         self._refused: Counter[tuple[str, str]] = Counter()
         self._writes: list[Write] = []
-        self._deleted: set[str] = set()
+        self._deleted: dict[str, str] = {}
         self._repeats: dict[int, tuple[int, float]] = {}
         self._hot_loops: dict[int, str] = {}
 
@@ -70,7 +78,7 @@ class Ledger:
         elif request.verb == "delete":  # Deleting what is already on its way out deletes nothing more.
             uid = _uid_in(answer) or request.path
             self.counts[f"{request.plural} deleted"] += uid not in self._deleted
-            self._deleted.add(uid)
+            self._deleted[uid] = request.plural
 
     def traffic(self) -> Traffic:
         requests = [
@@ -78,7 +86,15 @@ class Ledger:
             for (verb, resource), count in sorted(self._requests.items(), key=lambda item: item[0][::-1])
         ]
         loops = [*self._hot_loops.values()]
-        return Traffic(requests, loops, [*self._writes], dict(self.counts), sorted(self.watched), [*self.timers])
+        return Traffic(
+            requests,
+            loops,
+            [*self._writes],
+            dict(self.counts),
+            sorted(self.watched),
+            [*self.timers],
+            dict(self._deleted),
+        )
 
     def _note_repeat(self, request: Request, status: int) -> None:
         key = hash((request.verb, request.path, _VOLATILE.sub(b"", request.body)))

@@ -58,8 +58,8 @@ class SpecContext:
     """The operator's, read when the spec's body has ended."""
     created: list[Object] = field(default_factory=list)
     """Oldest first."""
-    deleted: set[str] = field(default_factory=set)
-    """The uids that the spec itself deleted."""
+    deleted: dict[str, float] = field(default_factory=dict)
+    """The uids that the spec itself deleted, and when."""
     secrets: list[Object] = field(default_factory=list)
     """Every Secret that the spec handled, so that its values can be redacted."""
 

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import os
+import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, overload
@@ -132,7 +133,7 @@ class ObjectVerbs:
         with self._history.writing(self._client.resource(obj), namespace_of(obj)) as marks:
             current = self._client.find(obj)
             if current and dig(obj, "metadata", "uid") in (None, uid_of(current)):
-                self._context.deleted.add(uid_of(current))
+                self._context.deleted.setdefault(uid_of(current), time.time())
                 lingering = self._client.delete(current, propagation=propagation, force=force)
                 marks.append(mark_of(lingering or current, deleted=lingering is None))
 

@@ -1,10 +1,13 @@
 """What the proxy saw of a spec, and the comparison with its clean runs."""
 
 import contextlib
+import math
+from collections.abc import Iterator
 from typing import Any
 
 import pytest
 
+from kubeproof.api import dig
 from kubeproof.errors import KubeproofError
 from kubeproof.expect.failure import ExpectationFailed
 from kubeproof.faults.fault import LONGEST_RETRY
@@ -51,6 +54,7 @@ def conclude(context: SpecContext, attempt: Attempt | None) -> None:
         _lift_all(context)
         context.traffic = context.lease.traffic(settled)
     context.history.wait(lambda: True, 0)  # The operator may have crashed meanwhile.
+    context.traffic.discount(garbage_of(context))
     has_fired = any(firing.at for firing in context.firings)
     if baseline and has_fired and (differences := baseline.differences(context.traffic.counts)):
         headline = "Expected the operator to create and delete as many objects as it does without the fault:"
@@ -80,6 +84,16 @@ def observe(context: SpecContext, attempt: Attempt | None) -> dict[str, Any]:
             retried = next((write.at for write in traffic.writes if write.at > firing.ended), firing.ended)
             data["delay"] = (retried if retried < firing.ended + LONGEST_RETRY else firing.ended) - firing.at
     return data
+
+
+def garbage_of(context: SpecContext) -> Iterator[str]:
+    """What outlived an owner that the spec deleted. Whether the operator or the collector gets to it is a race."""
+    for stream in context.history.streams.values():
+        for change in stream.changes[:]:
+            obj = change.object
+            owners = [owner["uid"] for owner in dig(obj, "metadata", "ownerReferences", default=[])]
+            if any(context.deleted.get(uid, math.inf) < change.at for uid in owners):
+                yield change.uid
 
 
 def _lift_all(context: SpecContext) -> None:
