@@ -12,6 +12,8 @@ from kubeproof.errors import BadInput
 
 
 class Level(StrEnum):
+    """Whether a feature is required, or may be left unclaimed."""
+
     CORE = "core"
     """Every implementation must pass."""
     EXTENDED = "extended"

@@ -6,6 +6,8 @@ from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, ValidationError
 
+__all__ = ["BadResults", "Results"]
+
 Outcome: TypeAlias = Literal["passed", "failed", "error", "skipped", "unsupported", "known_failure"]
 Verdict: TypeAlias = Literal["passed", "failed", "interrupted", "error", "bad_usage", "nothing_passed"]
 
@@ -154,6 +156,8 @@ class MergedShard(_Record):
 
 
 class Results(_Record):
+    """One run, as in its results.json."""
+
     version: Literal[1] = 1
     kubeproof: str
     run: str

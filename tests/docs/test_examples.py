@@ -1,7 +1,9 @@
+import importlib
 import re
 import subprocess
 import sys
 import sysconfig
+import tomllib
 import venv
 from pathlib import Path
 
@@ -48,6 +50,19 @@ def test_the_first_example_passes_in_an_empty_folder_from_a_built_wheel(project,
     }
 
 
+def test_the_example_suite_runs(warm_project):
+    files = files_in("docs/specs.md")
+    for name, text in files.items():
+        warm_project.write(name, text)
+    declared = tomllib.loads(files["pyproject.toml"])["project"]
+    [(suite, entry)] = declared["entry-points"]["kubeproof.suites"].items()
+    warm_project.write("it-1.0.dist-info/METADATA", f"Name: {declared['name']}\nVersion: {declared['version']}")
+    warm_project.write("it-1.0.dist-info/entry_points.txt", f"[kubeproof.suites]\n{suite} = {entry}")
+    target = "{version: 1, implementation: {name: it}, run: {installed: {}}, suites: {replicas: {}}}"
+    warm_project.env["PYTHONPATH"] = str(warm_project.write("target.yaml", target).parent)
+    warm_project.run("--target=target.yaml", "-n0").expect(0, "PASSED  R-01")
+
+
 def test_the_example_target_file_is_valid(tmp_path):
     (tmp_path / "target.yaml").write_text(blocks_in("docs/targets.md", "yaml")[0])
     assert load_target(tmp_path / "target.yaml").name == "my-operator"
@@ -58,7 +73,23 @@ def test_the_table_of_timeouts_is_current():
     assert {name.strip("`"): int(seconds) for names, seconds in rows for name in names.split(", ")} == DEFAULTS
 
 
+def test_the_page_of_public_names_is_whole_and_each_has_a_docstring():
+    modules = [
+        importlib.import_module(name) for name in ("kubeproof", "kubeproof.scheduling", "kubeproof_reports.results")
+    ]
+    public = {f"{module.__name__}.{name}": getattr(module, name) for module in modules for name in module.__all__}
+    assert {*re.findall(r"^\| `([\w.]+)` \|", (ROOT / "docs/api.md").read_text(), re.MULTILINE)} == public.keys()
+    assert [name for name, value in public.items() if not value.__doc__] == []
+
+
+def anchors_in(page):
+    headings = re.findall(r"^#+ (.+)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        linked = page.parent / file if file else page
+        assert linked.exists()
+        assert not anchor or anchor in anchors_in(linked), f"{file}#{anchor}"

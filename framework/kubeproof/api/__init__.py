@@ -1,4 +1,7 @@
-"""The one place that talks to an API server. Objects are plain dicts, as on the wire."""
+"""The one place that talks to an API server. Objects are plain dicts, as on the wire.
+
+Internal: `__all__` here is what the harness, the suites and the bundled operator share.
+"""
 
 from kubeproof.api.cache import Cache
 from kubeproof.api.client import Client

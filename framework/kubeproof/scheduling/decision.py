@@ -12,6 +12,8 @@ OTHER_EXTENDERS = "the configuration's extenders"
 
 @dataclass(frozen=True)
 class Row:
+    """What became of one node."""
+
     feasible: bool
     passed: list[str]
     """The filters that are known to have let the node through, in their order."""
@@ -25,6 +27,8 @@ class Row:
 
 @dataclass(frozen=True)
 class Decision:
+    """Where a pod went, and why. It prints as a table."""
+
     pod: str
     selected: str | None
     message: str | None

@@ -1,4 +1,4 @@
-"""One tester for each API: building its objects, and waiting for its outcomes by name."""
+"""One tester for each API: building its objects, and waiting for its outcomes by name. Internal to the suites."""
 
 import pytest
 
