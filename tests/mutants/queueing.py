@@ -304,7 +304,7 @@ MUTANTS = [
         SNAPSHOT,
         "if requeue_by_eviction and ",
         "if False and ",
-        {"Q-30[Eviction]": "has admission"},
+        {"Q-30[Eviction]": "The younger Job is next"},
         control="Q-30[Creation]",
     ),
     bug(

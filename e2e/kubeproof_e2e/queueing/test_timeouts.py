@@ -5,8 +5,8 @@ import time
 import pytest
 
 from kubeproof import Kube, Object, conformance
-from kubeproof.api import condition, dig, parse_time
-from kubeproof.testers.queue_rules import says
+from kubeproof.api import condition, dig, name_of, parse_time
+from kubeproof.testers.queue_rules import has_admission, job_name, says
 from kubeproof.testers.queueing import QueueTester
 from kubeproof_e2e.queueing import Feature
 from kubeproof_e2e.queueing.configurations import LIMITED, TIMING_OUT, Timers
@@ -137,19 +137,18 @@ def test_a_job_that_does_not_recover_is_evicted(kube: Kube, queues: QueueTester,
 )
 def test_the_place_of_a_requeued_job(kube: Kube, queues: QueueTester, timers: Timers, timestamp: str) -> None:
     """A Job that timed out MUST rejoin its queue by the time of its eviction or its creation, as configured."""
-    queue, urgent = queues.create(2, queueingStrategy="StrictFIFO"), queues.priority_class(10)
+    queue = queues.create(2, queueingStrategy="StrictFIFO")
     if timestamp == "Eviction":  # The younger Job must be created in an earlier second than the eviction.
         queues.next_second()
     evicted = queues.running(queue, 2)
-    # With its priority, it takes the quota however soon the backoff is over.
-    stand_in = queues.submit(queue, priority=urgent)
+    queues.close(queue)  # A third Job that took the quota meanwhile would race a timeout of its own.
     queues.next_second()
     younger = queues.submit(queue, 2)
-    with kube.step("The first Job times out, and a waiting one takes its quota"), queues.held(younger):
+    with kube.step("The first Job times out, and rejoins the queue"), queues.held(younger):
         queues.evicted(evicted, "PodsReadyTimeout", after=timers.timeout)
-        queues.admitted(stand_in)
         queues.shows(evicted, "Requeued", True, "BackoffFinished", after=timers.backoff)
-    winner, loser = (younger, evicted) if timestamp == "Eviction" else (evicted, younger)
-    with kube.step(f"The {'younger' if winner is younger else 'evicted'} Job is next"), queues.held(loser):
-        kube.delete(stand_in)
-        queues.admitted(winner)
+    winner = younger if timestamp == "Eviction" else evicted
+    with kube.step(f"The {'younger' if winner is younger else 'evicted'} Job is next"):
+        queues.raise_quota(queue, 2)
+        first = kube.eventually(queues.workloads.where(has_admission)).at_least(1)
+        assert [job_name(each) for each in first] == [name_of(winner)]

@@ -61,9 +61,14 @@ class QueueTester:
 
     def raise_quota(self, queue: Queue, quota: int) -> None:
         __tracebackhide__ = True
-        flavors = [flavor for name, flavor in self._guard.quotas if name == name_of(queue.cluster)]
+        flavors = self._flavors_of(queue)
         self._guard.change({(name_of(queue.cluster), flavor): quota for flavor in flavors})
         self._kube.patch(queue.cluster, {"spec": _resource_groups(dict.fromkeys(flavors, quota))})
+
+    def close(self, queue: Queue) -> None:
+        """Take its quota away until `raise_quota`. What it has admitted runs on."""
+        __tracebackhide__ = True
+        self._kube.patch(queue.cluster, {"spec": _resource_groups(dict.fromkeys(self._flavors_of(queue), 0))})
 
     def priority_class(self, value: int) -> str:
         __tracebackhide__ = True
@@ -204,6 +209,9 @@ class QueueTester:
         time.sleep(-time.time() % 1)
         while server_time() == began:  # Its clock is behind ours.
             time.sleep(0.05)
+
+    def _flavors_of(self, queue: Queue) -> list[str]:
+        return [flavor for name, flavor in self._guard.quotas if name == name_of(queue.cluster)]
 
     def _create(self, kind: str, name: str, **fields: Any) -> Object:
         __tracebackhide__ = True
