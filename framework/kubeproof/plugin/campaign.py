@@ -90,7 +90,7 @@ class Campaign:
                 self._record(session, item, fault, courts[item].rule(fault), began)
 
     def _schedule(self, items: list[pytest.Item]) -> Iterator[tuple[pytest.Item, Fault]]:
-        """Kills while a timer runs, then one fault for each spec, then a second for each, and so on."""
+        """One fault for each spec, then a second for each, and so on; among the first, kills while a timer runs."""
         settings, seed = self._run.settings, self._run.seed
         if self._named:
             yield from ((item, self._named) for item in items)
@@ -99,7 +99,9 @@ class Campaign:
         items = sorted(items, key=lambda item: random.Random(seeds[item]).random())
         hold = settings.timeouts.seconds("quiet")
         kills = _in_turns({item: timer_kills(self._clean[item.nodeid])[:_TIMER_KILLS] for item in items})
-        trials = kills + _in_turns({item: faults_for(self._clean[item.nodeid], seeds[item], hold) for item in items})
+        others = _in_turns({item: faults_for(self._clean[item.nodeid], seeds[item], hold) for item in items})
+        # In turn, or an operator that batches its writes on a timer would get nothing but kills.
+        trials = [trial for pair in zip_longest(kills, others) for trial in pair if trial]
         for start in range(0, len(trials), _BATCH):
             yield from sorted(trials[start : start + _BATCH], key=lambda trial: trial[0].stash[SPEC].configuration)
 
