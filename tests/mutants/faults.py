@@ -31,6 +31,14 @@ REPLACES_THE_UNKNOWN = """\
                 writes.delete(holder)
             writes.put_group(group)
 """
+ASKS_ONCE = """\
+        if priority is not None and uid_of(job) not in self._asked:
+            self._asked.add(uid_of(job))
+"""
+FORGETS_HAVING_ASKED = """\
+        self._asked.discard(controller_uid(event.object))
+        self._wake_owner(event.object)
+"""
 EXITS = """\
                 except Unreachable:
                     os._exit(70)
@@ -89,14 +97,14 @@ MUTANTS = {
         Mutant(
             "pod-group-known-only-in-memory",
             [(TRAINING, "            writes.put_group(group)\n", REPLACES_THE_UNKNOWN)],
-            {"TJ-32[TFJob]": "Fault:"},
+            {"TJ-32[TFJob]": "podgroups created: 2 without the fault, 3 with it"},
             control="TJ-01[TFJob]",
             fault="kill at create pods 1",
         ),
         Mutant(
             "server-error-fails-the-job",
             [("training/writes.py", 'error.reason in ("Invalid", "BadRequest")', "error.code not in (403, 409)")],
-            {"TJ-01[TFJob]": "Fault:"},
+            {"TJ-01[TFJob]": "one for each replica"},
             control="TJ-48",
             fault="500 at create pods 3",
         ),
@@ -105,10 +113,11 @@ MUTANTS = {
         Mutant(
             "workload-creation-never-retried",
             [
-                (QUEUEING, "    Object,\n", "    KubeproofError,\n    Object,\n"),
-                (QUEUEING, "suppress(AlreadyExists)", "suppress(KubeproofError)"),
+                (QUEUEING, "        store.workloads.listen(", "        self._asked = set()\n        store.workloads.listen("),
+                (QUEUEING, "        self._wake_owner(event.object)\n", FORGETS_HAVING_ASKED),
+                (QUEUEING, "        if priority is not None:\n", ASKS_ONCE),
             ],
-            {"Q-03": "Fault:"},
+            {"Q-03": "wanted 1, seen 0"},
             control="Q-02",
             fault="timeout at create workloads 1",
         ),
