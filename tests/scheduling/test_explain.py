@@ -63,5 +63,6 @@ def test_arguments_and_weights_go_to_the_plugin_before_them_and_a_fault_is_statu
     decision = json.loads(folder.kubeproof(*common, plugin, "--arg=reverse=true", "--weight=3", "--json").stdout)
     assert (decision["selected"], decision["nodes"]["node1"]["scores"]["NodeNumber#2"]) == ("node1", 300)
     folder.kubeproof("explain", "pod.yaml", "--nodes=nodes.yaml", "--arg=a=1").expect(4, "must follow the --plugin")
+    folder.kubeproof(*common, "--arg=reverse=true\n---\nfalse").expect(4, "holds 2 YAML documents")
     folder.write("nodenumber.py", "class NodeNumber:\n    def score(self, pod, node):\n        return 1 / 0")
     folder.kubeproof(*common).expect(1, "NodeNumber.score(pod2, node", 'nodenumber.py", line 3', "ZeroDivisionError")

@@ -85,7 +85,9 @@ def _plugins(options: list[tuple[str, str]]) -> list[object]:
         elif option == "weight" and text.isdecimal():
             wanted[-1][2]["weight"] = int(text)
         elif option == "arg" and equals:
-            wanted[-1][1][name] = next(iter(parse_documents(value.encode(), f"--arg {name}")), None)
+            wanted[-1][1][name], *more = parse_documents(value.encode(), f"--arg {name}") or [None]
+            if more:
+                raise BadInput(f"--arg {name} holds {len(more) + 1} YAML documents, and takes one value")
         else:
             raise BadInput(
                 f"--{option} takes {'NAME=VALUE' if option == 'arg' else 'a positive integer'}, not {text!r}"
