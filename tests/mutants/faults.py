@@ -113,7 +113,11 @@ MUTANTS = {
         Mutant(
             "workload-creation-never-retried",
             [
-                (QUEUEING, "        store.workloads.listen(", "        self._asked = set()\n        store.workloads.listen("),
+                (
+                    QUEUEING,
+                    "        store.workloads.listen(",
+                    "        self._asked = set()\n        store.workloads.listen(",
+                ),
                 (QUEUEING, "        self._wake_owner(event.object)\n", FORGETS_HAVING_ASKED),
                 (QUEUEING, "        if priority is not None:\n", ASKS_ONCE),
             ],

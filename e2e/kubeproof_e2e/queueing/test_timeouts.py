@@ -1,22 +1,44 @@
 """Jobs whose pods are not ready in time. One without nodes never is."""
 
 import time
+from contextlib import AbstractContextManager
 
 import pytest
 
 from kubeproof import Kube, Object, conformance
 from kubeproof.api import condition, dig, name_of, parse_time
-from kubeproof.testers.queue_rules import has_admission, job_name, says
+from kubeproof.errors import EnvironmentFault
+from kubeproof.testers.queue_rules import has_admission, job_name
 from kubeproof.testers.queueing import QueueTester
 from kubeproof_e2e.queueing import Feature
 from kubeproof_e2e.queueing.configurations import LIMITED, TIMING_OUT, Timers
 
-EVICTED = says("Evicted", True)
 OVER_THE_LIMIT = "DeactivatedDueToRequeuingLimitExceeded"
 
 
 def turned(workload: Object, type_: str) -> float:
     return parse_time(dig(condition(workload, type_), "lastTransitionTime"))
+
+
+def is_spared(kube: Kube, queues: QueueTester, job: Object, timers: Timers) -> AbstractContextManager[None]:
+    """A block in which the Job is not evicted. If its pods did miss a timer, the operator is not to blame."""
+    last: Object = {}
+
+    def is_not_evicted(workload: Object) -> None:
+        if dig(condition(workload, "Evicted"), "status") != "True":
+            last.update(workload)
+            return
+        ready = condition(last, "PodsReady") or {}
+        is_recovering = ready.get("reason") == "WaitForRecovery"
+        since, timer = ("PodsReady", timers.recovery) if is_recovering else ("Admitted", timers.timeout)
+        if ready.get("status") != "True" and turned(workload, "Evicted") - turned(last or workload, since) >= timer:
+            raise EnvironmentFault(
+                f"the pods of {name_of(job)} took longer than the operator's timer of {timer} s to be seen as ready; "
+                "on a slow or busy machine, raise --timeout-scale"
+            )
+        raise AssertionError("it was evicted, although its pods were ready or still had time")
+
+    return kube.always(queues.workload(job)).satisfies(is_not_evicted)
 
 
 def times_out(queues: QueueTester, job: Object, *, since: float, after: int) -> Object:
@@ -56,7 +78,7 @@ def test_a_job_that_never_starts_is_evicted(kube: Kube, queues: QueueTester, tim
     queue, nowhere = queues.create(3), {"nodeSelector": kube.nodes.selector | {"kubeproof.dev/nowhere": "true"}}
     queues.next_second()
     punctual = queues.running(queue)
-    kube.throughout(kube.never(queues.workload(punctual)).has(EVICTED))
+    kube.throughout(is_spared(kube, queues, punctual, timers))
     veteran = queues.running(queue, pod=nowhere)
     kube.patch_status(queues.workload(veteran), {"requeueState": {"count": 5}})
     began, job = time.monotonic(), queues.submit(queue, pod=nowhere)
@@ -115,9 +137,9 @@ def test_a_job_that_does_not_recover_is_evicted(kube: Kube, queues: QueueTester,
     recovering, lost = queues.submit(queue), queues.submit(queue)
     for job in (recovering, lost):
         queues.admitted(job)
-    kube.throughout(kube.never(queues.workload(recovering)).has(EVICTED))
+    kube.throughout(is_spared(kube, queues, recovering, timers))
     [pod], [lost_pod] = queues.pods(recovering, 1), queues.pods(lost, 1)
-    with kube.step("Both start, and then each loses its pod's readiness"):
+    with kube.step("Both start, and then each loses its pod's readiness"), is_spared(kube, queues, lost, timers):
         for job in (recovering, lost):
             queues.shows(job, "PodsReady", True, "Started")
         kube.pods.unready(pod)
@@ -137,14 +159,15 @@ def test_a_job_that_does_not_recover_is_evicted(kube: Kube, queues: QueueTester,
 )
 def test_the_place_of_a_requeued_job(kube: Kube, queues: QueueTester, timers: Timers, timestamp: str) -> None:
     """A Job that timed out MUST rejoin its queue by the time of its eviction or its creation, as configured."""
-    queue = queues.create(2, queueingStrategy="StrictFIFO")
-    if timestamp == "Eviction":  # The younger Job must be created in an earlier second than the eviction.
-        queues.next_second()
-    evicted = queues.running(queue, 2)
-    queues.close(queue)  # A third Job that took the quota meanwhile would race a timeout of its own.
+    queue = queues.create(0, queueingStrategy="StrictFIFO")
+    evicted = queues.submit(queue, 2)
+    queues.workload(evicted)
     queues.next_second()
     younger = queues.submit(queue, 2)
     with kube.step("The first Job times out, and rejoins the queue"), queues.held(younger):
+        queues.raise_quota(queue, 2)
+        queues.shows(evicted, "Admitted", True)
+        queues.close(queue)  # A third Job that took the quota meanwhile would race a timeout of its own.
         queues.evicted(evicted, "PodsReadyTimeout", after=timers.timeout)
         queues.shows(evicted, "Requeued", True, "BackoffFinished", after=timers.backoff)
     winner = younger if timestamp == "Eviction" else evicted
