@@ -67,7 +67,7 @@ class Redactor:
 
 def redactor_for(target: "Target | None") -> Redactor:
     """One that knows the secrets that the operator was started with, and may print."""
-    sources = [os.environ, *(each.env for each in target.configurations.values())] if target else [os.environ]
+    sources = [dict(os.environ), *(each.env for each in (target.configurations.values() if target else ()))]
     if target and target.file.run.process:
         sources.append(target.file.run.process.env)
     redactor = Redactor()
