@@ -81,7 +81,8 @@ def with_plugin(kube, folder, *answers):
     return client_for(folder / "config")
 
 
-def test_an_exec_plugin_is_asked_again_when_its_token_expires(kube, client, tmp_path):
+def test_an_exec_plugin_is_asked_again_when_its_token_expires(kube, client, tmp_path, monkeypatch):
+    monkeypatch.setattr("kubeproof.api.connection._TOKEN_CHECK_SECONDS", 0)
     old = {"token": token_for(kube, client, "old"), "expirationTimestamp": "2001-01-01T00:00:00Z"}
     new = {"token": token_for(kube, client, "new"), "expirationTimestamp": "2999-01-01T00:00:00Z"}
     renewing = with_plugin(kube, tmp_path, *[old] * 4, new, old)

@@ -1,6 +1,8 @@
 """Authenticated HTTP to one API server, with the retries that are safe."""
 
+import importlib
 import json
+import math
 import ssl
 import threading
 import time
@@ -16,6 +18,8 @@ from kubeproof.errors import BadInput
 
 _ATTEMPTS = 8
 _RETRY_SECONDS = 60
+# The library renews a token minutes before it expires, and spends a fifth of a request's CPU on each look at it.
+_TOKEN_CHECK_SECONDS = 1
 _TIMEOUT = urllib3.Timeout(connect=5, read=70)  # The server itself gives up on a request after 60 s.
 # A failed connect sent nothing, so any verb may try again; a lost reply is safe to repeat only for a read.
 _TRANSPORT_RETRIES = urllib3.Retry(
@@ -36,6 +40,11 @@ class Connection:
         self._credentials_lock = threading.Lock()
         self._load()
 
+    @staticmethod
+    def prepare() -> None:
+        """Import the client library now, and not at the first connection."""
+        importlib.import_module("kubernetes")
+
     def _load(self) -> None:
         # The library takes half a second to import, which commands that never connect should not pay.
         from kubernetes import client, config
@@ -53,14 +62,18 @@ class Connection:
         if urlsplit(configuration.host).hostname in ("127.0.0.1", "::1", "localhost"):
             configuration.no_proxy = "*"  # As kubectl does, whatever HTTPS_PROXY says.
         self.configuration = configuration
+        self._authorization: str | None = None
+        self._token_checked = -math.inf
         self.server: str = configuration.host
         self._pool: urllib3.PoolManager = RESTClientObject(configuration).pool_manager
 
     def authorization(self) -> str | None:
         """The Authorization header, renewed by the library if it is about to expire."""
         with self._credentials_lock:
-            header: str | None = self.configuration.get_api_key_with_prefix("BearerToken")
-        return header
+            if time.monotonic() - self._token_checked >= _TOKEN_CHECK_SECONDS:
+                self._authorization = self.configuration.get_api_key_with_prefix("BearerToken")
+                self._token_checked = time.monotonic()
+            return self._authorization
 
     @property
     def http_proxy(self) -> str | None:

@@ -7,8 +7,6 @@ from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from faker import Faker
-
 from kubeproof.kube.context import SpecContext
 from kubeproof.kube.expectations import Expectations
 from kubeproof.kube.faults import injected
@@ -17,6 +15,8 @@ from kubeproof.kube.operator import Operator
 from kubeproof.kube.pods import Pods
 
 if TYPE_CHECKING:
+    from faker import Faker
+
     from kubeproof.scheduling import Scheduler
 
 
@@ -37,8 +37,10 @@ class Kube(Expectations):
         self._names: set[str] = set()
 
     @cached_property
-    def faker(self) -> Faker:
+    def faker(self) -> "Faker":
         """Seeded from the run's seed and the spec's id."""
+        from faker import Faker
+
         faker = Faker()
         faker.seed_instance(self._context.seed)
         return faker

@@ -160,7 +160,9 @@ class Worker:
         capture = self._config.pluginmanager.get_plugin("capturemanager")
         # The supervisor inherits our standard error, to show its progress while it starts.
         with capture.global_and_fixture_disabled() if capture else nullcontext():
-            return join(self._run.id, self._owner, settings)
+            folder = join(self._run.id, self._owner, settings)
+        Connection.prepare()  # While the cluster starts.
+        return folder
 
 
 def _skip_if_unsuited(item: pytest.Item, spec: Spec, facts: Facts) -> None:

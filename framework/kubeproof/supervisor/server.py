@@ -4,7 +4,7 @@ import contextlib
 import logging
 import threading
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from multiprocessing.connection import Connection, Listener
 from typing import Any
 
@@ -139,11 +139,11 @@ class Server:
 
     def _welcome(self, request: Acquire) -> None:
         if environment := self._environment:
-            operator, crashed = environment.facts.operator, isinstance(self._fault, OperatorExited)
+            operator, crashed = environment.operator, isinstance(self._fault, OperatorExited)
             # On a kept cluster each run gets a new process, or it would test the build from before the last edit.
-            if not self._runs and operator and (crashed or operator.run_as == "process"):
-                environment.stop_operator()
-                environment.forget_builds()
+            if not self._runs and operator and (crashed or operator.facts.run_as == "process"):
+                operator.stop()
+                operator.forget_builds()
                 self._fault = None if crashed else self._fault
             environment.heartbeats.begin(request.run)
         self._runs[request.run] = _Run(request.owner)
@@ -193,12 +193,13 @@ class Server:
         if isinstance(request, SetOperator):
             if request.running:
                 self._run_operator(lease.configuration)
-            else:
-                environment.stop_operator()
+            elif environment.operator:
+                environment.operator.stop()
             return None
+        assert environment.operator
         assert environment.proxy
         if isinstance(request, Arm):
-            return environment.proxy.arm(lease.spec, request.fault, environment)
+            return environment.proxy.arm(lease.spec, request.fault, environment.operator)
         if isinstance(request, ReadTraffic):
             return environment.proxy.traffic(lease.spec, request.quiet, request.patience, request.at_least)
         assert isinstance(request, Lift)
@@ -219,7 +220,8 @@ class Server:
         if request.export_logs_to:
             with contextlib.suppress(KubeproofError, OSError):  # Whatever was written is still of use.
                 environment.cluster.export_logs(request.export_logs_to)
-        facts = environment.facts_with_digest()
+        operator = environment.operator
+        facts = replace(environment.facts, operator=operator.facts_with_digest() if operator else None)
         return Farewell(facts, run.kept_specs if run else 0, (self._fault and str(self._fault)) or None)
 
 
