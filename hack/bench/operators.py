@@ -65,8 +65,8 @@ def queueing() -> Iterator[Figure]:
 
 
 def _ginkgo_seconds(binary: Path, kubeconfig: Path) -> float:
-    options = [f"-kubeconfig={kubeconfig}", f"-ginkgo.focus={GINKGO_SPEC}", "-ginkgo.json-report=ginkgo.json"]
-    output_of(binary, *options)
+    options = [f"-ginkgo.focus={GINKGO_SPEC}", "-ginkgo.json-report=ginkgo.json", "-ginkgo.no-color"]
+    output_of(binary, *options, KUBECONFIG=str(kubeconfig))
     [suite] = json.loads(Path("ginkgo.json").read_text())
     for spec in suite["SpecReports"]:
         if spec["LeafNodeType"] == "It" and spec["State"] == "passed":

@@ -1,6 +1,7 @@
 """Running kubeproof as a user would, in a scratch folder."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -19,9 +20,9 @@ class Broken(Exception):
     """What was to be measured did not work, so there is no figure."""
 
 
-def output_of(program: str | Path, *arguments: object) -> str:
+def output_of(program: str | Path, *arguments: object, **variables: str) -> str:
     command = [str(each) for each in (PROGRAMS / program, *arguments)]
-    done = subprocess.run(command, capture_output=True, text=True)
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | variables)
     if done.returncode:
         raise Broken(f"{' '.join(command)} ended with status {done.returncode}\n{done.stdout}{done.stderr}")
     return done.stdout

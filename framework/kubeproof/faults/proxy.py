@@ -98,7 +98,7 @@ class Proxy:
         server = web.Server(relay.answer, handler_cancellation=True, access_log=None, auto_decompress=False, **limits)
         self._runner = web.ServerRunner(server, shutdown_timeout=0.01)
         await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0, ssl_context=self._tls).start()
+        await web.TCPSite(self._runner, "127.0.0.1", 0, ssl_context=self._tls, backlog=4096).start()
         self.url = f"https://127.0.0.1:{self._runner.addresses[0][1]}"
 
     async def _close(self) -> None:

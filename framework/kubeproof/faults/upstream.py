@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
+from contextlib import nullcontext
 from typing import cast
 
 import aiohttp
@@ -10,6 +11,7 @@ from multidict import CIMultiDict
 from yarl import URL
 
 from kubeproof.api import Connection
+from kubeproof.faults.turnstile import Turnstile
 
 _NOT_PASSED_ON = {"authorization", "connection", "content-length", "host", "keep-alive", "transfer-encoding"}
 
@@ -23,6 +25,7 @@ class Upstream:
         self._connection = connection
         self._tls = connection.tls_context()
         self._name = connection.configuration.tls_server_name
+        self._turnstile = Turnstile()
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, ssl=self._tls),
             timeout=aiohttp.ClientTimeout(sock_connect=5),
@@ -34,16 +37,18 @@ class Upstream:
 
     async def send(self, incoming: web.BaseRequest, body: bytes) -> aiohttp.ClientResponse:
         headers = self._headers(incoming)
-        if incoming.method != "GET":  # The answer to a write is read on its way.
+        is_write = incoming.method != "GET"
+        if is_write:  # Its answer is read on the way.
             headers.popall("Accept-Encoding", None)
-        return await self._session.request(
-            incoming.method,
-            self._url(incoming),
-            data=body or None,
-            headers=headers,
-            allow_redirects=False,
-            server_hostname=self._name,
-        )
+        async with self._turnstile.place() if is_write else nullcontext():
+            return await self._session.request(
+                incoming.method,
+                self._url(incoming),
+                data=body or None,
+                headers=headers,
+                allow_redirects=False,
+                server_hostname=self._name,
+            )
 
     async def tunnel(self, incoming: web.BaseRequest) -> None:
         """Pass bytes both ways until either side closes, for exec, port-forward and WebSocket watches."""

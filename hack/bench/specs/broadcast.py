@@ -6,7 +6,7 @@ import pytest
 from kubeproof.api import Client, Connection, Watch, dig
 from kubeproof.testers.broadcastjob import BroadcastJobTester, finished
 
-PATIENCE = 300
+PATIENCE = 120
 
 
 @pytest.mark.parametrize("nodes", [10, 100, 1000], ids=["warm-up", "small", "large"])
