@@ -2,6 +2,7 @@ import pytest
 
 from kubeproof.api import condition, name_of, reference
 from kubeproof.errors import BadInput
+from kubeproof.nodes.kubelet import between_beats
 from tests.samples import pod
 
 RUNNING = {"status": {"phase": "Running"}}
@@ -98,3 +99,8 @@ def test_kubernetes_own_job_controller_accepts_the_simulation(kube):
     template = {"spec": pod(command=["sleep", "0"])["spec"]}
     job = kube.create(reference("batch/v1", "Job", "job") | {"spec": {"completions": 2, "template": template}})
     kube.eventually(job).has({"status": {"succeeded": 2, "conditions": [{"type": "Complete", "status": "True"}]}})
+
+
+@pytest.mark.parametrize(("nodes", "grace", "seconds"), [(3, 40, 10), (3, 3600, 10), (1000, 40, 20), (1000, 3600, 100)])
+def test_many_nodes_beat_less_often_and_still_within_the_clusters_grace(nodes, grace, seconds):
+    assert between_beats(nodes, grace) == seconds

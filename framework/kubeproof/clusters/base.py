@@ -9,6 +9,8 @@ from typing import Protocol
 from kubeproof.api import Client
 from kubeproof.settings import Settings
 
+STOCK_NODE_GRACE_SECONDS = 40  # 50 since Kubernetes 1.32.
+
 
 @dataclass(frozen=True)
 class Site:
@@ -34,6 +36,8 @@ class Cluster(Protocol):
     disposable: bool
     """Whether it ends with its supervisor, so that nothing in it needs removing."""
     real_containers: bool
+    node_grace_seconds: int
+    """How long a node may go without a heartbeat."""
     host_address: str | None
     """Where the API server can reach this machine, if that is known."""
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from kubeproof.api import ApiError, Client, Connection, dig
-from kubeproof.clusters.base import Site
+from kubeproof.clusters.base import STOCK_NODE_GRACE_SECONDS, Site
 from kubeproof.clusters.kubeconfig import chosen_entries, write_kubeconfig
 from kubeproof.errors import BadInput, EnvironmentFault
 from kubeproof.nodes.manifest import is_simulated
@@ -26,6 +26,7 @@ class ExistingCluster:
     kind = "existing"
     disposable = False
     real_containers = True
+    node_grace_seconds = STOCK_NODE_GRACE_SECONDS
     host_address: str | None = None
 
     def __init__(self, site: Site) -> None:

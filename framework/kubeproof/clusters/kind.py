@@ -11,7 +11,7 @@ from pathlib import Path
 
 from kubeproof.api import Client, Connection, Object, condition, dig, name_of
 from kubeproof.api.documents import to_yaml
-from kubeproof.clusters.base import Site
+from kubeproof.clusters.base import STOCK_NODE_GRACE_SECONDS, Site
 from kubeproof.errors import EnvironmentFault
 from kubeproof.nodes.manifest import has_not_ready_taint, is_simulated
 from kubeproof.system import binaries
@@ -44,6 +44,7 @@ def why_not_kind() -> str | None:
 class KindCluster:
     kind = "kind"
     real_containers = True
+    node_grace_seconds = STOCK_NODE_GRACE_SECONDS
     host_address: str | None = None
 
     def __init__(self, site: Site) -> None:

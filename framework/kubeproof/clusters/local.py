@@ -33,6 +33,7 @@ class LocalCluster:
     kind = "local"
     disposable = True
     real_containers = False
+    node_grace_seconds = 3600  # On a busy machine, late heartbeats must not cost a spec its nodes.
     host_address: str | None = "127.0.0.1"
 
     def __init__(self, site: Site) -> None:
@@ -100,6 +101,7 @@ class LocalCluster:
         self._launch(
             "kube-controller-manager",
             *common,
+            f"--node-monitor-grace-period={self.node_grace_seconds}s",
             "--root-ca-file=tls/ca.crt",
             "--service-account-private-key-file=tls/service-accounts.key",
         )

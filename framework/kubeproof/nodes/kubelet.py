@@ -30,11 +30,13 @@ from kubeproof.nodes.manifest import START, healthy_conditions
 from kubeproof.nodes.script import script_of
 
 _HEARTBEAT_SECONDS = 10
+_HEARTBEATS_A_SECOND = 10  # Those of 1,000 nodes would otherwise take a third of a small API server's time.
 _KILLED_BY_SIGTERM = 143
 
 
 class SimulatedKubelet:
-    def __init__(self, client: Client, name: str) -> None:
+    def __init__(self, client: Client, name: str, node_grace_seconds: float) -> None:
+        self._grace_seconds = node_grace_seconds
         self._client = client.named("kubeproof-kubelet")
         self._nodes = Cache(self._client, "v1/Node", labels=f"{labels.SIMULATOR}={name}")
         self._pods = Cache(self._client, "v1/Pod", fields="spec.nodeName!=")
@@ -43,6 +45,7 @@ class SimulatedKubelet:
         self._pods.listen(self._on_pod)
         self._pod_work: WorkQueue[Key] = WorkQueue(self._sync_pod, _log_failure)
         self._heartbeats: WorkQueue[str] = WorkQueue(self._beat, _log_failure)
+        self._node_count = 0
         self._stranded: set[str] = set()
         # The API keeps whole seconds, too coarse for `sleep 0.5`: when each state of each container began.
         self._since: dict[str, dict[tuple[str, int, str], float]] = {}
@@ -61,9 +64,11 @@ class SimulatedKubelet:
     def _on_node(self, event: Event) -> None:
         pods = self._pods.by(_node_name, name_of(event.object))
         if event.deleted:
+            self._node_count -= 1
             self._stranded.update(uid_of(pod) for pod in pods)
         elif event.previous is None:
-            self._heartbeats.add(name_of(event.object), after=_HEARTBEAT_SECONDS)
+            self._node_count += 1
+            self._heartbeats.add(name_of(event.object), after=between_beats(self._node_count, self._grace_seconds))
         for pod in pods:
             self._pod_work.add(key_of(pod))
 
@@ -145,7 +150,11 @@ class SimulatedKubelet:
         )
         if dig(condition(node, "Ready"), "status") == "Unknown":  # Beats were missed, as when the machine sleeps.
             self._client.patch(node, {"status": {"conditions": healthy_conditions()}}, "status")
-        return _HEARTBEAT_SECONDS
+        return between_beats(self._node_count, self._grace_seconds)
+
+
+def between_beats(nodes: int, grace_seconds: float) -> float:
+    return min(max(_HEARTBEAT_SECONDS, nodes / _HEARTBEATS_A_SECOND), grace_seconds / 2)
 
 
 def _is_welcome(pod: Object, node: Object) -> bool:

@@ -38,7 +38,7 @@ class Environment:
         self.client = self.cluster.start()
         self.heartbeats = site.exits.enter_context(heartbeat.Heartbeats(self.client))
         self.heartbeats.begin(site.name, target.name if target else "")
-        site.exits.enter_context(SimulatedKubelet(self.client, site.name))
+        site.exits.enter_context(SimulatedKubelet(self.client, site.name, self.cluster.node_grace_seconds))
         if not self.cluster.disposable:
             site.exits.callback(leftovers.remove_stranded_pods, self.client, [site.name])
         self._remove_at_exit(f"{labels.RUN}={site.name}")

@@ -8,6 +8,11 @@ ROUNDS = 1000
 def test_proxy(kube, record_property):
     folder = kube.kubeconfig.parent
     proxied, direct = (Client(Connection(folder / name)) for name in ("operator/kubeconfig", "upstream-kubeconfig"))
+    role = {"kind": "ClusterRole", "name": "cluster-admin"}
+    account = {"kind": "ServiceAccount", "namespace": "kubeproof-system", "name": "kubeproof-operator"}
+    kube.create(
+        reference("rbac.authorization.k8s.io/v1", "RoleBinding", "all") | {"roleRef": role, "subjects": [account]}
+    )
     spec = {"schedulerName": "none", "containers": [{"name": "main", "image": kube.workload_image}]}
     pods = [kube.create(reference("v1", "Pod", f"pod-{number}") | {"spec": spec}) for number in range(20)]
     requests = {
