@@ -22,6 +22,8 @@ USES_KUBE = "def test_it(kube):\n    assert kube.namespace\n"
 )
 def test_it_is_named_in_a_short_message(project, arguments, status, message):
     project.write("test_it.py", USES_KUBE)
+    if "--kubernetes-version=1.20" in arguments:
+        project.env.pop("KUBEBUILDER_ASSETS", None)  # Binaries that the user gives may be of any age.
     finished = project.kubeproof(*arguments).expect(status, message)
     assert len(finished.output.splitlines()) <= 12, finished.output
     assert project.run_folders() == []

@@ -19,6 +19,7 @@ def folder(project):
 
 
 def test_the_walk_through(folder):
+    folder.env.pop("KUBEBUILDER_ASSETS", None)  # The page shows the score plugins of the default version.
     _, *command = shlex.split(blocks_in(PAGE, "sh")[0])
     assert folder.kubeproof(*command).expect(0).stdout == blocks_in(PAGE, "text")[0]
     assert (folder.processes(), folder.run_folders()) == ([], [])
