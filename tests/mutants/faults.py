@@ -63,6 +63,7 @@ MUTANTS = {
             {"BJ-21": "The late job fails at its deadline"},
             control="BJ-22",
             fault="kill at silence 1",
+            timeout_scale=2,
         ),
         Mutant(
             "status-write-never-retried",

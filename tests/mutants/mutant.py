@@ -19,6 +19,8 @@ class Mutant:
     """A spec that must still pass, as an operator that does nothing proves nothing."""
     fault: str | None = None
     """As `--fault` takes it, for a bug that its whole suite must pass without that fault."""
+    timeout_scale: int = 1
+    """Above 1 if the bug shows only when the operator restarts within one of the spec's timers."""
 
     def plant(self, folder):
         """Copy the operator into the folder with this bug in it, and return the copy's target file."""

@@ -35,7 +35,7 @@ class Verdict:
 
 def try_bug(suite, mutant, spec_ids):
     focus = "--focus=^(" + "|".join(map(re.escape, [*mutant.fails, mutant.control])) + ")$"
-    fault = [f"--fault={mutant.fault}"] if mutant.fault else []
+    fault = [f"--fault={mutant.fault}", f"--timeout-scale={mutant.timeout_scale}"] if mutant.fault else []
     with tempfile.TemporaryDirectory() as scratch:
         target = mutant.plant(Path(scratch))
         try:
