@@ -96,3 +96,9 @@ def test_when_the_supervisor_is_killed_too_the_next_run_removes_the_orphans_and_
     etcd.kill()
     finish(survivor).expect(3, "the local cluster broke: etcd was killed by signal 9")
     assert_nothing_is_left(project)
+
+
+@pytest.mark.parametrize("selection", [["--shard=1/36"], ["--focus=^BJ-33$"]])
+def test_a_suite_on_workers_leaves_no_temporary_file(project, selection):
+    project.run("broadcastjob", "-n2", *selection).expect(0)
+    assert list(project.scratch.iterdir()) == []

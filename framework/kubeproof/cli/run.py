@@ -49,11 +49,14 @@ def main(arguments: Namespace) -> int:
     options = ["--no-header", "-rN", f"-n{workers}", "--maxschedchunk=1", *settings.flags(prefix="kube-")]
     if not paths and not arguments.after_dashes:  # Each worker would import every plugin that is installed.
         options += [*ONLY_OUR_PLUGIN, "-pxdist"]
+        folder = RunFolder(new_run_id())
+        os.environ[STARTED_RUN] = folder.run
+        if workers:  # For them pytest makes a temporary folder, which it would keep.
+            folder.create()
+            options.append(f"--basetemp={folder.path / 'pytest'}")
         if not settings.focus and not settings.skip:  # Sure to need its cluster, which can start while pytest does.
-            run = new_run_id()
             start = _start_afresh if arguments.for_certificate else join
-            start(run, Identity.of(os.getpid()), dataclasses.replace(settings, target=str(target.path)))
-            os.environ[STARTED_RUN] = run
+            start(folder.run, Identity.of(os.getpid()), dataclasses.replace(settings, target=str(target.path)))
     if arguments.for_certificate:
         options += ["-mnot real_containers", "--color=no"]
     os.execv(sys.executable, [sys.executable, "-P", "-m", "pytest", *selection, *options, *arguments.after_dashes])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 PREFIX = "kubeproof-run-"
 STARTED_RUN = "_KUBEPROOF_STARTED_RUN"
-"""The environment variable by which `kubeproof run` hands pytest a run whose supervisor it has started."""
+"""The environment variable by which `kubeproof run` hands pytest a run that it has begun to set up."""
 
 
 def new_run_id() -> str:
