@@ -122,9 +122,9 @@ MUTANTS = {
                 (QUEUEING, "        self._wake_owner(event.object)\n", FORGETS_HAVING_ASKED),
                 (QUEUEING, "        if priority is not None:\n", ASKS_ONCE),
             ],
-            {"Q-03": "wanted 1, seen 0"},
-            control="Q-02",
-            fault="timeout at create workloads 1",
+            {"Q-07": "wanted 1, seen 0"},
+            control="Q-03",  # It has one Workload: any spec that reaches the fault loses one.
+            fault="timeout at create workloads 2",
         ),
     ],
 }
