@@ -48,3 +48,15 @@ def network_plugin(image):
         "metadata": {"name": "network-plugin", "namespace": "kube-system"},
         "spec": {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": spec}},
     }
+
+
+def workload(kind, replicas, name="web", **container):
+    labels = {"app": name}
+    spec = {"containers": [{"name": "main", "image": "busybox", **container}]}
+    template = {"metadata": {"labels": labels}, "spec": spec}
+    return {
+        "apiVersion": "apps/v1",
+        "kind": kind,
+        "metadata": {"name": name},
+        "spec": {"replicas": replicas, "selector": {"matchLabels": labels}, "template": template},
+    }

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from kubeproof.api import ApiError, Object
     from kubeproof.debug.dump import Dump
+    from kubeproof.expect.matching import exactly
     from kubeproof.expect.subjects import Selection
     from kubeproof.kube.kube import Kube
     from kubeproof.plugin.marker import conformance
     from kubeproof.suites import Feature, Level, Suite
 
-__all__ = ["ApiError", "Dump", "Feature", "Kube", "Level", "Object", "Selection", "Suite", "conformance"]
+__all__ = ["ApiError", "Dump", "Feature", "Kube", "Level", "Object", "Selection", "Suite", "conformance", "exactly"]
 
 # Every pytest run on the machine imports this package, so its names load on first use.
 _HOMES = {
@@ -24,6 +25,7 @@ _HOMES = {
     "Selection": "expect.subjects",
     "Suite": "suites",
     "conformance": "plugin.marker",
+    "exactly": "expect.matching",
 }
 
 if not TYPE_CHECKING:

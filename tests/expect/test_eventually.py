@@ -2,7 +2,7 @@ import pytest
 
 from kubeproof.errors import BadInput
 from kubeproof.expect.failure import ExpectationFailed
-from tests.samples import config_map, definition, pod
+from tests.samples import config_map, definition, pod, workload
 
 
 def test_a_state_that_has_already_passed_still_counts(kube, client):
@@ -104,3 +104,37 @@ def test_checks_that_could_not_fail_are_refused(kube):
     checks.exists()
     with pytest.raises(BadInput, match="unknown timeout 'soon'"):
         kube.eventually(made, timeout="soon").exists()
+
+
+def test_none_is_not_met_by_the_time_before_there_were_any(kube):
+    replica_set = kube.create(workload("ReplicaSet", 2))
+    pods = kube.select("Pod", owner=replica_set)
+    kube.eventually(replica_set).has({"status": {"readyReplicas": 2}})
+    for check in (
+        lambda checks: checks.count(0),
+        lambda checks: checks.at_most(1),
+        lambda checks: checks.count(0, {"status": {"phase": "Running"}}),
+        lambda checks: checks.satisfies(lambda found: all("deletionTimestamp" in each["metadata"] for each in found)),
+    ):
+        with pytest.raises(ExpectationFailed, match="before the spec's last write"):
+            check(kube.eventually(pods, timeout=0))
+    kube.eventually(pods).at_least(1, {"status": {"phase": "Pending"}})
+
+
+def test_what_a_write_has_ended_does_not_count_although_it_outlasted_the_write(kube):
+    deployment = kube.create(workload("Deployment", 1))
+    kube.eventually(deployment).has({"status": {"readyReplicas": 1}})
+    kube.patch(deployment, {"spec": {"replicas": 0}})
+    kube.eventually(kube.select("Pod", ancestor=deployment)).count(0)
+    kube.eventually(deployment).has({"status": {"readyReplicas": 0}})
+    with pytest.raises(ExpectationFailed):
+        kube.eventually(deployment, timeout=0).has({"status": {"readyReplicas": 1}})
+
+
+def test_a_function_need_not_cope_with_states_that_the_wait_does_not_cover(kube):
+    def the_only_one_is_opaque(secrets):
+        [secret] = secrets
+        assert secret["type"] == "Opaque"
+
+    kube.create(config_map("secret") | {"kind": "Secret"})
+    kube.eventually(kube.select("Secret")).satisfies(the_only_one_is_opaque)

@@ -1,9 +1,10 @@
 import contextlib
+import threading
 
 import pytest
 
 from kubeproof.api import reference
-from kubeproof.errors import EnvironmentFault
+from kubeproof.errors import BadInput, EnvironmentFault
 from kubeproof.expect.failure import ExpectationFailed
 from tests.samples import config_map, definition, placed
 
@@ -85,3 +86,115 @@ def test_a_gap_in_the_history_is_an_error_and_never_a_pass(kube):
         stream.watch._open = from_long_ago
         stream.watch._response.shutdown()
         kube.quiet("reaction")
+
+
+def test_closing_a_block_writes_nothing(kube, monkeypatch):
+    made, methods = kube.create(config_map("map")), set()
+    send = kube._client.connection.send
+
+    def noting(method, *arguments, **options):
+        methods.add(method)
+        return send(method, *arguments, **options)
+
+    monkeypatch.setattr(kube._client.connection, "send", noting)
+    with kube.always(made).exists(), kube.always(kube.select("ConfigMap")).at_least(1):
+        pass
+    assert methods == {"GET"}
+
+
+def test_an_object_that_came_and_went_while_the_watch_lagged_is_caught(kube, client):
+    secrets = kube.select("Secret")
+    [stream] = [each for each in kube._history.streams.values() if each.resource.kind == "Secret"]
+    deliver, replay, has_replayed = stream.watch._deliver, stream.watch.undelivered, threading.Event()
+
+    def late(*event):
+        has_replayed.wait(60)
+        deliver(*event)
+
+    def undelivered():
+        try:
+            return replay()
+        finally:
+            has_replayed.set()
+
+    stream.watch._deliver, stream.watch.undelivered = late, undelivered
+    with pytest.raises(ExpectationFailed, match="Secret brief"), kube.always(secrets).count(0):
+        client.delete(client.create(placed(config_map("brief") | {"kind": "Secret"}, kube.namespace)))
+
+
+@pytest.mark.parametrize("leaving", [KeyError("expected"), pytest.skip.Exception("never mind")])
+def test_a_violation_outranks_an_exception_that_leaves_the_block(kube, client, leaving):
+    made = kube.create(config_map("map", state="good"))
+    with pytest.raises(ExpectationFailed, match="always"), kube.always(made).has({"data": {"state": "good"}}):  # noqa: PT012
+        flicker(client, made)
+        raise leaving
+    with pytest.raises(type(leaving)), kube.always(made).has({"data": {"state": "good"}}):
+        raise leaving
+
+
+def test_a_function_that_never_answers_proves_nothing(kube):
+    made = kube.create(config_map("map"))
+    with pytest.raises(BadInput, match=r"KeyError\('data'\) on every state"):  # noqa: SIM117
+        with kube.never(made).satisfies(lambda obj: obj["data"]["state"] == "bad"):
+            pass
+    with pytest.raises(BadInput, match="on every state"):  # noqa: SIM117
+        with kube.never(kube.select("Secret")).satisfies(lambda found: any(each["dta"] for each in found)):
+            kube.create(config_map("secret") | {"kind": "Secret"})
+    with kube.never(made).satisfies(lambda obj: obj["data"]["state"] == "bad"):
+        kube.patch(made, {"data": {"state": "good"}})
+
+
+def test_blocks_that_outlive_a_statement_fail_their_spec_once(warm_project):
+    warm_project.write(
+        "test_it.py",
+        """
+        import pytest
+
+        GOOD, BAD = {"data": {"state": "good"}}, {"data": {"state": "bad"}}
+
+        @pytest.fixture
+        def made(kube):
+            return kube.create({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "map"}, **GOOD})
+
+        @pytest.fixture
+        def guarded(kube, made):
+            with kube.always(made).has(GOOD):
+                yield made
+
+        @pytest.fixture
+        def forgetful(kube, made):
+            yield
+            kube.eventually(made)
+
+        def test_kept(guarded):
+            pass
+
+        def test_broken(kube, guarded):
+            kube.patch(guarded, BAD)
+
+        def test_fails_otherwise(guarded):
+            assert 1 == 2
+
+        def test_never_closed(kube, made):
+            kube.always(made).has(GOOD).__enter__()
+            kube.patch(made, BAD)
+
+        def test_caught_with_another_failure(kube, made):
+            with pytest.raises(AssertionError), kube.always(made).has(GOOD):
+                kube.patch(made, BAD)
+                assert 1 == 2
+
+        def test_forgotten_at_teardown(forgetful):
+            pass
+        """,
+    )
+    finished = warm_project.run("test_it.py").expect(1, "4 failed, 2 passed, 1 error")
+    assert "ValueError" not in finished.output
+    assert warm_project.outcomes == {
+        "test_kept": "passed",
+        "test_broken": "failed",
+        "test_fails_otherwise": "failed",
+        "test_never_closed": "failed",
+        "test_caught_with_another_failure": "failed",
+        "test_forgotten_at_teardown": "error",
+    }

@@ -1,10 +1,11 @@
 import itertools
+import json
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kubeproof.expect.matching import compare, matches
+from kubeproof.expect.matching import Match, compare, exactly, match
 
 KEYS = st.sampled_from("abc")
 VALUES = st.recursive(
@@ -13,6 +14,10 @@ VALUES = st.recursive(
     max_leaves=8,
 )
 FLAT = st.lists(st.dictionaries(KEYS, st.integers(0, 1), min_size=1), min_size=1, max_size=4)
+
+
+def matches(wanted, seen):
+    return match(wanted, seen) is Match.YES
 
 
 def thinned(value, random):
@@ -30,7 +35,15 @@ def test_a_value_holds_any_part_of_itself_in_any_order(value, random):
 
 @given(VALUES, VALUES)
 def test_the_explanation_agrees_with_the_verdict(wanted, seen):
-    assert all(field.matches for field in compare(wanted, seen)) == matches(wanted, seen)
+    assert min(field.match for field in compare(wanted, seen)) == match(wanted, seen)
+
+
+@given(VALUES, VALUES)
+def test_exactly_means_the_same_json(one, other):
+    assert matches(exactly(one), one)
+    texts = [json.dumps(each, sort_keys=True) for each in (one, other)]
+    if "[]" not in texts[0]:  # An empty list may be left out.
+        assert matches(exactly(one), other) == (texts[0] == texts[1])
 
 
 @given(FLAT, FLAT)
@@ -53,6 +66,13 @@ def test_lists_match_exactly_when_some_pairing_does(wanted, seen):
         ({"a": 1}, {"a": True}, False),
         ({"a": 1}, {"a": "1"}, False),
         ([1, 1], [1], False),
+        ({"a": {}}, {"a": {"b": 1}}, True),
+        ({"a": exactly({})}, {"a": {"b": 1}}, False),
+        ({"a": exactly({})}, {}, False),
+        ({"a": exactly([1, 2])}, {"a": [2, 1], "b": 3}, False),
+        ({"a": exactly([1, 2])}, {"a": [1, 2], "b": 3}, True),
+        ({"a": exactly([{"b": 1}])}, {"a": [{"b": 1, "c": 2}]}, False),
+        ({"a": "1"}, {"a": "1.0"}, False),
     ],
 )
 def test_the_edges(wanted, seen, expected):

@@ -3,7 +3,7 @@ import pytest
 from kubeproof.api import NotFound, name_of
 from kubeproof.api.documents import to_yaml
 from kubeproof.errors import BadInput
-from tests.samples import config_map
+from tests.samples import config_map, pod
 
 
 def test_create_takes_a_dict_text_or_a_path(kube, tmp_path):
@@ -40,3 +40,24 @@ def test_a_second_namespace_is_apart_from_the_first(kube):
     kube.create(config_map("map") | {"metadata": {"name": "map", "namespace": other}})
     assert name_of(kube.get("ConfigMap", "map", namespace=other)) == "map"
     assert kube.list(kube.select("ConfigMap", name="map")) == []
+
+
+def test_an_update_may_return_the_new_object_but_not_a_part_of_it(kube):
+    made = kube.create(config_map("map", a="1"))
+    assert kube.update(made, lambda fresh: fresh | {"data": {"a": "2"}})["data"] == {"a": "2"}
+    assert kube.update(made, lambda fresh: fresh.setdefault("data", {}))["data"] == {"a": "2"}
+    assert "data" not in kube.update(made, lambda fresh: fresh.pop("data"))
+    with pytest.raises(BadInput, match="only a part"):
+        kube.update(made, lambda fresh: {"data": {"a": "3"}})
+
+
+def test_a_change_that_the_server_would_ignore_is_refused(kube):
+    made = kube.create(pod(schedulerName="none"))
+    for write in (
+        lambda: kube.patch(made, {"status": {"phase": "Failed"}}),
+        lambda: kube.patch(made, [{"op": "replace", "path": "/status/phase", "value": "Failed"}]),
+        lambda: kube.update(made, lambda fresh: fresh["status"].update(phase="Failed")),
+        lambda: kube.update_status(made, lambda fresh: fresh["spec"].update(activeDeadlineSeconds=1)),
+    ):
+        with pytest.raises(BadInput, match="status of Pod pod"):
+            write()

@@ -43,11 +43,25 @@ class Discovery:
             api_version, _, bare = kind.rpartition("/")
             if api_version:
                 self._known |= {f"{api_version}/{each.kind}": each for each in self._in_version(api_version)}
-            elif found := self._by_bare_kind(bare):
-                self._known[kind] = found
+            else:
+                self._known[kind] = self.named(bare)[0]
             if kind not in self._known:
                 raise self._unknown(kind, bare)
         return self._known[kind]
+
+    def named(self, kind: str) -> list[Resource]:
+        """What a bare kind means now: the one group's that has it, or else the built-in one and then its namesakes."""
+        candidates = [each for each in self.served() if each.kind == kind and each.group != "events.k8s.io"]
+        if not candidates:
+            raise self._unknown(kind, kind)
+        candidates.sort(key=lambda each: "." in each.group)
+        if len(candidates) > 1 and "." in candidates[0].group:
+            raise UnknownKind(ambiguity(candidates))
+        return candidates
+
+    def has_status(self, resource: Resource) -> bool:
+        listed = self._read(_root(resource.api_version), "application/json").get("resources", [])
+        return any(each["name"] == f"{resource.plural}/status" for each in listed)
 
     def forget(self) -> None:
         self._known = {}
@@ -78,14 +92,6 @@ class Discovery:
             if "/" not in each["name"]
         ]
 
-    def _by_bare_kind(self, kind: str) -> Resource | None:
-        candidates = [each for each in self.served() if each.kind == kind]
-        built_in = [each for each in candidates if "." not in each.group]
-        if len(candidates) > 1 and not built_in:
-            choices = " or ".join(f"{each.api_version}/{kind}" for each in candidates)
-            raise UnknownKind(f"more than one group has a kind {kind}; say {choices}")
-        return next(iter(built_in or candidates), None)
-
     def _unknown(self, kind: str, bare: str) -> UnknownKind:
         served = {each.kind.lower(): each for each in reversed(self.served())}
         close = difflib.get_close_matches(bare.lower(), served, n=1, cutoff=0.8)
@@ -93,6 +99,11 @@ class Discovery:
         if close:
             hint = f"did you mean {served[close[0]].api_version}/{served[close[0]].kind}?"
         return UnknownKind(f"the cluster serves no kind {kind}; {hint}")
+
+
+def ambiguity(candidates: list[Resource]) -> str:
+    choices = " or ".join(f"{each.api_version}/{each.kind}" for each in candidates)
+    return f"more than one group has a kind {candidates[0].kind}; say {choices}"
 
 
 def _root(api_version: str) -> str:

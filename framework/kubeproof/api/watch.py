@@ -3,7 +3,7 @@
 import contextlib
 import json
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,8 +11,8 @@ import urllib3
 
 from kubeproof.api.client import Client
 from kubeproof.api.discovery import Resource
-from kubeproof.api.errors import Gone, Unreachable, refusal
-from kubeproof.api.objects import Object, uid_of, version_of
+from kubeproof.api.errors import Forbidden, Gone, Unreachable, refusal
+from kubeproof.api.objects import Object, namespace_of, uid_of, version_of
 from kubeproof.errors import KubeproofError
 
 _WATCH_SECONDS = 300
@@ -74,9 +74,32 @@ class Watch:
         return self._client.list(self.resource, *self._scope)
 
     def undelivered(self) -> list[Event]:
-        """What the server still has to send, found by replaying from this watch's position for one second."""
-        response = self._open(self._version, seconds=1)
-        return [Event(obj, None, type_ == "DELETED") for type_, obj in self._read(response) if type_ != "BOOKMARK"]
+        """What the server still has to send. Call it after `snapshot`, which freshens its cache.
+
+        A quiet watch does not say how far it has got, and a write that made it say so could wake an operator. So
+        this replays the kind's changes in all namespaces up to the version of the server's cache. Where no change
+        has that version, the replay ends with the next change, or after one second.
+        """
+        namespace, start = self._scope[0], self._version
+        query = {"resourceVersion": "0", "fieldSelector": "metadata.name=kubeproof-no-such-object"}
+        cached = self._client.call(
+            "GET", self.resource.path(namespace), what=f"list {self.resource.plural}", query=query
+        )
+        end = cached["metadata"].get("resourceVersion", "")
+        if 0 < _ordinal(end) <= _ordinal(start):
+            return []
+        try:
+            response = self._open(start, seconds=1, everywhere=True)
+        except Forbidden:
+            response = self._open(start, seconds=1)
+        events = []
+        with contextlib.closing(self._read(response)) as replayed:
+            for type_, obj in replayed:
+                if type_ != "BOOKMARK" and namespace in (None, namespace_of(obj)):
+                    events.append(Event(obj, None, type_ == "DELETED"))
+                if 0 < _ordinal(end) <= _ordinal(version_of(obj)):
+                    break
+        return events
 
     def _list(self) -> None:
         items, version = self._client.snapshot(self.resource, *self._scope)
@@ -124,8 +147,8 @@ class Watch:
             self._on_events([Event(obj, previous, type_ == "DELETED")])
         self._version = version_of(obj)
 
-    def _open(self, version: str, seconds: int) -> urllib3.BaseHTTPResponse:
-        namespace, labels, fields = self._scope
+    def _open(self, version: str, seconds: int, *, everywhere: bool = False) -> urllib3.BaseHTTPResponse:
+        namespace, labels, fields = (None, *self._scope[1:]) if everywhere else self._scope
         query = {
             "watch": "true",
             "resourceVersion": version,
@@ -137,7 +160,7 @@ class Watch:
         what = f"watch {self.resource.plural}"
         return self._client.stream(self.resource.path(namespace), what=what, query=query, patience=seconds + 30)
 
-    def _read(self, response: urllib3.BaseHTTPResponse) -> Iterator[tuple[str, Object]]:
+    def _read(self, response: urllib3.BaseHTTPResponse) -> Generator[tuple[str, Object]]:
         what = f"watch {self.resource.plural}"
         try:
             for line in response:
@@ -150,6 +173,11 @@ class Watch:
             raise Unreachable(f"the connection broke during {what}: {error}") from None
         finally:
             response.close()
+
+
+def _ordinal(version: str) -> int:
+    """The versions of one kind are ordered. Only an aggregated API may have ones that are not numbers."""
+    return int(version) if version.isdecimal() else 0
 
 
 def _trimmed(obj: Object) -> Object:

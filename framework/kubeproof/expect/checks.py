@@ -1,69 +1,171 @@
 """What can be asked of an object or a selection. `eventually`, `always` and `never` decide when."""
 
+import functools
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 from kubeproof.api import Object, describe, dig
+from kubeproof.api.schemas import Schema
 from kubeproof.errors import BadInput
-from kubeproof.expect.matching import compare, matches
-from kubeproof.expect.subjects import Filter, name_of_filter, passes
+from kubeproof.expect.functions import Answer, ask, title_of
+from kubeproof.expect.matching import Match, Place, compare
+from kubeproof.expect.subjects import Filter, Replay, match_filter, name_of_filter, refuse_malformed_filter
+from kubeproof.expect.subsets import refuse_malformed
 
 R = TypeVar("R")
+C = TypeVar("C", bound="_Checks[Any]")
+P = ParamSpec("P")
 Subset = Mapping[str, Any]
 _LISTED = 6
+
+
+@dataclass
+class Reading:
+    """One way to take a state in which some matches are stale or unsure: those below `least` do not count."""
+
+    least: Match
+    schema: Schema | None
+    doubts: list[tuple[Filter, Object]] = field(default_factory=list)
+    is_doubtful: bool = False
+    missing: LookupError | None = None
+    """What the function raised in place of an answer."""
+
+    def passes(self, filter_: Filter, obj: Object) -> bool:
+        found = match_filter(filter_, obj, self.schema)
+        if found in (Match.UNSURE, Match.STALE):
+            self.doubts.append((filter_, obj))
+        return self.accepts(found)
+
+    def ask(self, function: Callable[[Any], object], value: object) -> Answer:
+        try:
+            return ask(function, value)
+        except LookupError as error:  # Typically a status that is not there yet.
+            self.missing = error
+            return Answer(Match.NO, f"{type(error).__name__}: {error}")
+
+    def accepts(self, found: Match) -> bool:
+        self.is_doubtful |= found in (Match.UNSURE, Match.STALE)
+        return found >= self.least
+
+    def fields(self, subset: Subset, obj: Object) -> list[str]:
+        compared = compare(subset, obj, Place(self.schema, obj))
+        return [str(field) for field in sorted(compared, key=lambda field: field.match)]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    as_stored: bool
+    """Whether the check holds, taking the objects at their word."""
+    is_sure: bool
+    """Whether the unsure matches make no difference."""
+    is_current: bool
+    """Whether the stale ones make none."""
+    missing: LookupError | None
 
 
 @dataclass(frozen=True)
 class Check:
     claim: str
-    holds: Callable[[list[Object]], bool]
-    explain: Callable[[list[Object]], list[str]]
+    holds: Callable[[list[Object], Reading], bool]
+    describe: Callable[[list[Object], Reading], list[str]]
     """What was seen against what was wanted."""
     wanted: Subset | None = None
+    """Of the object, or of each."""
+    where: Filter | None = None
+
+    def judge(self, state: Replay) -> Verdict:
+        schema = state.selection.schema
+        reading = Reading(Match.STALE, schema)
+        as_stored = self.holds(state.members(), reading)
+
+        def is_the_same_from(least: Match) -> bool:
+            is_doubtful = reading.is_doubtful or state.doubted
+            return not is_doubtful or self.holds(state.members(least), Reading(least, schema)) == as_stored
+
+        return Verdict(as_stored, is_the_same_from(Match.UNSURE), is_the_same_from(Match.YES), reading.missing)
+
+    def explain(self, state: Replay) -> list[str]:
+        selection = state.selection
+        reading = Reading(Match.STALE, selection.schema)
+        lines = self.describe(state.members(), reading)
+        for obj in state.members(Match.UNSURE):
+            if obj["metadata"]["uid"] in state.doubted:
+                for filter_ in selection.filters:
+                    reading.passes(filter_, obj)
+                if any(scope(obj) is Match.UNSURE for scope in selection.scope):
+                    lines.append(f"{describe(obj)} may count too: one of its owners is gone, or cannot be read")
+        for filter_, obj in reading.doubts[:_LISTED]:
+            if filter_ is not self.wanted:
+                why = ask(filter_, obj).reason if callable(filter_) else reading.fields(filter_, obj)[0]
+                lines.append(f"{describe(obj)}: {why}")
+        return lines
 
 
-class ObjectChecks(Generic[R]):
-    def __init__(self, run: Callable[[Check], R]) -> None:
+class _Checks(Generic[R]):
+    def __init__(self, run: Callable[[Check], R], on_refusal: Callable[[], None]) -> None:
         self._run = run
+        self._on_refusal = on_refusal
 
+
+def _may_refuse(method: Callable[Concatenate[C, P], R]) -> Callable[Concatenate[C, P], R]:
+    """A check that was refused has said so, and is not reported again as forgotten."""
+
+    @functools.wraps(method)
+    def guarded(checks: C, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        __tracebackhide__ = True
+        try:
+            return method(checks, *args, **kwargs)
+        except BadInput:
+            checks._on_refusal()
+            raise
+
+    return guarded
+
+
+class ObjectChecks(_Checks[R]):
+    @_may_refuse
     def has(self, subset: Subset) -> R:
         """The object exists and holds at least these fields."""
         _refuse_empty(subset)
         return self._run(
             Check(
                 "have these fields",
-                lambda found: bool(found) and matches(subset, found[0]),
-                lambda found: _fields(subset, found[0]) if found else ["it does not exist"],
+                lambda found, reading: bool(found) and reading.passes(subset, found[0]),
+                lambda found, reading: reading.fields(subset, found[0]) if found else ["it does not exist"],
                 subset,
             )
         )
 
+    @_may_refuse
     def satisfies(self, check: Callable[[Object], object]) -> R:
         """The object exists, and the function's asserts pass or it returns true."""
+        _refuse_uncallable(check, "has")
+
+        def explain(found: list[Object], reading: Reading) -> list[str]:
+            return _objection(reading.ask(check, found[0]), "it does") if found else ["it does not exist"]
+
         return self._run(
             Check(
-                f"satisfy {_title(check)}",
-                lambda found: bool(found) and _objection(check, found[0]) is None,
-                lambda found: (
-                    (_objection(check, found[0]) or "it does").splitlines() if found else ["it does not exist"]
-                ),
+                f"satisfy {title_of(check)}",
+                lambda found, reading: bool(found) and reading.accepts(reading.ask(check, found[0]).match),
+                explain,
             )
         )
 
     def exists(self) -> R:
-        return self._run(Check("exist", bool, _listing))
+        return self._run(Check("exist", lambda found, _: bool(found), lambda found, _: _listing(found)))
 
     def gone(self) -> R:
-        return self._run(Check("be gone", lambda found: not found, _listing))
+        return self._run(Check("be gone", lambda found, _: not found, lambda found, _: _listing(found)))
 
 
-class SelectionChecks(Generic[R]):
-    def __init__(self, run: Callable[[Check], R]) -> None:
-        self._run = run
-
+class SelectionChecks(_Checks[R]):
+    @_may_refuse
     def count(self, number: int, where: Filter | None = None) -> R:
         """Exactly this many objects, or this many that pass a filter."""
+        if not isinstance(number, int | float) or number < 0 or number % 1:
+            raise BadInput(f"objects never number {number!r}; a count is a whole number, from 0 up")
         return self._counted(f"number {number}", lambda seen: seen == number, where)
 
     def at_most(self, number: int, where: Filter | None = None) -> R:
@@ -72,42 +174,46 @@ class SelectionChecks(Generic[R]):
     def at_least(self, number: int, where: Filter | None = None) -> R:
         return self._counted(f"number at least {number}", lambda seen: seen >= number, where)
 
+    @_may_refuse
     def each(self, subset: Subset) -> R:
         """There is at least one object, and all hold these fields."""
         _refuse_empty(subset)
 
-        def explain(found: list[Object]) -> list[str]:
-            odd = [obj for obj in found if not matches(subset, obj)] or found
-            lines = [f"{describe(obj)}: {line}" for obj in odd[:_LISTED] for line in _fields(subset, obj)]
+        def holds(found: list[Object], reading: Reading) -> bool:
+            return bool(found) and all(reading.passes(subset, obj) for obj in found)
+
+        def explain(found: list[Object], reading: Reading) -> list[str]:
+            odd = [obj for obj in found if match_filter(subset, obj, reading.schema) is not Match.YES] or found
+            lines = [f"{describe(obj)}: {line}" for obj in odd[:_LISTED] for line in reading.fields(subset, obj)]
             return lines or ["there are none"]
 
-        return self._run(
-            Check(
-                "each have these fields", lambda found: bool(found) and all(matches(subset, o) for o in found), explain
-            )
-        )
+        return self._run(Check("each have these fields", holds, explain, subset))
 
+    @_may_refuse
     def satisfies(self, check: Callable[[list[Object]], object]) -> R:
         """The function, given all the objects, passes its asserts or returns true."""
+        _refuse_uncallable(check, "each")
         return self._run(
             Check(
-                f"satisfy {_title(check)}",
-                lambda found: _objection(check, found) is None,
-                lambda found: [*(_objection(check, found) or "they do").splitlines(), *_listing(found)],
+                f"satisfy {title_of(check)}",
+                lambda found, reading: reading.accepts(reading.ask(check, found).match),
+                lambda found, reading: [*_objection(reading.ask(check, [*found]), "they do"), *_listing(found)],
             )
         )
 
+    @_may_refuse
     def _counted(self, claim: str, accepts: Callable[[int], bool], where: Filter | None) -> R:
-        def seen(found: list[Object]) -> int:
-            return len(found) if where is None else sum(passes(where, obj) for obj in found)
+        if where is not None:
+            refuse_malformed_filter(where)
 
-        return self._run(
-            Check(
-                claim if where is None else f"{claim} ({name_of_filter(where)})",
-                lambda found: accepts(seen(found)),
-                lambda found: [f"wanted {claim.removeprefix('number ')}, seen {seen(found)}", *_listing(found)],
-            )
-        )
+        def seen(found: list[Object], reading: Reading) -> int:
+            return len(found) if where is None else sum(reading.passes(where, obj) for obj in found)
+
+        def explain(found: list[Object], reading: Reading) -> list[str]:
+            return [f"wanted {claim.removeprefix('number ')}, seen {seen(found, reading)}", *_listing(found)]
+
+        filtered = claim if where is None else f"{claim} ({name_of_filter(where)})"
+        return self._run(Check(filtered, lambda found, reading: accepts(seen(found, reading)), explain, where=where))
 
 
 def summary(obj: Object) -> str:
@@ -124,28 +230,16 @@ def _listing(found: list[Object]) -> list[str]:
     return [*(summary(obj) for obj in found[:_LISTED]), *more] or ["none exists"]
 
 
-def _fields(subset: Subset, obj: Object) -> list[str]:
-    return [str(field) for field in sorted(compare(subset, obj), key=lambda field: field.matches)]
-
-
-def _objection(check: Callable[[Any], object], value: object) -> str | None:
-    try:
-        result = check(value)
-    except AssertionError as error:
-        return str(error) or "an assert failed"
-    except LookupError as error:  # Typically a status that is not there yet.
-        return f"{type(error).__name__}: {error}"
-    # A lambda cannot assert, so its None is an answer, such as that of dict.get.
-    if result or (result is None and getattr(check, "__name__", "") != "<lambda>"):
-        return None
-    return f"it returned {result!r}"
-
-
-def _title(check: Callable[[Any], object]) -> str:
-    name = name_of_filter(check)
-    return "the function" if name == "filtered" else f'"{name}"'
+def _objection(answer: Answer, agreement: str) -> list[str]:
+    return [agreement] if answer.match is Match.YES else answer.reason.splitlines()
 
 
 def _refuse_empty(subset: Subset) -> None:
     if not isinstance(subset, Mapping) or not subset:
         raise BadInput(f"expected a mapping with at least one field to match, not {subset!r}")
+    refuse_malformed(subset)
+
+
+def _refuse_uncallable(check: object, alternative: str) -> None:
+    if not callable(check):
+        raise BadInput(f"satisfies takes a function, not a {type(check).__name__}; for fields, use {alternative}")

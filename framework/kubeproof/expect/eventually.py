@@ -5,79 +5,124 @@ import copy
 import time
 
 from kubeproof.api import Object, describe, dig
-from kubeproof.errors import OperatorExited
+from kubeproof.errors import KubeproofError, OperatorExited
 from kubeproof.expect.checks import Check
 from kubeproof.expect.failure import ExpectationFailed
 from kubeproof.expect.history import History, gap_in
-from kubeproof.expect.subjects import Filter, Replay, Selection, name_of_filter, passes
+from kubeproof.expect.matching import Match, wants_only_absence
+from kubeproof.expect.subjects import Filter, Replay, Selection, match_filter, name_of_filter
+from kubeproof.expect.subsets import why_unmatchable
 
 
-def eventually(
-    history: History, selection: Selection, check: Check, *, timeout: float | str, unless: Filter | None, fixed: bool
-) -> list[Object]:
-    """The first state that passes the check. With `fixed`, the selection is one uid, which never comes back."""
-    __tracebackhide__ = True
-    began, seconds = time.monotonic(), history.timeouts.seconds(timeout)
-    stream = history.stream(selection.resource, selection.namespace)
-    with contextlib.suppress(OperatorExited):  # The wait below meets it too, and says what it was waiting for.
-        history.see_own_writes(stream)
-    start = stream.cursor
-    replay = Replay(stream, selection, start)
-    existed = False
+class Wait:
+    """One `eventually`. With `fixed`, the selection is one uid, which never comes back."""
 
-    def failure(ending: str) -> ExpectationFailed:
-        headline = f"Expected {selection.description} to {check.claim}:"
-        details = check.explain(replay.members) + [
-            f"the status of {describe(obj)} is from an older generation" for obj in replay.members if _stale(obj, check)
-        ]
-        return ExpectationFailed(headline, details, f"Waited {time.monotonic() - began:.1f} s; {ending}.")
+    def __init__(
+        self, history: History, selection: Selection, check: Check, unless: Filter | None, fixed: bool
+    ) -> None:
+        self._history = history
+        self._selection = selection
+        self._check = check
+        self._unless = unless
+        self._fixed = fixed
+        self._began = time.monotonic()
+        self._stream = history.stream(selection.resource, selection.namespace)
+        with contextlib.suppress(OperatorExited):  # The wait meets it too, and says what it was waiting for.
+            history.see_own_writes(self._stream)
+        self._start, self._before_write = self._stream.cursor, self._stream.before_write
+        self._replay = Replay(self._stream, selection, self._start)
+        self._outdated_until = 0
+        """The check holds before this position only because it did before the spec's last write."""
 
-    def is_reached() -> bool:
+    def first_state(self, timeout: float | str) -> list[Object]:
         __tracebackhide__ = True
-        nonlocal existed
-        for members in replay.new_states():
-            if check.holds(members) and not any(_stale(obj, check) for obj in members):
-                return True
-            existed = existed or bool(members)
-            if dead_end := _dead_end(members, check, unless):
-                raise failure(f"stopped early, because {dead_end}")
-            if fixed and not members and (existed or _was_deleted(history, selection)):
-                raise failure("stopped early, because it was deleted")
+        seconds = self._history.timeouts.seconds(timeout)
+        try:
+            while True:
+                if not self._advance(self._began + seconds - time.monotonic()):
+                    name = f" ({timeout})" if isinstance(timeout, str) else ""
+                    raise self._failure(f"the timeout is {seconds:g} s{name}")
+                if not self._is_outdated():
+                    break
+        except OperatorExited:
+            raise self._failure("stopped early, because the operator exited") from None
+        self._selection.refuse_mistakes()
+        self._history.passed(self._stream, self._replay.position)
+        return copy.deepcopy(self._replay.members())
+
+    def _advance(self, seconds: float) -> bool:
+        """Go on to the next state that passes."""
+        __tracebackhide__ = True
+        if self._history.wait(self._is_reached, seconds):
+            return True
+        self._history.see_present(self._stream)  # Blame the operator only if the record is whole and up to date.
+        if self._history.wait(self._is_reached, 0):
+            return True
+        if any(gap >= self._start for gap in self._stream.gaps):
+            raise gap_in(self._stream)
         return False
 
-    try:
-        if not history.wait(is_reached, seconds):
-            # Blame the operator only if the record is whole and up to date.
-            history.see_present(stream)
-            if not history.wait(is_reached, 0):
-                if any(gap >= start for gap in stream.gaps):
-                    raise gap_in(stream)
-                raise failure(f"the timeout is {seconds:g} s" + (f" ({timeout})" if isinstance(timeout, str) else ""))
-    except OperatorExited:
-        raise failure("stopped early, because the operator exited") from None
-    stream.cursor = replay.position
-    return copy.deepcopy(replay.members)
+    def _is_reached(self) -> bool:
+        __tracebackhide__ = True
+        for _ in self._replay.new_states():
+            if self._replay.position < self._outdated_until:
+                continue
+            verdict = self._check.judge(self._replay)
+            if verdict.as_stored and verdict.is_sure and verdict.is_current:
+                return True
+            if dead_end := self._dead_end():
+                raise self._failure(f"stopped early, because {dead_end}")
+        return False
 
+    def _is_outdated(self) -> bool:
+        """What was already so before the spec's last write says nothing of that write, unless it is still so."""
+        found = self._replay.position
+        if self._outdated_until or found < self._before_write or self._end_of(self._before_write, found) is not None:
+            return False
+        end = self._end_of(found, self._history.see_present(self._stream))
+        self._outdated_until = end or 0
+        return end is not None
 
-def _was_deleted(history: History, selection: Selection) -> bool:
-    changes = history.stream(selection.resource, selection.namespace).changes
-    return any(change.deleted and selection.includes(change.object) for change in changes)
+    def _end_of(self, start: int, until: int) -> int | None:
+        """The first position between these two at which the check does not hold."""
+        # "It has no finalizer" was as true before the object was made.
+        holds_of_nothing = wants_only_absence(self._check.wanted or {})
+        replay = None
+        try:
+            replay = Replay(self._stream, self._selection, start)
+            for _ in replay.new_states(until):
+                if not (self._check.judge(replay).as_stored or (holds_of_nothing and not replay.members())):
+                    return replay.position
+        except KubeproofError:
+            raise
+        except Exception:  # A function need not cope with states on either side of the one that it waits for.
+            return replay.position if replay else start
+        return None
 
+    def _dead_end(self) -> str | None:
+        members, wanted_phase = self._replay.members(), dig(dict(self._check.wanted or {}), "status", "phase")
+        for obj in members:
+            if self._unless is not None and match_filter(self._unless, obj, self._selection.schema) >= Match.STALE:
+                return f"{describe(obj)} is past hope ({name_of_filter(self._unless)})"
+            phase = dig(obj, "status", "phase")
+            has_ended = obj["kind"] == "Pod" and phase in ("Succeeded", "Failed")
+            if has_ended and isinstance(wanted_phase, str) and wanted_phase != phase:
+                return f"{describe(obj)} has {phase.lower()} for good"
+        if self._fixed and not members:
+            earlier = self._stream.changes[: self._replay.position]
+            if any(change.deleted and self._selection.includes(change.object) for change in earlier):
+                return "it was deleted"
+        return None
 
-def _stale(obj: Object, check: Check) -> bool:
-    """Whether the status asked about was written before the object's latest change of spec."""
-    observed = dig(obj, "status", "observedGeneration")
-    # No kubelet is bound to keep a pod's up to date.
-    asked = check.wanted is not None and "status" in check.wanted and obj["kind"] != "Pod"
-    return asked and isinstance(observed, int) and observed < obj["metadata"].get("generation", 0)
-
-
-def _dead_end(members: list[Object], check: Check, unless: Filter | None) -> str | None:
-    wanted_phase = dig(dict(check.wanted or {}), "status", "phase")
-    for obj in members:
-        if unless is not None and passes(unless, obj):
-            return f"{describe(obj)} is past hope ({name_of_filter(unless)})"
-        phase = dig(obj, "status", "phase")
-        if obj["kind"] == "Pod" and phase in ("Succeeded", "Failed") and wanted_phase not in (None, phase):
-            return f"{describe(obj)} has {phase.lower()} for good"
-    return None
+    def _failure(self, ending: str) -> ExpectationFailed:
+        selection, check = self._selection, self._check
+        ending = f"Waited {time.monotonic() - self._began:.1f} s; {ending}."
+        details = check.explain(self._replay)
+        if self._outdated_until:
+            details.append("it was so before the spec's last write, and that does not count once it has ended")
+        with contextlib.suppress(KubeproofError):  # Hints must not hide the failure.
+            hints = [mistake() for mistake in selection.mistakes]
+            if check.wanted and selection.schema:
+                hints.append(why_unmatchable(check.wanted, selection.schema))
+            details += filter(None, hints)
+        return ExpectationFailed(f"Expected {selection.description} to {check.claim}:", details, ending)

@@ -8,3 +8,7 @@ class ExpectationFailed(AssertionError):
         super().__init__("\n".join([headline, *(f"  {line}" for line in details), ending]))
         self.at = at or time.time()
         """When it went wrong, which for a block may be well before it was noticed."""
+
+
+class Violation(ExpectationFailed):
+    """Of an `always` or a `never`."""

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from kubeproof.api import Client, Event, Object, Resource, Watch, uid_of, version_of
+from kubeproof.api import Client, Event, Gone, Object, Resource, Watch, uid_of, version_of
 from kubeproof.errors import EnvironmentFault
 from kubeproof.timeouts import Timeouts
 
@@ -52,6 +52,8 @@ class Stream:
         self.is_full = False
         self.owed: list[Mark] = []
         """The spec's own writes, which a check must see before it looks."""
+        self.before_write = 0
+        """The position just before the spec's last write."""
         self._positions: dict[Mark, int] = {}
         self._changed = changed
         self.watch = Watch(client, resource, self._record, namespace=namespace, on_gap=self._note_gap)
@@ -101,13 +103,17 @@ class History:
         self.streams: dict[tuple[Resource, str | None], Stream] = {}
         self.guards: list[Callable[[], None]] = []
         """Called whenever a wait wakes; each raises if waiting on has become pointless."""
-        self._starting = threading.Lock()
+        self.deferred: list[Exception] = []
+        """Problems of blocks that another exception has left. They fail a spec that catches that exception."""
+        self._last_write: Mark | None = None
+        self._is_in_foreign_writes = False
 
     def stream(self, resource: Resource, namespace: str | None) -> Stream:
         key = (resource, namespace if resource.namespaced else None)
-        with self._starting:
-            if key not in self.streams:
-                self.streams = {**self.streams, key: Stream(self.client, *key, self.changed)}
+        if key not in self.streams:
+            with self.changed:  # A filter may ask for a stream while a check holds this lock, so no other will do.
+                if key not in self.streams:
+                    self.streams = {**self.streams, key: Stream(self.client, *key, self.changed)}
         return self.streams[key]
 
     def wake(self) -> None:
@@ -138,17 +144,31 @@ class History:
     def writing(self, resource: Resource, namespace: str | None) -> Iterator[list[Mark]]:
         """Brackets one of the spec's writes; append to the list what the watch must then show."""
         stream = self.stream(resource, namespace) if "watch" in resource.verbs else None
-        with self.changed:
-            for each in self.streams.values():
-                each.cursor = len(each.changes)
+        self.note_write()
         marks: list[Mark] = []
         yield marks
-        if stream:
+        if stream and marks:
             stream.owed += marks
+            self._last_write = marks[-1]
+
+    def note_write(self, *, may_be_an_operators: bool = False) -> None:
+        """Call before a write. Of those that may be an operator's, only the first since a check or a write counts."""
+        if not (may_be_an_operators and self._is_in_foreign_writes):
+            self._last_write = None
+            for stream in self.streams.values():  # Without the lock, as a check's function may be what is writing.
+                stream.cursor = stream.before_write = len(stream.changes)
+        self._is_in_foreign_writes = may_be_an_operators
+
+    def passed(self, stream: Stream, position: int) -> None:
+        """Later waits start from the state that this one has found."""
+        stream.cursor = max(stream.cursor, position)
+        self._is_in_foreign_writes = False
 
     def see_own_writes(self, stream: Stream) -> None:
         owed, stream.owed = stream.owed, []
-        stream.cursor = max(stream.cursor, self.reach(stream, owed))
+        position = self.reach(stream, owed)
+        stream.cursor = max(stream.cursor, position)
+        stream.before_write = max(stream.before_write, position - (self._last_write in owed))
 
     def see_present(self, stream: Stream) -> int:
         """Wait until the stream shows what a list shows now, and return that position."""
@@ -157,6 +177,15 @@ class History:
         listed = stream.watch.snapshot()
         marks = [mark_of(obj) for obj in listed] + [(uid, None) for uid in known - {uid_of(obj) for obj in listed}]
         return max(position, self.reach(stream, marks))
+
+    def see_every_change(self, stream: Stream) -> None:
+        """As `see_present`, and also for objects that came and went, of which a list shows nothing."""
+        self.see_present(stream)
+        try:
+            undelivered = stream.watch.undelivered()
+        except Gone:
+            raise gap_in(stream) from None
+        self.reach(stream, [mark_of(event.object, event.deleted) for event in undelivered])
 
     def reach(self, stream: Stream, marks: list[Mark]) -> int:
         """Wait until the stream holds these changes, and return the position after the last."""

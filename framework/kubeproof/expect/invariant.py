@@ -1,16 +1,16 @@
 """Blocks during which a check must always, or never, hold."""
 
-import secrets
 import time
 from collections.abc import Callable
 from types import TracebackType
 
-from kubeproof.api import ApiError, Object, is_terminating
+from kubeproof.errors import BadInput, EnvironmentFault, OperatorExited, RunAborted
 from kubeproof.expect.checks import Check
-from kubeproof.expect.failure import ExpectationFailed
-from kubeproof.expect.history import History, gap_in, mark_of
+from kubeproof.expect.failure import ExpectationFailed, Violation
+from kubeproof.expect.history import History, gap_in
 from kubeproof.expect.subjects import Replay, Selection
-from kubeproof.labels import BARRIER
+
+_ENDS_THE_SPEC = (EnvironmentFault, OperatorExited, RunAborted, KeyboardInterrupt, SystemExit, GeneratorExit)
 
 
 class Invariant:
@@ -24,8 +24,8 @@ class Invariant:
         *,
         expected: bool,
         from_start: bool,
-        from_creation: bool,
-        may_annotate: Callable[[Object], bool],
+        uid: str | None,
+        open_blocks: list["Invariant"],
         on_enter: Callable[[], None],
     ) -> None:
         self._history = history
@@ -33,63 +33,95 @@ class Invariant:
         self._check = check
         self._expected = expected
         self._from_start = from_start
-        self._is_unborn = from_creation
-        self._may_annotate = may_annotate
+        self._uid = uid
+        self._open_blocks = open_blocks
         self._on_enter = on_enter
         self._stream = history.stream(selection.resource, selection.namespace)
-        self._violation: ExpectationFailed | None = None
+        self._problem: Exception | None = None
 
     def __enter__(self) -> None:
         __tracebackhide__ = True
         self._on_enter()
+        history, stream = self._history, self._stream
         self._opened = time.time()
-        self._start = self._stream.origin if self._from_start else self._history.see_present(self._stream)
-        self._replay = Replay(self._stream, self._selection, self._start)
-        with self._history.changed:
+        present = history.see_present(stream) if self._uid or not self._from_start else 0
+        self._start = stream.origin if self._from_start else present
+        # One object's history starts when it was made, if the record goes back further.
+        self._is_unborn = self._from_start and any(change.uid == self._uid for change in stream.changes)
+        self._missing: LookupError | None = None
+        self._has_answered = False
+        self._replay = Replay(stream, self._selection, self._start)
+        with history.changed:
             self._examine()
-        self._history.guards.append(self._examine)
+        history.guards.append(self._examine)
+        self._open_blocks.append(self)
 
-    def __exit__(self, kind: type[BaseException] | None, _: BaseException | None, __: TracebackType | None) -> None:
+    def __exit__(self, _: type[BaseException] | None, leaving: BaseException | None, __: TracebackType | None) -> None:
         __tracebackhide__ = True
+        self._open_blocks.remove(self)
+        if self._examine not in self._history.guards:
+            return  # A fixture held it, and the spec has already failed.
         try:
-            if kind is None:
-                self._catch_up()
-                with self._history.changed:
-                    self._examine()
+            if not isinstance(leaving, _ENDS_THE_SPEC):
+                self.verify()
+        except Exception as problem:
+            if leaving is None or (isinstance(problem, Violation) and not isinstance(leaving, AssertionError)):
+                raise
+            if problem is not leaving:
+                # The first failure is the one to show. Should the spec catch it, this one still stands.
+                leaving.add_note(f"Meanwhile: {problem}")
+                if not isinstance(leaving, Violation):
+                    self._history.deferred.append(problem)
         finally:
             self._history.guards.remove(self._examine)
 
+    def verify(self) -> None:
+        """Raise unless the check has held up to this moment."""
+        __tracebackhide__ = True
+        with self._history.changed:
+            self._examine()
+        # A list proves that nothing more is to come of an object that it shows, or that is known to be gone.
+        (self._history.see_present if self._uid else self._history.see_every_change)(self._stream)
+        with self._history.changed:
+            self._examine()
+        self._selection.refuse_mistakes()
+        if self._missing and not self._has_answered:
+            self._problem = BadInput(
+                f"the block in which {self._selection.description} should never {self._check.claim} proved nothing: "
+                f"the function raised {self._missing!r} on every state. If that field may be absent, use .get()"
+            )
+            raise self._problem
+
     def _examine(self) -> None:
         __tracebackhide__ = True
-        for members in self._replay.new_states():
-            self._is_unborn = self._is_unborn and not members
-            if self._is_unborn:
-                continue
-            if self._violation is None and self._check.holds(members) != self._expected:
-                when = "always" if self._expected else "never"
-                after = (self._replay.at or self._opened) - self._opened
-                self._violation = ExpectationFailed(
-                    f"Expected {self._selection.description} {when} to {self._check.claim}:",
-                    self._check.explain(members),
-                    f"Violated {after:.3f} s into the block." if after > 0 else "Violated as the block opened.",
-                    self._replay.at,
-                )
-        if self._violation:  # Remembered, so that catching it inside the block does not undo it.
-            raise self._violation
+        if self._problem is None:  # Remembered, so that catching it inside the block does not undo it.
+            try:
+                self._problem = self._first_violation()
+            except Exception as error:
+                self._problem = error
+        if self._problem:
+            raise self._problem
         if any(gap >= self._start for gap in self._stream.gaps):
             raise gap_in(self._stream)
 
-    def _catch_up(self) -> None:
-        """A quiet watch does not say how far it has got, so give it something to deliver."""
-        history, stream = self._history, self._stream
-        with history.changed:
-            ours = [obj for obj in stream.current.values() if self._may_annotate(obj) and not is_terminating(obj)]
-        for obj in ours[:2]:
-            try:
-                touched = history.client.patch(obj, {"metadata": {"annotations": {BARRIER: secrets.token_hex(4)}}})
-            except ApiError:  # Just deleted, or guarded by a webhook.
+    def _first_violation(self) -> ExpectationFailed | None:
+        __tracebackhide__ = True
+        for _ in self._replay.new_states():
+            is_empty = not self._replay.members()
+            self._is_unborn = self._is_unborn and is_empty
+            if self._is_unborn:
                 continue
-            history.reach(stream, [mark_of(touched)])
-            return
-        history.see_present(stream)
-        history.reach(stream, [mark_of(event.object, event.deleted) for event in stream.watch.undelivered()])
+            verdict = self._check.judge(self._replay)
+            self._missing = verdict.missing or self._missing
+            self._has_answered |= verdict.missing is None and not is_empty
+            if verdict.as_stored != self._expected or not verdict.is_sure:
+                after = (self._replay.at or self._opened) - self._opened
+                how = "Violated" if verdict.as_stored != self._expected else "It may have been violated"
+                return Violation(
+                    f"Expected {self._selection.description} {'always' if self._expected else 'never'} "
+                    f"to {self._check.claim}:",
+                    self._check.explain(self._replay),
+                    f"{how} {after:.3f} s into the block." if after > 0 else f"{how} as the block opened.",
+                    self._replay.at,
+                )
+        return None

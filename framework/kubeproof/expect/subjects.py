@@ -1,15 +1,19 @@
 """What a check is about, and its states over time."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass, field, replace
+from typing import Any, NoReturn, Self
 
 from kubeproof.api import Object, Resource
+from kubeproof.api.schemas import Schema
+from kubeproof.errors import BadInput
+from kubeproof.expect.functions import ask, name_of_function
 from kubeproof.expect.history import Stream
-from kubeproof.expect.matching import matches
+from kubeproof.expect.matching import Match, Place, match
+from kubeproof.expect.subsets import refuse_malformed
 
 Filter = Mapping[str, Any] | Callable[[Object], object]
-"""A subset to match, or a function that returns whether an object counts."""
+"""A subset to match, or a function that asserts, or returns whether an object counts."""
 
 
 @dataclass(frozen=True)
@@ -20,25 +24,59 @@ class Selection:
     namespace: str | None
     description: str
     filters: tuple[Filter, ...] = ()
+    scope: tuple[Callable[[Object], Match], ...] = ()
+    """By name, label or owner."""
+    schema: Schema | None = field(default=None, compare=False, repr=False)
+    mistakes: tuple[Callable[[], str | None], ...] = field(default=(), compare=False, repr=False)
+    """Each says why, by what the cluster holds, other objects seem to have been meant."""
 
     def where(self, filter_: Filter, description: str | None = None) -> Self:
         """A narrower selection."""
+        refuse_malformed_filter(filter_)
         described = f"{self.description} {description or f'({name_of_filter(filter_)})'}"
         return replace(self, description=described, filters=(*self.filters, filter_))
 
+    def within(self, scope: Callable[[Object], Match], description: str) -> Self:
+        return replace(self, description=f"{self.description} {description}", scope=(*self.scope, scope))
+
+    def unless_mistaken(self, mistake: Callable[[], str | None]) -> Self:
+        return replace(self, mistakes=(*self.mistakes, mistake))
+
+    def match(self, obj: Object) -> Match:
+        worst = Match.YES
+        for scope in self.scope:
+            if not (worst := min(worst, scope(obj))):
+                return worst
+        for filter_ in self.filters:
+            if not (worst := min(worst, match_filter(filter_, obj, self.schema))):
+                break
+        return worst
+
     def includes(self, obj: Object) -> bool:
-        return all(passes(filter_, obj) for filter_ in self.filters)
+        return self.match(obj) >= Match.STALE
+
+    def refuse_mistakes(self) -> None:
+        for mistake in self.mistakes:
+            if why := mistake():
+                raise BadInput(why)
+
+    def __bool__(self) -> NoReturn:
+        raise BadInput(f"a selection, such as {self.description}, is neither true nor false; use kube.list on it")
 
 
-def passes(filter_: Filter, obj: Object) -> bool:
-    return bool(filter_(obj)) if callable(filter_) else matches(filter_, obj)
+def match_filter(filter_: Filter, obj: Object, schema: Schema | None) -> Match:
+    return ask(filter_, obj).match if callable(filter_) else match(filter_, obj, Place(schema, obj))
+
+
+def refuse_malformed_filter(filter_: object) -> None:
+    if isinstance(filter_, Mapping):
+        refuse_malformed(filter_)
+    elif not callable(filter_):
+        raise BadInput(f"a filter is a mapping of fields or a function, not a {type(filter_).__name__}")
 
 
 def name_of_filter(filter_: Filter) -> str:
-    if not callable(filter_):
-        return str(dict(filter_))
-    name: str = getattr(filter_, "__name__", "<lambda>")
-    return "filtered" if name == "<lambda>" else name.strip("_").replace("_", " ")
+    return name_of_function(filter_) or "filtered" if callable(filter_) else str(dict(filter_))
 
 
 class Replay:
@@ -48,30 +86,42 @@ class Replay:
         self.position = start
         self.at: float | None = None
         """When the current state came about; None for the state at the start."""
+        self.selection = selection
+        self.doubted: dict[str, Match] = {}
+        """By uid, the candidates that are members only on some readings."""
         self._stream = stream
-        self._selection = selection
-        latest = {change.uid: change for change in stream.changes[:start]}
-        present = {uid: change.object for uid, change in latest.items() if not change.deleted}
-        self._members = {uid: obj for uid, obj in present.items() if selection.includes(obj)}
+        self._candidates: dict[str, Object] = {}
         self._is_new = True
+        for uid, change in {change.uid: change for change in stream.changes[:start]}.items():
+            if not change.deleted:
+                self._consider(uid, change.object)
 
-    @property
-    def members(self) -> list[Object]:
+    def members(self, least: Match = Match.STALE) -> list[Object]:
         """In the order in which they appeared."""
-        return list(self._members.values())
+        if not self.doubted:
+            return list(self._candidates.values())
+        return [obj for uid, obj in self._candidates.items() if self.doubted.get(uid, Match.YES) >= least]
 
-    def new_states(self, until: int | None = None) -> Iterator[list[Object]]:
+    def new_states(self, until: int | None = None) -> Iterator[None]:
+        """Stops at each state that it has not stopped at before."""
         changes = self._stream.changes
         while True:
             if self._is_new and (self.position == 0 or changes[self.position - 1].settled):
                 self._is_new = False
-                yield self.members
+                yield
             if self.position >= (len(changes) if until is None else until):
                 return
             change = changes[self.position]
             self.position += 1
-            if not change.deleted and self._selection.includes(obj := change.object):
-                self._members[change.uid] = obj
-            elif self._members.pop(change.uid, None) is None:
-                continue
-            self._is_new, self.at = True, change.at
+            if self._consider(change.uid, None if change.deleted else change.object):
+                self._is_new, self.at = True, change.at
+
+    def _consider(self, uid: str, obj: Object | None) -> bool:
+        """Whether the selection has changed."""
+        self.doubted.pop(uid, None)
+        if obj is None or not (found := self.selection.match(obj)):
+            return self._candidates.pop(uid, None) is not None
+        self._candidates[uid] = obj
+        if found is not Match.YES:
+            self.doubted[uid] = found
+        return True

@@ -5,14 +5,15 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
 from typing import Any, TypeAlias, overload
 
-from kubeproof import labels
-from kubeproof.api import Object, describe, dig, labels_of, name_of, namespace_of
+from kubeproof.api import Object, describe, dig, name_of, namespace_of
 from kubeproof.api.client import Objects
+from kubeproof.api.schemas import Schema
 from kubeproof.errors import BadInput
 from kubeproof.expect.checks import Check, ObjectChecks, SelectionChecks
-from kubeproof.expect.eventually import eventually
+from kubeproof.expect.eventually import Wait
 from kubeproof.expect.invariant import Invariant
-from kubeproof.expect.subjects import Filter, Selection
+from kubeproof.expect.matching import Match
+from kubeproof.expect.subjects import Filter, Selection, refuse_malformed_filter
 from kubeproof.kube.context import SpecContext
 from kubeproof.kube.objects import ObjectVerbs
 
@@ -24,6 +25,9 @@ class Expectations(ObjectVerbs):
         super().__init__(context)
         self._unfinished: dict[object, str] = {}
         self._whole_spec = ExitStack()
+        self._open_blocks: list[Invariant] = []
+        self._has_passed = False
+        context.exits.callback(self._conclude_again)
 
     @overload
     def eventually(
@@ -38,7 +42,8 @@ class Expectations(ObjectVerbs):
     ) -> Any:
         """Wait for a state, and return it. Stops early if an object passes `unless` first.
 
-        Every state counts from the spec's last write, or the last state of this kind that a check passed.
+        Every state counts from the spec's last write, or the last state of this kind that a check passed. What was
+        already so before that write counts only if it still is.
         """
         selection, finish = self._selection(subject), self._begin("eventually")
         is_one = not isinstance(subject, Selection)
@@ -47,10 +52,14 @@ class Expectations(ObjectVerbs):
         def wait(check: Check) -> Any:
             __tracebackhide__ = True
             finish()
-            found = eventually(self._history, selection, check, timeout=timeout, unless=unless, fixed=fixed)
+            self._note_wanted(selection, check)
+            if unless is not None:
+                refuse_malformed_filter(unless)
+            self._refuse_unmatchable(selection, *selection.filters, check.where, unless)
+            found = Wait(self._history, selection, check, unless, fixed).first_state(timeout)
             return next(iter(found), subject) if is_one else found
 
-        return ObjectChecks(wait) if is_one else SelectionChecks(wait)
+        return (ObjectChecks if is_one else SelectionChecks)(wait, finish)
 
     @overload
     def always(self, subject: Selection, *, from_start: bool = ...) -> SelectionChecks[Block]: ...
@@ -82,12 +91,25 @@ class Expectations(ObjectVerbs):
         """Called by the plugin when the spec's body has passed."""
         __tracebackhide__ = True
         self._whole_spec.close()
+        for block in [*self._open_blocks]:
+            block.verify()
         self._history.wait(lambda: True, 0)
+        if self._history.deferred:
+            raise self._history.deferred[0]
         if self._unfinished:
             raise BadInput(
                 f"{next(iter(self._unfinished.values()))} checked nothing: it needs a check such as .has(...), "
                 "and `always`, `never` and `fault` need `with`"
             )
+        self._has_passed = True
+
+    def _conclude_again(self) -> None:
+        """For what fixtures have begun in their teardown, or have left open."""
+        __tracebackhide__ = True
+        # A failure has cleared the guards, and is not to be reported twice.
+        is_pending = self._unfinished or self._open_blocks or self._history.deferred
+        if self._has_passed and self._history.guards and is_pending:
+            self._conclude()
 
     def _begin(self, verb: str) -> Callable[[], None]:
         caller, key = sys._getframe(2), object()
@@ -100,26 +122,25 @@ class Expectations(ObjectVerbs):
 
     def _block(self, subject: Selection | Object, expected: bool, from_start: bool, finish: Callable[[], None]) -> Any:
         selection = self._selection(subject)
-        # One object's history starts when it was made, if the record goes back further.
         uid = None if isinstance(subject, Selection) else dig(subject, "metadata", "uid")
-        stream = self._history.stream(selection.resource, selection.namespace)
-        if from_start:
-            self._history.see_own_writes(stream)
-        from_creation = from_start and any(change.uid == uid for change in stream.changes)
+        self._history.stream(selection.resource, selection.namespace)
 
         def block(check: Check) -> Block:
+            __tracebackhide__ = True
+            self._note_wanted(selection, check)
+            self._refuse_unmatchable(selection, *selection.filters, check.where, None if expected else check.wanted)
             return Invariant(
                 self._history,
                 selection,
                 check,
                 expected=expected,
                 from_start=from_start,
-                from_creation=from_creation,
-                may_annotate=self._is_ours,
+                uid=uid,
+                open_blocks=self._open_blocks,
                 on_enter=finish,
             )
 
-        return SelectionChecks(block) if isinstance(subject, Selection) else ObjectChecks(block)
+        return (SelectionChecks if isinstance(subject, Selection) else ObjectChecks)(block, finish)
 
     def _selection(self, subject: Selection | Object) -> Selection:
         if isinstance(subject, Selection):
@@ -127,12 +148,14 @@ class Expectations(ObjectVerbs):
         if not isinstance(subject, dict) or not dig(subject, "metadata", "name"):
             raise BadInput(f"expected an object or a selection from kube.select, not a {type(subject).__name__}")
         placed = self._placed(subject)
-        name, uid = name_of(placed), placed["metadata"].get("uid")
+        name, uid, resource = name_of(placed), placed["metadata"].get("uid"), self._client.resource(placed)
 
-        def is_it(obj: Object) -> bool:
-            return name_of(obj) == name and uid in (None, obj["metadata"]["uid"])
+        def is_it(obj: Object) -> Match:
+            return Match.of(name_of(obj) == name and uid in (None, obj["metadata"]["uid"]))
 
-        return Selection(self._client.resource(placed), namespace_of(placed), describe(placed), (is_it,))
+        schema = Schema(self._client, resource)
+        return Selection(resource, namespace_of(placed), describe(placed), scope=(is_it,), schema=schema)
 
-    def _is_ours(self, obj: Object) -> bool:
-        return namespace_of(obj) in self._context.namespaces or labels_of(obj).get(labels.SPEC) == self._context.token
+    def _note_wanted(self, selection: Selection, check: Check) -> None:
+        if check.wanted:
+            self._context.secrets.append({"kind": selection.resource.kind, **check.wanted})

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kubeproof.kube.context import SpecContext
@@ -13,6 +14,7 @@ from kubeproof.kube.faults import injected
 from kubeproof.kube.nodes import Nodes
 from kubeproof.kube.operator import Operator
 from kubeproof.kube.pods import Pods
+from kubeproof.supervisor.location import folder_of
 
 if TYPE_CHECKING:
     from faker import Faker
@@ -28,13 +30,22 @@ class Kube(Expectations):
         self.nodes = Nodes(self, context)
         self.pods = Pods(self, context)
         self.operator = Operator(context)
-        self.kubeconfig = context.lease.facts.kubeconfig
-        """For kubectl, helm or another client."""
         self.workload_image = context.settings.workload_image
         """A busybox that the cluster's real nodes can run."""
         self.dialect = context.dialect
         """The target's dialect of the suite that this spec belongs to."""
         self._names: set[str] = set()
+
+    @cached_property
+    def kubeconfig(self) -> Path:
+        """For kubectl, helm or another client, whose writes then count as the spec's."""
+        from kubeproof.kube.relay import relay_to
+
+        relay = relay_to(self._context.lease.facts.kubeconfig, folder_of(self._context.run))
+        relay.history = self._history
+        self._context.exits.callback(setattr, relay, "history", None)
+        self._context.secrets.append({"kind": "Secret", "stringData": {"token": relay.token}})
+        return relay.kubeconfig
 
     @cached_property
     def faker(self) -> "Faker":

@@ -3,9 +3,11 @@
 import itertools
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import get_args
 
 from kubeproof import labels as our_labels
 from kubeproof.api import Object, dig
+from kubeproof.errors import BadInput
 from kubeproof.kube.context import SpecContext
 from kubeproof.kube.expectations import Expectations
 from kubeproof.nodes.manifest import Start, drop_not_ready_taint, fake_node_prefix, has_not_ready_taint, node_manifest
@@ -44,6 +46,8 @@ class Nodes:
         start: Start = "ready",
     ) -> list[Object]:
         """Make Ready nodes. In `allocatable`, None removes one of the default resources."""
+        if start not in get_args(Start):
+            raise BadInput(f"start is one of {', '.join(get_args(Start))}, not {start!r}")
         own_taint = {key: value for key, value in self.toleration.items() if key != "operator"}
 
         def create_one(number: int) -> Object:

@@ -13,8 +13,6 @@ from kubeproof.api import (
     Object,
     describe,
     dig,
-    labels_of,
-    name_of,
     namespace_of,
     reference,
     uid_of,
@@ -25,7 +23,9 @@ from kubeproof.api.definitions import await_served, is_definition
 from kubeproof.api.documents import manifests_in, parse_documents, read_manifests
 from kubeproof.errors import BadInput
 from kubeproof.expect.history import mark_of
-from kubeproof.expect.subjects import Selection
+from kubeproof.expect.subjects import Filter, Selection
+from kubeproof.expect.subsets import refuse_unmatchable
+from kubeproof.kube import changes, selections
 from kubeproof.kube.context import SpecContext
 
 
@@ -64,9 +64,12 @@ class ObjectVerbs:
         """The current state of an object, or of a kind and a name."""
         __tracebackhide__ = True
         if isinstance(what, str):
-            resource = self._client.resource(what)
-            what = reference(resource.api_version, resource.kind, name or "", namespace)
-        return self._noted(self._client.get(self._placed(what)))
+            kind = selections.of_kind(self._history, what, namespace or self.namespace)
+            kind.refuse_mistakes()
+            what = reference(kind.resource.api_version, kind.resource.kind, name or "", namespace)
+        _refuse_contradiction("name", name, dig(what, "metadata", "name"))
+        _refuse_contradiction("namespace", namespace, namespace_of(what))
+        return self._noted(self._client.get(self._placed(what, namespace)))
 
     def select(
         self,
@@ -75,23 +78,27 @@ class ObjectVerbs:
         name: str | None = None,
         labels: Mapping[str, str] | None = None,
         owner: Object | None = None,
+        ancestor: Object | None = None,
         namespace: str | None = None,
     ) -> Selection:
-        """Objects to list or to check, whichever they are at each moment. Their history is recorded from now on."""
+        """Objects to list or to check, whichever they are at each moment. Their history is recorded from now on.
+
+        `owner` selects an object's own children, and `ancestor` all that descend from it, such as a Deployment's pods.
+        """
         __tracebackhide__ = True
-        resource = self._client.resource(kind)
-        namespace = namespace or (owner and namespace_of(owner)) or self.namespace
-        selection = Selection(resource, namespace if resource.namespaced else None, f"the {resource.plural}")
+        namespace = namespace or dig(owner or ancestor, "metadata", "namespace") or self.namespace
+        selection = selections.of_kind(self._history, kind, namespace)
         if name is not None:
-            selection = selection.where(lambda obj: name_of(obj) == name, f"named {name}")
+            selection = selections.named(selection, name)
         if labels:
-            shown = ",".join(f"{key}={value}" for key, value in labels.items())
-            selection = selection.where(lambda obj: labels.items() <= labels_of(obj).items(), f"with {shown}")
+            selection = selections.labelled(selection, labels)
+            selections.refuse_illegal_labels(labels)
         if owner is not None:
-            owned = {"metadata": {"ownerReferences": [{"uid": uid_of(owner)}]}}
-            selection = selection.where(owned, f"of {describe(owner)}")
-        if "watch" in resource.verbs:
-            self._history.stream(resource, selection.namespace)
+            selection = selections.owned(selection, self._history, owner)
+        if ancestor is not None:
+            selection = selections.descended(selection, self._history, ancestor)
+        if "watch" in selection.resource.verbs:
+            self._history.stream(selection.resource, selection.namespace)
         return selection
 
     def list(
@@ -99,16 +106,21 @@ class ObjectVerbs:
     ) -> Objects:
         """What the server holds now of a kind or a selection."""
         __tracebackhide__ = True
-        selection = self.select(what, namespace=namespace) if isinstance(what, str) else what
-        found = self._client.list(selection.resource, selection.namespace)
-        wanted = (labels or {}).items()
-        return [self._noted(obj) for obj in found if selection.includes(obj) and wanted <= labels_of(obj).items()]
+        selection = what if isinstance(what, Selection) else self.select(what, namespace=namespace)
+        _refuse_contradiction("namespace", namespace, selection.namespace)
+        self._refuse_unmatchable(selection, *selection.filters)
+        if labels:
+            selection = selections.labelled(selection, labels)
+        found = [obj for obj in self._client.list(selection.resource, selection.namespace) if selection.includes(obj)]
+        selection.refuse_mistakes()
+        return [self._noted(obj) for obj in found]
 
     def patch(self, obj: Object, patch: Patch) -> Object:
         """Apply a merge patch (a dict, in which None removes a field) or a JSON patch (a list)."""
         __tracebackhide__ = True
         if obj.get("kind") == "Secret" and isinstance(patch, dict):
             self._context.secrets.append(patch)
+        self._refuse_dropped(obj, changes.patched_fields(patch), through_status=False)
         return self._write(obj, lambda placed: self._client.patch(placed, patch))
 
     def patch_status(self, obj: Object, status: Object) -> Object:
@@ -117,14 +129,14 @@ class ObjectVerbs:
         return self._write(obj, lambda placed: self._client.patch(placed, {"status": status}, "status"))
 
     def update(self, obj: Object, change: Callable[[Object], object]) -> Object:
-        """Let `change` edit a fresh copy in place and write it back; on a conflict it is called again."""
+        """Let `change` edit a fresh copy in place, or return a new one. On a conflict it is called again."""
         __tracebackhide__ = True
-        return self._write(obj, lambda placed: self._client.update(placed, change))
+        return self._update(obj, change, None)
 
     def update_status(self, obj: Object, change: Callable[[Object], object]) -> Object:
         """As `update`, through the status subresource. `change` is given the whole object."""
         __tracebackhide__ = True
-        return self._write(obj, lambda placed: self._client.update(placed, change, "status"))
+        return self._update(obj, change, "status")
 
     def delete(self, obj: Object, *, propagation: Propagation = "Background", force: bool = False) -> None:
         """Delete without waiting; `force` skips a pod's grace period. It is no error if the object is gone."""
@@ -166,6 +178,31 @@ class ObjectVerbs:
             await_served(self._client, created, self._history.timeouts.seconds("reaction"))
         return created
 
+    def _update(self, obj: Object, change: Callable[[Object], object], subresource: str | None) -> Object:
+        __tracebackhide__ = True
+
+        def edit(fresh: Object) -> None:
+            self._refuse_dropped(obj, changes.edit(fresh, change), through_status=subresource is not None)
+
+        return self._write(obj, lambda placed: self._client.update(placed, edit, subresource))
+
+    def _refuse_dropped(self, obj: Object, fields: set[str], *, through_status: bool) -> None:
+        """With a status subresource, each of the two ways to write ignores the other's fields."""
+        if through_status and fields and not fields & {"status", "metadata"}:
+            raise BadInput(f"a write of the status of {describe(obj)} cannot change its {min(fields)}; use update")
+        if (
+            not through_status
+            and fields == {"status"}
+            and self._client.discovery.has_status(self._client.resource(obj))
+        ):
+            raise BadInput(f"the server would ignore this status of {describe(obj)}; use patch_status or update_status")
+
+    def _refuse_unmatchable(self, selection: Selection, *filters: Filter | None) -> None:
+        for filter_ in filters:
+            if isinstance(filter_, Mapping) and selection.schema:
+                self._context.secrets.append({"kind": selection.resource.kind, **filter_})
+                refuse_unmatchable(filter_, selection.schema)
+
     def _write(self, obj: Object, request: Callable[[Object], Object]) -> Object:
         __tracebackhide__ = True
         placed = self._placed(obj)
@@ -175,13 +212,18 @@ class ObjectVerbs:
                 marks.append(mark_of(written))
         return written
 
-    def _placed(self, obj: Object) -> Object:
+    def _placed(self, obj: Object, namespace: str | None = None) -> Object:
         metadata = {key: value for key, value in dig(obj, "metadata", default={}).items() if key != "namespace"}
         if self._client.resource(obj).namespaced:
-            metadata["namespace"] = dig(obj, "metadata", "namespace") or self.namespace
+            metadata["namespace"] = dig(obj, "metadata", "namespace") or namespace or self.namespace
         return {**obj, "metadata": metadata}
 
     def _noted(self, obj: Object) -> Object:
         if obj.get("kind") == "Secret":
             self._context.secrets.append(obj)
         return obj
+
+
+def _refuse_contradiction(argument: str, given: str | None, own: str | None) -> None:
+    if given and own and given != own:
+        raise BadInput(f"the {argument} {given} was given with something whose {argument} is {own}")
