@@ -18,22 +18,30 @@ C = TypeVar("C", bound="_Checks[Any]")
 P = ParamSpec("P")
 Subset = Mapping[str, Any]
 _LISTED = 6
+_DOUBTFUL = (Match.UNSURE, Match.STALE)
 
 
-@dataclass
+@dataclass(slots=True)
 class Reading:
     """One way to take a state in which some matches are stale or unsure: those below `least` do not count."""
 
     least: Match
     schema: Schema | None
+    known: dict[str, tuple[Object, Match]] | None = None
+    """By uid, how each object last matched the check's subset. Most are the same from one state to the next."""
     doubts: list[tuple[Filter, Object]] = field(default_factory=list)
     is_doubtful: bool = False
     missing: LookupError | None = None
     """What the function raised in place of an answer."""
 
     def passes(self, filter_: Filter, obj: Object) -> bool:
-        found = match_filter(filter_, obj, self.schema)
-        if found in (Match.UNSURE, Match.STALE):
+        if self.known is None or callable(filter_):
+            found = match_filter(filter_, obj, self.schema)
+        else:
+            last, found = self.known.get(uid := obj["metadata"]["uid"], (None, Match.NO))
+            if last is not obj:
+                self.known[uid] = (obj, found := match_filter(filter_, obj, self.schema))
+        if found in _DOUBTFUL:
             self.doubts.append((filter_, obj))
         return self.accepts(found)
 
@@ -45,7 +53,7 @@ class Reading:
             return Answer(Match.NO, f"{type(error).__name__}: {error}")
 
     def accepts(self, found: Match) -> bool:
-        self.is_doubtful |= found in (Match.UNSURE, Match.STALE)
+        self.is_doubtful |= found in _DOUBTFUL
         return found >= self.least
 
     def fields(self, subset: Subset, obj: Object) -> list[str]:
@@ -53,7 +61,7 @@ class Reading:
         return [str(field) for field in sorted(compared, key=lambda field: field.match)]
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Verdict:
     as_stored: bool
     """Whether the check holds, taking the objects at their word."""
@@ -73,15 +81,16 @@ class Check:
     wanted: Subset | None = None
     """Of the object, or of each."""
     where: Filter | None = None
+    _known: dict[str, tuple[Object, Match]] = field(default_factory=dict)
 
     def judge(self, state: Replay) -> Verdict:
         schema = state.selection.schema
-        reading = Reading(Match.STALE, schema)
+        reading = Reading(Match.STALE, schema, self._known)
         as_stored = self.holds(state.members(), reading)
 
         def is_the_same_from(least: Match) -> bool:
             is_doubtful = reading.is_doubtful or state.doubted
-            return not is_doubtful or self.holds(state.members(least), Reading(least, schema)) == as_stored
+            return not is_doubtful or self.holds(state.members(least), Reading(least, schema, self._known)) == as_stored
 
         return Verdict(as_stored, is_the_same_from(Match.UNSURE), is_the_same_from(Match.YES), reading.missing)
 

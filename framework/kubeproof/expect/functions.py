@@ -22,13 +22,18 @@ class Answer:
     reason: str
 
 
+_PLAIN = {True: Answer(Match.YES, ""), False: Answer(Match.NO, "it returned False")}
+
+
 def ask(function: Callable[[Any], object], value: object) -> Answer:
     try:
         result = function(value)
     except AssertionError as error:
         return Answer(Match.NO, str(error) or "an assert failed")
+    if result is True or result is False:
+        return _PLAIN[result]
     if result is None:
-        return Answer(Match.YES, "its asserts pass") if _only_asserts(function, value) else _returned(Match.NO, None)
+        return _PLAIN[True] if _only_asserts(function, value) else _returned(Match.NO, None)
     if inspect.iscoroutine(result):
         result.close()
     if inspect.isawaitable(result) or inspect.isasyncgen(result) or isinstance(result, Iterator) or callable(result):
@@ -64,9 +69,7 @@ def _only_asserts(function: Callable[[Any], object], value: object) -> bool:
         code = _origin_of_none(function, value)
     if code is None or _returns_answers(code):
         return False
-    operations = [each.opname for each in dis.get_instructions(code)]
-    drops_comparison = any(first in _COMPARISONS and then == "POP_TOP" for first, then in pairwise(operations))
-    if drops_comparison and "RAISE_VARARGS" not in operations:
+    if _drops_its_comparison(code):
         raise BadInput(f"{title_of(function)} compares, and neither asserts nor returns the result")
     return True
 
@@ -110,6 +113,13 @@ def _returns_answers(code: CodeType) -> bool:
         if "CONST" not in source.opname or source.argrepr not in ("None", "False"):
             return True
     return False
+
+
+@cache
+def _drops_its_comparison(code: CodeType) -> bool:
+    operations = [each.opname for each in dis.get_instructions(code)]
+    is_dropped = any(first in _COMPARISONS and then == "POP_TOP" for first, then in pairwise(operations))
+    return is_dropped and "RAISE_VARARGS" not in operations
 
 
 @cache

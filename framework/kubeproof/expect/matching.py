@@ -42,7 +42,7 @@ def exactly(value: Any) -> Any:
     return Exactly(value)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Place:
     """Where in which object a value is compared."""
 
@@ -68,6 +68,8 @@ def match(wanted: Any, seen: Any, at: Place = _NOWHERE) -> Match:
     A mapping needs each of its keys to match. Each item of a list needs an item of its own to match, in any
     order. None wants the field absent, and an empty list wants it absent or empty.
     """
+    if type(wanted) is str and wanted == seen:
+        return Match.YES
     if isinstance(wanted, Exactly):
         return match(wanted.value, seen, replace(at, is_exact=True))
     if isinstance(wanted, Mapping):
@@ -163,8 +165,9 @@ def _is_rewritten(wanted: Any, seen: Any, at: Place) -> bool:
 
 
 def _is_stale(wanted: Mapping[str, Any], seen: Object, at: Place) -> bool:
-    is_status = at.path == ("status",)
-    is_condition = at.path[:1] == ("status",) and at.path[-2:] == ("conditions", None)
+    if at.path[:1] != ("status",):
+        return False
+    is_status, is_condition = len(at.path) == 1, at.path[-2:] == ("conditions", None)
     # No kubelet is bound to keep a pod's up to date.
     if not (is_status or is_condition) or at.obj is None or at.obj.get("kind") == "Pod":
         return False
