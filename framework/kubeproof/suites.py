@@ -65,6 +65,11 @@ def package_of(suite: str) -> Distribution:
     return package
 
 
+def vendors_suites() -> list[str]:
+    """The installed suites that are not kubeproof's own."""
+    return [name for name in registered_suites() if package_of(name).name != "kubeproof"]
+
+
 def suite_holding(file: Path) -> str | None:
     file = file.resolve()
     return next(

@@ -50,6 +50,8 @@ def _suite_of(spec: SpecResult) -> str:
 
 def _add_case(suite: Element, spec: SpecResult) -> None:
     case = SubElement(suite, "testcase", name=_legal(spec.title), classname=_suite_of(spec), time=f"{spec.seconds:.3f}")
+    if caveat := words.caveat_of(spec):
+        SubElement(case, "system-out").text = caveat
     if tag := _TAGS.get(spec.outcome):
         summary = f"{spec.outcome}: {spec.reason}" if spec.reason else (spec.message or "").partition("\n")[0]
         if spec.is_flaky:

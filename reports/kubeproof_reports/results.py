@@ -10,6 +10,7 @@ __all__ = ["BadResults", "Results"]
 
 Outcome: TypeAlias = Literal["passed", "failed", "error", "skipped", "unsupported", "known_failure"]
 Verdict: TypeAlias = Literal["passed", "failed", "interrupted", "error", "bad_usage", "nothing_passed"]
+Exercised: TypeAlias = Literal["operator", "dialect", "nothing", "unknown"]
 
 EXIT_STATUS: dict[Verdict, int] = {
     "passed": 0,
@@ -54,6 +55,13 @@ class Requests(_Record):
     count: NonNegativeInt
     refused: NonNegativeInt
 
+    @property
+    def is_work(self) -> bool:
+        """Whether any was an accepted write. A lease is renewed whatever happens, and a review changes nothing."""
+        is_read = self.verb in ("get", "list", "watch") or self.resource.startswith("/")
+        is_idle = self.resource in ("leases", "serviceaccounts/token") or self.resource.endswith("reviews")
+        return not is_read and not is_idle and self.count > self.refused
+
 
 class Trial(_Record):
     """One fault tried on one spec."""
@@ -89,6 +97,8 @@ class SpecResult(_Record):
     seconds: _Seconds
     reason: str | None = None
     """Why it was skipped or unsupported, or the declared reason of a known failure."""
+    exercised: Exercised | None = None
+    """What a pass of a suite's spec was seen to reach: the build under test, or a scheduler of the target's dialect."""
     message: str | None = None
     """The failure, as the terminal shows it."""
     causes: list[str] = []

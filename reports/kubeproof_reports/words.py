@@ -43,6 +43,10 @@ def name_of(spec: SpecResult) -> str:
     return "" if spec.id.endswith(spec.name) else spaced(spec.name.removeprefix("test_"))
 
 
+def caveat_of(spec: SpecResult) -> str | None:
+    return "it passed without exercising the operator, and says nothing of it" if spec.exercised == "nothing" else None
+
+
 def name_in_dump(attachment: str) -> str:
     return "/".join(attachment.split("/")[2:]) or attachment
 
@@ -77,6 +81,7 @@ def facts_of(results: Results) -> dict[str, str]:
         facts["Cluster"] = environment.cluster + ("" if environment.real_containers else ", simulated nodes")
         facts["Kubernetes"] = environment.kubernetes
     facts |= {
+        "Did not exercise it": some([spec.id for spec in results.specs if spec.exercised == "nothing"]),
         "Options": " ".join(results.options),
         "Shard": f"{results.shard.index} of {results.shard.count}" if results.shard else None,
         "Merged from": f"{len(results.merged)} shards" if results.merged else None,
@@ -97,4 +102,6 @@ def headline(results: Results) -> str:
         line += f" on {environment.cluster} Kubernetes {environment.kubernetes}"
         if environment.operator:
             line += f" against {environment.operator.name} ({environment.operator.run_as})"
+            if idle := sum(spec.exercised == "nothing" for spec in results.specs):
+                line += f", which {idle} of the passes did not exercise"
     return line

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from kubeproof.cli.collection import collect
 from kubeproof.errors import BadInput
-from kubeproof.suites import package_of, registered_suites, suite_named
+from kubeproof.suites import package_of, registered_suites, suite_named, vendors_suites
 from kubeproof_reports.certificate import catalogue as catalogues
 from kubeproof_reports.certificate.catalogue import Catalogue
 from kubeproof_reports.certificate.documents import validated
@@ -14,10 +14,9 @@ from kubeproof_reports.certificate.rejected import Rejected
 
 
 def main(arguments: Namespace) -> int:
-    # With a vendor's suite installed, kubeproof's own catalogues are not theirs to rewrite.
-    vendors = [name for name in registered_suites() if package_of(name).name != "kubeproof"]
     is_stale = False
-    for catalogue in from_code(arguments.suites or vendors or [*registered_suites()]):
+    # With a vendor's suite installed, kubeproof's own catalogues are not theirs to rewrite.
+    for catalogue in from_code(arguments.suites or vendors_suites() or [*registered_suites()]):
         changes = list(differences(catalogue))
         for change in changes:
             print(f"{catalogue.suite}: {change}")

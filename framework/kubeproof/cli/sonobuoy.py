@@ -16,6 +16,7 @@ from kubeproof.cli.transcript import follow
 from kubeproof.errors import BadInput, EnvironmentFault
 from kubeproof_reports import output
 from kubeproof_reports.results import EXIT_STATUS, Results
+from kubeproof_reports.words import caveat_of
 
 _STATUS = {"passed": "passed", "failed": "failed", "error": "failed"}
 _ENDED = re.compile(r"(PASSED|FAILED|ERROR|SKIPPED|UNSUPPORTED|KNOWN FAILURE) +(\S+) .*\(\d+\.\d s\)")
@@ -84,10 +85,10 @@ def _spec_items(file: Path) -> list[dict[str, Any]]:
     return [
         {
             "name": f"{spec.id} {spec.requirement or spec.name}",
-            "status": _STATUS.get(spec.outcome, "skipped"),
+            "status": "skipped" if caveat_of(spec) else _STATUS.get(spec.outcome, "skipped"),
             "meta": {"outcome": spec.outcome},
             **({"details": {"failure" if spec.message else "reason": text}} if text else {}),
         }
         for spec in (Results.load(file).specs if file.exists() else [])
-        for text in [spec.message or spec.reason]
+        for text in [spec.message or caveat_of(spec) or spec.reason]
     ]

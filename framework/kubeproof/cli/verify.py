@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from kubeproof.errors import BadInput
+from kubeproof.suites import suite_named, vendors_suites
 from kubeproof_reports.certificate import signing
 from kubeproof_reports.certificate.catalogue import every_catalogue
 from kubeproof_reports.certificate.readme import level_text
@@ -22,7 +23,9 @@ def main(arguments: Namespace) -> int:
         raise BadInput(f"{folder} is not a folder" + "; if it is an archive, unpack it first" * folder.is_file())
     try:
         key = None if arguments.key is None else signing.load_public_key(Path(arguments.key))
-        trusted = [catalogue for path in arguments.catalogue for catalogue in every_catalogue(Path(path))]
+        # A folder knows which of its catalogues is current, and a lone file does not.
+        paths = sorted([*map(Path, arguments.catalogue), *_installed_catalogues()], key=Path.is_file)
+        trusted = [catalogue for path in paths for catalogue in every_catalogue(path)]
     except (signing.BadKey, Rejected) as problem:
         raise BadInput(str(problem)) from None
     try:
@@ -40,6 +43,10 @@ def main(arguments: Namespace) -> int:
     return exit_status(verified.report)
 
 
+def _installed_catalogues() -> list[Path]:
+    return [folder for suite in vendors_suites() if (folder := suite_named(suite).folder / "catalogues").is_dir()]
+
+
 def exit_status(report: Report) -> int:
     return int(report.result == "failure")
 
@@ -52,7 +59,9 @@ def show(verified: Verified) -> None:
 def _summary(verified: Verified) -> Iterator[str]:
     report = verified.report
     tested, cluster = report.implementation, report.cluster
-    yield f"Result:    {report.result}"
+    yield f"Result:    {report.result}" + ", with the caveats below" * bool(verified.caveats)
+    for caveat in verified.caveats:
+        yield f"Caveat:    {caveat}."
     yield f"Operator:  {' '.join(filter(None, (tested.project, tested.version)))} ({tested.run_as})"
     yield f"Digest:    {tested.digest}"
     yield f"Cluster:   {cluster.kind}, Kubernetes {cluster.kubernetes_version}, {cluster.nodes} nodes"
@@ -62,11 +71,13 @@ def _summary(verified: Verified) -> Iterator[str]:
         yield f"Timeouts:  {', '.join(changes + [f'all times {timeouts.scale:g}'] * (timeouts.scale != 1))}"
     for suite, catalogue in zip(report.suites, verified.catalogues, strict=True):
         dialect = ", in the dialect that the report gives" if suite.dialect else ""
-        yield f"Suite:     {suite.name}, by the catalogue of {catalogue.release}{dialect}"
+        named = f"{catalogue.release} ({catalogue.digest[:19]}, {len(catalogue.certified)} specs)"
+        yield f"Suite:     {suite.name}, by the catalogue of {named}{dialect}"
         for name, level in (("core", suite.core), ("extended", suite.extended)):
             if level:
                 yield f"  {name:9}{level_text(level)}"
-                for word, ids in (("failed", level.failed_tests), ("skipped", level.skipped_tests)):
+                lists = level.failed_tests, level.skipped_tests, level.unexercised_tests
+                for word, ids in zip(("failed", "skipped", "unexercised"), lists, strict=True):
                     if ids:
                         yield f"           {word}: {some(ids)}"
         if suite.extended and suite.extended.unsupported_features:

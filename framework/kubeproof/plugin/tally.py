@@ -70,6 +70,8 @@ class Tally:
         if result.message == _UNFINISHED or (report.failed and result.outcome not in ("failed", "error")):
             result.outcome, result.reason = data["outcome"], data.get("reason")
             result.message = _message(report) if isinstance(report.longrepr, str) or report.failed else None
+            is_conformance_pass = result.suite and result.outcome == "passed"
+            result.exercised = data.get("exercised", "nothing") if is_conformance_pass else None
             result.attachments += data.get("attachments", [])
             result.causes, result.replay = data.get("causes", []), data.get("replay")
             result.timeline = [Moment(**moment) for moment in data.get("timeline", [])]

@@ -16,16 +16,19 @@ from kubeproof.kube.context import SpecContext, namespace_name, new_token
 from kubeproof.kube.guards import install_guards
 from kubeproof.kube.kube import Kube
 from kubeproof.plugin import claims, observation, selection
+from kubeproof.plugin.exercise import Witness
 from kubeproof.plugin.judging import STATE, Judge, SpecState
 from kubeproof.plugin.marker import SPEC, Spec, spec_of
 from kubeproof.plugin.observation import ATTEMPT
-from kubeproof.plugin.run import RUN, is_worker, uses_kube
+from kubeproof.plugin.run import REPORTED, RUN, is_worker, uses_kube
 from kubeproof.plugin.turns import take_turns
 from kubeproof.supervisor.client import Lease, join
 from kubeproof.supervisor.folder import RunFolder
 from kubeproof.supervisor.protocol import Acquire, Facts
 from kubeproof.system.processes import Identity
 from kubeproof.targets.target import Target
+
+_WITNESS = pytest.StashKey[Witness]()
 
 
 class Worker:
@@ -84,6 +87,8 @@ class Worker:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         self._judge.judge(item, call, report)
+        if report.when == "call" and report.passed and _WITNESS in item.stash:
+            getattr(report, REPORTED)["exercised"] = item.stash[_WITNESS].exercised()
         return report
 
     def pytest_unconfigure(self) -> None:
@@ -133,6 +138,9 @@ class Worker:
             state.kube = Kube(context)
             state.kube.create_namespace()
             observation.begin(context, attempt)
+            if spec.suite and self._target and run.settings.out and not attempt:
+                item.stash[_WITNESS] = Witness(context, self._target, spec.suite)
+                exits.callback(item.stash.__delitem__, _WITNESS)  # It holds the spec's whole history.
             yield state.kube
 
     def _lease(self, spec: Spec, state: SpecState, token: str, exclusive: bool) -> Lease:

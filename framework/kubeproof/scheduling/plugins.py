@@ -1,9 +1,11 @@
 """Calling a user's plugin, and noticing what the scheduler would hide."""
 
+import inspect
 import sys
 import threading
 import traceback
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 from kubeproof.api import Object, name_of
@@ -27,6 +29,9 @@ class Plugin:
         self.name = str(getattr(instance, "name", type(instance).__name__))
         self.weight = getattr(instance, "weight", 1)
         self.filters, self.scores = (callable(getattr(instance, verb, None)) for verb in ("filter", "score"))
+        methods = [inspect.unwrap(getattr(instance, verb)) for verb in ("filter", "score") if hasattr(instance, verb)]
+        self.files = {Path(each.__code__.co_filename) for each in methods if hasattr(each, "__code__")}
+        """Where its methods are written."""
         self._instance = instance
         if not self.filters and not self.scores:
             raise BadInput(f"the plugin {self.name} has neither filter(pod, node) nor score(pod, node)")

@@ -73,6 +73,11 @@ class Scheduler:
         if not (found := shutil.which(binary)):
             raise BadInput(f"there is no scheduler binary {binary}")
         self._binary = Path(found).absolute()
+        self.files = {self._binary}.union(*(plugin.files for plugin in self._plugins))
+        """What it is made of. With `settings`, this tells whose scheduler a spec has exercised."""
+        if isinstance(config, str | os.PathLike):
+            self.files.add(Path(config))
+        self.settings = self._profiles.settings
         self._is_probing = probe
         self._filters: dict[str, list[str]] = {}
         self._changed = threading.Condition()

@@ -28,6 +28,11 @@ class Entry(Section):
     real_containers: Literal[True] | None = None
     """Such a spec is no part of a certificate, so that certifying needs no container engine."""
 
+    @property
+    def meaning(self) -> tuple[str, str, str, str]:
+        """What may not change once it is released."""
+        return self.id, self.level, self.feature, self.requirement
+
 
 class Catalogue(Section):
     api_version: Literal["kubeproof.dev/v1"] = "kubeproof.dev/v1"
@@ -65,6 +70,11 @@ class Catalogue(Section):
     def certified(self) -> dict[str, Entry]:
         return {spec.id: spec for spec in self.specs if not spec.real_containers}
 
+    def beyond(self, earlier: "Catalogue") -> list[str]:
+        """The ids that a certificate by the earlier one does not cover: they are new, or ask something else."""
+        covered = {spec.meaning for spec in earlier.certified.values()}
+        return [id for id, spec in self.certified.items() if spec.meaning not in covered]
+
 
 def current(folder: Path, suite: str) -> Catalogue | None:
     file = folder / f"{suite}.yaml"
@@ -72,9 +82,12 @@ def current(folder: Path, suite: str) -> Catalogue | None:
 
 
 def every_catalogue(path: Path) -> list[Catalogue]:
-    """The one in a file, or the current and earlier ones of a folder."""
+    """The one in a file, or those of a folder: the current ones, and then the earlier ones."""
     files = [*sorted(path.glob("*.yaml")), *sorted(path.glob(f"{_EARLIER}/*.yaml"))] if path.is_dir() else [path]
-    return [Catalogue.load(file) for file in files]
+    distinct: dict[str, Catalogue] = {}
+    for catalogue in map(Catalogue.load, files):
+        distinct.setdefault(catalogue.digest, catalogue)
+    return [*distinct.values()]
 
 
 @cache

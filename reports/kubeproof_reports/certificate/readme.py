@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from kubeproof_reports.certificate.folder import BADGE, REPORT
 from kubeproof_reports.certificate.rejected import printable
-from kubeproof_reports.certificate.report import Core, Report
+from kubeproof_reports.certificate.report import Core, Report, SuiteReport
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,7 @@ def readme(report: Report, steps: Steps, *, signed: bool) -> str:
             for suite in report.suites
         ),
         "",
+        *(f"{_text(dialect_note(suite))}.\n" for suite in report.suites if suite.exercised),
         f"The build `{tested.digest}` was tested on {report.date:%Y-%m-%d}, on a cluster of the kind `{cluster.kind}` "
         f"with Kubernetes {_text(cluster.kubernetes_version)}. [{REPORT}]({REPORT}) is the full report.",
         "",
@@ -60,6 +61,10 @@ def readme(report: Report, steps: Steps, *, signed: bool) -> str:
         lines += [*(f"- {_text(name)}: {_text(description)}" for name, description in steps.parameters.items()), ""]
     command = shlex.join(printable(word) for word in steps.command)
     return "\n".join([*lines, "Run:", "", f"    {command}", ""])
+
+
+def dialect_note(suite: SuiteReport) -> str:
+    return f"The passes of {suite.name} are of the scheduler in the report's dialect, and say nothing of the build"
 
 
 def level_text(level: Core | None) -> str:

@@ -37,6 +37,8 @@ class Statistics(Section):
     passed: int
     failed: int
     skipped: int
+    unexercised: int | None = None
+    """They passed, and were not seen to exercise what is certified."""
 
 
 class Core(Section):
@@ -44,6 +46,7 @@ class Core(Section):
     statistics: Statistics
     failed_tests: list[str] | None = None
     skipped_tests: list[str] | None = None
+    unexercised_tests: list[str] | None = None
 
 
 class Extended(Core):
@@ -59,6 +62,8 @@ class SuiteReport(Section):
     """Of the package that held the suite."""
     catalogue: Digest
     dialect: dict[str, Any] | None = None
+    exercised: Literal["dialect"] | None = None
+    """Set if passes exercised the scheduler that the dialect gives, and not the build that has the digest."""
     result: Result
     core: Core
     extended: Extended | None = None

@@ -1,12 +1,13 @@
 """From a run's results to a report. Certifying and verifying both go through here."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 from typing import Any
 
 from kubeproof_reports.certificate.catalogue import Catalogue
 from kubeproof_reports.certificate.documents import validated
+from kubeproof_reports.certificate.exercise import unexercised
 from kubeproof_reports.certificate.rejected import Rejected, some
 from kubeproof_reports.certificate.report import Core, Extended, Report, Result, Statistics, SuiteReport, Timeouts
 from kubeproof_reports.results import Results, SpecResult
@@ -42,8 +43,9 @@ def report_on(results: Results, statement: Statement) -> Report:
         raise Rejected("a suite is reported twice")
     if foreign := [spec.id for spec in results.specs if spec.suite not in names]:
         raise Rejected(f"the results hold specs of no reported suite: {some(foreign)}")
+    idle = {spec.id for spec in unexercised(results)}
     suites = [
-        _suite_report(suite, [spec for spec in results.specs if spec.suite == suite.catalogue.suite])
+        _suite_report(suite, [spec for spec in results.specs if spec.suite == suite.catalogue.suite], idle)
         for suite in statement.suites
     ]
     _require_own_verdict(results)
@@ -94,18 +96,25 @@ def _require_own_verdict(results: Results) -> None:
         raise Rejected(f"the run's verdict is {results.verdict}, and its specs show {shown}")
 
 
-def _suite_report(suite: StatedSuite, specs: list[SpecResult]) -> SuiteReport:
+def _suite_report(suite: StatedSuite, specs: list[SpecResult], idle: Set[str]) -> SuiteReport:
     _require_catalogued(suite.catalogue, specs)
     core = [spec for spec in specs if spec.level == "core"]
     if evaded := [spec.id for spec in core if spec.outcome == "unsupported"]:
         raise Rejected(f"a core spec cannot be unsupported: {some(evaded)}")
-    levels = _tally(core), _extended([spec for spec in specs if spec.level == "extended"])
+    levels = _tally(core, idle), _extended([spec for spec in specs if spec.level == "extended"], idle)
+    result, passes = _worst(level.result for level in levels if level), {s.id for s in specs if s.outcome == "passed"}
+    if passes and passes <= idle and result != "failure":
+        raise Rejected(
+            f"no spec of {suite.catalogue.suite} was seen to exercise the operator, so their passes say nothing of it: "
+            "the specs do not reach it, or something else does its work"
+        )
     return SuiteReport(
         name=suite.catalogue.suite,
         version=suite.version,
         catalogue=suite.catalogue.digest,
         dialect=suite.dialect,
-        result=_worst(level.result for level in levels if level),
+        exercised="dialect" if any(spec.exercised == "dialect" for spec in specs) else None,
+        result=result,
         core=levels[0],
         extended=levels[1],
     )
@@ -125,28 +134,32 @@ def _require_catalogued(catalogue: Catalogue, specs: list[SpecResult]) -> None:
                 raise Rejected(f"the {field} of {spec.id} in the results is not the catalogue's")
 
 
-def _tally(specs: list[SpecResult]) -> Core:
+def _tally(specs: list[SpecResult], idle: Set[str]) -> Core:
     failed = sorted(spec.id for spec in specs if spec.outcome in ("failed", "known_failure"))
     skipped = sorted(spec.id for spec in specs if spec.outcome == "skipped")
-    passed = sum(spec.outcome == "passed" for spec in specs)
+    uncounted = sorted(spec.id for spec in specs if spec.id in idle)
+    passed = sum(spec.outcome == "passed" for spec in specs) - len(uncounted)
     return Core(
-        result="failure" if failed else "partial" if skipped else "success",
-        statistics=Statistics(passed=passed, failed=len(failed), skipped=len(skipped)),
+        result="failure" if failed else "partial" if skipped or uncounted else "success",
+        statistics=Statistics(
+            passed=passed, failed=len(failed), skipped=len(skipped), unexercised=len(uncounted) or None
+        ),
         failed_tests=failed or None,
         skipped_tests=skipped or None,
+        unexercised_tests=uncounted or None,
     )
 
 
-def _extended(specs: list[SpecResult]) -> Extended | None:
+def _extended(specs: list[SpecResult], idle: Set[str]) -> Extended | None:
     outcomes: defaultdict[str, set[str]] = defaultdict(set)
     for spec in specs:
-        outcomes[spec.feature or ""].add(spec.outcome)
+        outcomes[spec.feature or ""].add("unexercised" if spec.id in idle else spec.outcome)
     if halved := [feature for feature, seen in outcomes.items() if "unsupported" in seen and len(seen) > 1]:
         raise Rejected(f"a feature is claimed for all of its specs or for none: {some(halved)}")
     if not specs:
         return None
     return Extended(
-        **dict(_tally(specs)),
+        **dict(_tally(specs, idle)),
         supported_features=sorted(feature for feature, seen in outcomes.items() if seen == {"passed"}),
         unsupported_features=sorted(feature for feature, seen in outcomes.items() if seen == {"unsupported"}),
     )

@@ -10,6 +10,7 @@ from kubeproof_reports.certificate import signing
 from kubeproof_reports.certificate.badge import badge_texts
 from kubeproof_reports.certificate.bundle import closing_line
 from kubeproof_reports.certificate.catalogue import Catalogue, built_in
+from kubeproof_reports.certificate.caveats import caveats_of
 from kubeproof_reports.certificate.documents import parse_json, parse_xml, parse_yaml, require_format, validated
 from kubeproof_reports.certificate.folder import (
     BADGE,
@@ -39,6 +40,7 @@ class Verified:
     catalogues: list[Catalogue]
     """One for each of the report's suites."""
     has_signature: bool
+    caveats: list[str]
 
 
 def verify(folder: Path, key: signing.PublicKey | None = None, trusted: Sequence[Catalogue] = ()) -> Verified:
@@ -70,7 +72,8 @@ def verify(folder: Path, key: signing.PublicKey | None = None, trusted: Sequence
         raise Rejected(f"{BADGE} disagrees with {REPORT}: it should read {' '.join(badge_texts(report))}")
     if re.findall(r"^Result: .*", files[README].decode(errors="replace"), re.MULTILINE) != [result_line(report)]:
         raise Rejected(f"{README} disagrees with {REPORT}: it should give the result as {report.result}")
-    return Verified(report, [suite.catalogue for suite in suites], SIGNATURE in files)
+    used = [suite.catalogue for suite in suites]
+    return Verified(report, used, SIGNATURE in files, caveats_of(report, results, used, known))
 
 
 def _results(files: dict[str, bytes]) -> Results:
@@ -83,7 +86,7 @@ def _catalogue_of(suite: SuiteReport, known: list[Catalogue]) -> Catalogue:
             return catalogue
     raise Rejected(
         f"unknown catalogue {suite.catalogue} of the suite {suite.name} {suite.version}: the suite was altered, "
-        "or is newer than this kubeproof, or is a vendor's own, whose catalogue you name with --catalogue"
+        "or is newer than this kubeproof, or is a vendor's own, which you install or name with --catalogue"
     )
 
 
