@@ -8,7 +8,7 @@ from kubeproof.errors import BadInput, EnvironmentFault
 from kubeproof.settings import Settings
 from kubeproof.supervisor import client
 from kubeproof.supervisor.folder import RunFolder
-from kubeproof.supervisor.kept import BY_CLUSTER_UP, keep, kept_clusters
+from kubeproof.supervisor.kept import BY_CLUSTER_UP, keep, kept_clusters, target_fingerprint
 from kubeproof.supervisor.location import new_run_id
 from kubeproof.supervisor.protocol import Describe, Facts
 from kubeproof.system.console import say
@@ -30,7 +30,7 @@ def _up(settings: Settings) -> None:
     for kept in kept_clusters():
         if kept.reason == BY_CLUSTER_UP:
             same_kind = kept.cluster == settings.cluster and kept.settings == settings
-            if not (same_kind or kept.suits(settings)) or kept.target != settings.target:
+            if not (same_kind or kept.suits(settings)) or kept.target != settings.target or kept.is_outdated:
                 raise BadInput("a cluster with other settings is up; run `kubeproof cluster down` first")
             say("the cluster is already up")
             print(kept.kubeconfig)
@@ -40,6 +40,7 @@ def _up(settings: Settings) -> None:
     folder.write("owner", str(Identity.of(os.getpid())))  # Until it is up: an interrupted start leaves nothing.
     folder.write("eager", True)
     try:
+        folder.write("target", target_fingerprint(settings.target))
         client.launch(folder, settings)
         facts: Facts = client.ask(folder, Describe())
     except BaseException:

@@ -28,6 +28,7 @@ class RunFolder:
     owner       the process that the run lives and dies with, unless it is kept
     supervisor  the supervisor's process
     settings    what the supervisor is to start
+    target      the fingerprint of a kept cluster's target file, as the supervisor read it
     eager       the operator is to start at once, not with the first spec
     attached    in place of a supervisor: the id of the kept cluster that serves this run
     kept        why the supervisor outlives its run, and what it runs

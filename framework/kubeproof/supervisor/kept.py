@@ -1,11 +1,14 @@
 """Clusters that outlive a run: by `cluster up`, or for the sake of failed specs."""
 
+import hashlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kubeproof.clusters.kubeconfig import kubeconfig_files
+from kubeproof.errors import BadInput
 from kubeproof.settings import Settings
 from kubeproof.supervisor.folder import RunFolder
+from kubeproof.system.console import say
 
 BY_CLUSTER_UP = "cluster up"
 FOR_FAILED_SPECS = "--keep-failed"
@@ -29,6 +32,14 @@ class KeptCluster:
     @property
     def target(self) -> str | None:
         return self.settings.target
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether its target file now describes another operator than the one that its supervisor runs."""
+        try:
+            return self.folder.read("target") not in (None, target_fingerprint(self.target))
+        except BadInput:
+            return True
 
     def suits(self, wanted: Settings) -> bool:
         if wanted.cluster == "existing":
@@ -55,6 +66,15 @@ class KeptCluster:
         )
 
 
+def target_fingerprint(path: str | None) -> str | None:
+    """Of all but the claims, which each run reads for itself."""
+    if path is None:
+        return None
+    from kubeproof.targets.target import load_target  # Slow to import, and most kept clusters have no target.
+
+    return hashlib.sha256(load_target(Path(path)).file.model_dump_json(exclude={"suites"}).encode()).hexdigest()
+
+
 def keep(folder: RunFolder, reason: str, cluster: str) -> None:
     folder.write("kept", {"reason": reason, "cluster": cluster})
 
@@ -68,4 +88,9 @@ def kept_clusters() -> list[KeptCluster]:
 
 
 def kept_cluster_for(wanted: Settings) -> KeptCluster | None:
-    return next((kept for kept in kept_clusters() if kept.reason == BY_CLUSTER_UP and kept.suits(wanted)), None)
+    kept = next((kept for kept in kept_clusters() if kept.reason == BY_CLUSTER_UP and kept.suits(wanted)), None)
+    if kept and kept.is_outdated:
+        say(f"{kept.target} has changed since `kubeproof cluster up`; run `kubeproof cluster down` and `up` again")
+        # An operator that is started by hand is the one meant, whatever the file now says.
+        return kept if kept.settings.run_as == "manual" else None
+    return kept
