@@ -10,6 +10,8 @@ import yaml
 SAMPLE = Path(__file__).with_name("sample-v1")
 """Written by a real `kubeproof certify` of 0.1.0. Every later release must accept it as it is."""
 SAMPLE_KEY = SAMPLE.with_suffix(".pem")
+FOUR_SUITES = SAMPLE.with_name("four-suites-v1")
+"""Likewise, and it names every catalogue of 0.1.0."""
 REJECTED = 6
 
 

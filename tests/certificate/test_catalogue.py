@@ -30,6 +30,19 @@ def test_every_released_catalogue_is_still_known():
     assert RELEASED - {catalogue.digest for catalogue in built_in()} == set()
 
 
+def test_every_released_id_keeps_its_meaning():
+    released = [catalogue for catalogue in every_catalogue(BUILT_IN) if catalogue.digest in RELEASED]
+    assert len(released) == len(RELEASED)
+    for catalogue in released:
+        assert catalogue.beyond(current(BUILT_IN, catalogue.suite)) == []
+
+
+@pytest.mark.parametrize("change", [{"id": "A"}, {"level": "extended"}, {"feature": "a"}, {"requirement": "MAY"}])
+def test_a_change_of_meaning_is_seen(change):
+    catalogue = current(BUILT_IN, "broadcastjob")
+    assert catalogue.beyond(with_first_spec(catalogue, **change)) == [catalogue.specs[0].id]
+
+
 def test_the_bundled_operator_has_this_releases_version():
     assert load_target(locate_target("bundled")).file.implementation.version == version("kubeproof")
 

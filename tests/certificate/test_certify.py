@@ -155,7 +155,7 @@ def test_an_interrupted_pod_hands_over_a_failure_and_no_certificate(vendor, kept
     finish(pod).expect(2, "no certificate: the run was interrupted")
 
     statuses, _ = handed_over(folder)
-    assert statuses == {"the": "failed", "W-1": "passed", "W-2": "failed", "W-3": "skipped"}
+    assert statuses == {"the": "failed", "W-1": "skipped", "W-2": "failed", "W-3": "skipped"}  # W-1 reaches nothing.
     path, update = progress.updates[-1]
     assert (path, update["completed"]) == ("/progress", 1)
     kubeproof("verify", folder / "unpacked/kubeproof").expect(REJECTED, "the run was interrupted")

@@ -23,6 +23,7 @@ def certify(kubeproof, tmp_path, monkeypatch):
             for flag in ("--faults", "--fault=kill", "--keep-failed", "-- -kname", "-- training")
         ),
         ("test_mine.py", "unknown suite 'test_mine.py'"),
+        ("scheduling", "would run the stock scheduler, and exercise nothing of kubeproof-operator"),
         ("--run-as=manual", "cannot tell which build"),
         ("--timeout=quiet=0.1", "would pass too easily"),
         ("--timeout-scale=0.5", "would pass too easily"),
@@ -34,6 +35,15 @@ def certify(kubeproof, tmp_path, monkeypatch):
 def test_wrong_arguments(certify, arguments, reason):
     words = [arguments] if arguments.startswith("--key") else arguments.split()
     certify("--target=bundled", *words).expect(4, reason)
+
+
+@pytest.mark.parametrize(
+    "dialect", ["{}", "{profile: {schedulerName: mine}}", "{nodeNumber: 'kubeproof.scheduling:NodeNumber'}"]
+)
+def test_a_claim_of_nothing_but_the_stock_scheduler(certify, tmp_path, dialect):
+    claim = f"suites: {{scheduling: {{dialect: {dialect}}}}}"
+    (tmp_path / "t.yaml").write_text(f"version: 1\nimplementation: {{name: mine}}\nrun: {{installed: {{}}}}\n{claim}")
+    certify("--target=t.yaml").expect(4, "exercise nothing of mine")
 
 
 def test_the_target_must_be_named(certify):

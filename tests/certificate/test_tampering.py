@@ -86,6 +86,7 @@ FORGED_RESULTS = {
     "result is success, and should be failure": setting("BJ-13", outcome="known_failure"),
     "broadcastjob.extended.statistics.passed is 9, and should be 8": setting("BJ-32", outcome="unsupported"),
     "the run's verdict is passed, and its specs show failed": setting("BJ-13", outcome="failed"),
+    "result is success, and should be partial": setting("BJ-13", exercised="operator"),
     "the run could not judge BJ-13": setting("BJ-13", outcome="error"),
     "a certificate is one plain run": setting(None, options=["--repeat=2"]),
     "the run was interrupted": setting(None, verdict="interrupted"),

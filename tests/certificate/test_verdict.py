@@ -16,10 +16,11 @@ from tests.certificate.forgery import SAMPLE
 CORE, RESTART = "BJ-13", "BJ-32"
 
 
-def report_with(outcomes):
+def report_with(outcomes, exercised=lambda spec: None):
     results = Results.load(SAMPLE / "results.json")
     for spec in results.specs:
         spec.outcome = outcomes.get(spec.id, spec.outcome)
+        spec.exercised = exercised(spec)
     results.verdict = "failed" if "failed" in outcomes.values() else "passed"
     return report_on(results, Statement([StatedSuite(CATALOGUE, "0.1.0")]))
 
@@ -54,6 +55,21 @@ def test_a_feature_cannot_be_claimed_for_only_its_passing_specs():
     one, _, *_ = [spec.id for spec in CATALOGUE.specs if spec.feature == "live-edits"]
     with pytest.raises(Rejected, match="for all of its specs or for none: live-edits"):
         report_with({one: "unsupported"})
+
+
+@pytest.mark.parametrize("seen", ["nothing", "unknown", None])
+def test_a_pass_that_exercised_nothing_is_not_counted_and_supports_no_feature(seen):
+    report = report_with({}, lambda spec: seen if spec.id == RESTART else "operator")
+    extended = report.suites[0].extended
+    assert (report.result, extended.statistics.passed, extended.unexercised_tests) == ("partial", 8, [RESTART])
+    assert "restart" not in extended.supported_features
+
+
+def test_a_suite_that_exercised_nothing_gets_no_certificate_unless_it_failed():
+    with pytest.raises(Rejected, match="no spec of broadcastjob was seen to exercise the operator"):
+        report_with({CORE: "skipped"}, lambda spec: "nothing")
+    report = report_with({CORE: "failed"}, lambda spec: "nothing")
+    assert (report.result, report.suites[0].core.statistics.passed) == ("failure", 0)
 
 
 def test_a_vendors_words_stay_text():

@@ -6,12 +6,14 @@ import pytest
 
 from kubeproof_reports.output import write_reports
 from kubeproof_reports.results import BadResults, Results, StepResult, Trial
+from tests.certificate.forgery import FOUR_SUITES
 from tests.reports.made import environment, run, spec
 
 STORED = Path(__file__).with_name("results-v1.json")
 
 
-def test_a_stored_version_1_file_opens_whole():
+@pytest.mark.parametrize("file", [STORED, FOUR_SUITES / "results.json"])
+def test_a_stored_version_1_file_opens_whole(file):
     def holds(stored, loaded):
         if isinstance(stored, dict):
             return all(holds(value, loaded[key]) for key, value in stored.items())
@@ -21,7 +23,7 @@ def test_a_stored_version_1_file_opens_whole():
             else stored == loaded
         )
 
-    assert holds(json.loads(STORED.read_text()), Results.load(STORED).model_dump(mode="json"))
+    assert holds(json.loads(file.read_text()), Results.load(file).model_dump(mode="json"))
 
 
 def test_any_text_stays_text(tmp_path):

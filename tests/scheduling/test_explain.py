@@ -1,5 +1,6 @@
 import json
 import shlex
+from pathlib import Path
 
 import pytest
 
@@ -9,6 +10,13 @@ from tests.docs.pages import blocks_in, files_in
 from tests.samples import pod
 
 PAGE = "docs/scheduling.md"
+STORED = Path(__file__).with_name("explain-v1.json")
+"""Written by 0.1.0, for the page's example."""
+
+
+def shape_of(decision):
+    fields = [*decision.items(), *(field for row in decision["nodes"].values() for field in row.items())]
+    return {decision["version"], *((name, type(value)) for name, value in fields)}
 
 
 @pytest.fixture
@@ -63,6 +71,7 @@ def test_arguments_and_weights_go_to_the_plugin_before_them_and_a_fault_is_statu
     common = ["explain", "pod.yaml", "--nodes=nodes.yaml", plugin]
     decision = json.loads(folder.kubeproof(*common, plugin, "--arg=reverse=true", "--weight=3", "--json").stdout)
     assert (decision["selected"], decision["nodes"]["node1"]["scores"]["NodeNumber#2"]) == ("node1", 300)
+    assert shape_of(json.loads(STORED.read_text())) <= shape_of(decision)
     folder.kubeproof("explain", "pod.yaml", "--nodes=nodes.yaml", "--arg=a=1").expect(4, "must follow the --plugin")
     folder.kubeproof(*common, "--arg=reverse=true\n---\nfalse").expect(4, "holds 2 YAML documents")
     folder.write("nodenumber.py", "class NodeNumber:\n    def score(self, pod, node):\n        return 1 / 0")
