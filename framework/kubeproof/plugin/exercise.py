@@ -59,8 +59,9 @@ class Witness:
         if artifact and any(file.is_relative_to(self._target.resolve(artifact).resolve()) for file in files):
             return "operator"
         given = list(_values_in(expand(self._target.file.suites[self._suite].dialect)))
-        stock = [binaries.cache_folder(), binaries.assets_folder(context.settings.assets), Path(__file__).parents[1]]
-        own = {file for file in files if not any(folder and file.is_relative_to(folder.resolve()) for folder in stock)}
+        assets = binaries.assets_folder(context.settings.assets)
+        stock = [binaries.cache_folder(), assets and assets / "kube-scheduler", Path(__file__).parents[1]]
+        own = {file for file in files if not any(each and file.is_relative_to(each.resolve()) for each in stock)}
         named = [file for text in given if isinstance(text, str) for file in _files_named_by(text, context.folder)]
         is_named = any(_is_within(own, file) for file in named)
         return "dialect" if is_named or any(setting in given for setting in scheduler.settings) else "nothing"
