@@ -11,6 +11,7 @@ from pathlib import Path
 
 from kubeproof.api import Client, Connection, Object, condition, dig, name_of
 from kubeproof.api.documents import to_yaml
+from kubeproof.clusters import watch_list
 from kubeproof.clusters.base import STOCK_NODE_GRACE_SECONDS, Site
 from kubeproof.errors import EnvironmentFault
 from kubeproof.nodes.manifest import has_not_ready_taint, is_simulated
@@ -21,11 +22,11 @@ from kubeproof.system.processes import last_lines, poll, run
 _OWNED = "kind-cluster.json"
 _UNTHROTTLED = {"extraArgs": {"kube-api-qps": "500", "kube-api-burst": "1000"}}
 _TUNING = {"kind": "ClusterConfiguration", "controllerManager": _UNTHROTTLED, "scheduler": _UNTHROTTLED}
+_NO_WATCH_LIST = {"apiServer": {"extraArgs": {"feature-gates": watch_list.GATE_OFF}}}
 _CONFIG = {
     "kind": "Cluster",
     "apiVersion": "kind.x-k8s.io/v1alpha4",
     "nodes": [{"role": "control-plane"}, {"role": "worker"}],
-    "kubeadmConfigPatches": [to_yaml(_TUNING)],
 }
 
 
@@ -64,7 +65,8 @@ class KindCluster:
 
     def start(self) -> Client:
         folder = self._site.folder
-        if self._name in run([self._binary, "get", "clusters"]).decode().split():
+        is_reused = self._name in run([self._binary, "get", "clusters"]).decode().split()
+        if is_reused:
             say(f"reusing the kind cluster {self._name}")
             run([self._binary, "export", "kubeconfig", "--name", self._name, "--kubeconfig", self._site.kubeconfig])
         else:
@@ -72,13 +74,18 @@ class KindCluster:
         if self.disposable:
             (folder / _OWNED).write_text(json.dumps({"kind": str(self._binary), "name": self._name}))
             self._site.exits.callback(delete_owned_cluster, folder)
-        (folder / "kind.yaml").write_text(to_yaml(_CONFIG))
-        with self._explained("create the cluster"):
-            self._driver.create(folder / "kind.yaml")
+        client = self._create(_TUNING)
+        # Only a running cluster tells: an image's tag need not be its etcd's version.
+        if not is_reused and watch_list.has_broken_watches(client):
+            say("the node image's etcd is too old for WatchList, so creating the cluster again with that off")
+            client.connection.close()
+            run([self._binary, "delete", "cluster", "--name", self._name, "--kubeconfig", self._site.kubeconfig])
+            client = self._create(_TUNING | _NO_WATCH_LIST)
+        watch_list.warn_of_broken_watches(client)
         self.host_address = self._gateway()
         if _engine_has(self._site.settings.workload_image):
             self.load_image(self._site.settings.workload_image)
-        return Client(Connection(self._site.kubeconfig))
+        return client
 
     def start_controllers(self, client: Client) -> None:
         """kind has started them."""
@@ -97,6 +104,14 @@ class KindCluster:
 
     def export_logs(self, destination: Path) -> None:
         run([self._binary, "export", "logs", destination, "--name", self._name])
+
+    def _create(self, kubeadm_patch: Object) -> Client:
+        """Unless it exists."""
+        config = self._site.folder / "kind.yaml"
+        config.write_text(to_yaml(_CONFIG | {"kubeadmConfigPatches": [to_yaml(kubeadm_patch)]}))
+        with self._explained("create the cluster"):
+            self._driver.create(config)
+        return Client(Connection(self._site.kubeconfig))
 
     def _gateway(self) -> str | None:
         """This machine, as the nodes see it."""

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from kubeproof.api import Client, Connection, dig, timestamp
+from kubeproof.clusters import watch_list
 from kubeproof.clusters.base import Site
 from kubeproof.clusters.kubeconfig import cluster_entry, write_kubeconfig
 from kubeproof.errors import BadInput, EnvironmentFault, KubeproofError
@@ -26,6 +27,9 @@ _ENVIRONMENT = {
     # Where the parts outnumber the cores, each would spend a fifth of its CPU on waking idle threads.
     "GOMAXPROCS": str(max(1, (os.cpu_count() or 1) // 2)),
     "ETCD_UNSUPPORTED_ARCH": "arm64",  # etcd 3.4 refuses Arm unless told.
+    # Lets the API server's cache of a quiet kind catch up within the 3 s that a read of a newer version waits for it.
+    # Not as a flag, which etcd 3.7 would refuse.
+    "ETCD_EXPERIMENTAL_WATCH_PROGRESS_NOTIFY_INTERVAL": "500ms",
 }
 
 
@@ -70,6 +74,7 @@ class LocalCluster:
         self._await("etcd", lambda: _accepts(folder / _ETCD_SOCKET))
         self._launch(
             "kube-apiserver",
+            *self._feature_gates(),
             f"--etcd-servers=unix://{_ETCD_SOCKET}",
             "--bind-address=127.0.0.1",
             "--advertise-address=127.0.0.1",
@@ -119,6 +124,10 @@ class LocalCluster:
         destination.mkdir(parents=True, exist_ok=True)
         for name in self._parts:
             (destination / f"{name}.log").write_text(read_from(self._site.folder / f"{name}.log", 0), encoding="utf-8")
+
+    def _feature_gates(self) -> list[str]:
+        kubernetes, etcd = (binaries.program_version(self._binaries / name) for name in ("kube-apiserver", "etcd"))
+        return [f"--feature-gates={watch_list.GATE_OFF}"] if watch_list.must_be_off(kubernetes, etcd) else []
 
     def _launch(self, name: str, *arguments: str) -> None:
         self._parts[name] = Child(

@@ -2,16 +2,24 @@
 
 import asyncio
 import os
+import re
 import shutil
 from pathlib import Path
+from typing import TypeAlias
 
 from filelock import FileLock
 from platformdirs import user_cache_path
 
 from kubeproof.errors import BadInput, EnvironmentFault
 from kubeproof.system.console import say
+from kubeproof.system.processes import run
 
-DEFAULT_KUBERNETES = "1.34.3"
+Version: TypeAlias = tuple[int, ...]
+
+# Only what `nox -s versions` has run is fetched. Oldest first.
+TESTED_KUBERNETES = ("1.29.4", "1.30.3", "1.31.4", "1.32.2", "1.32.3", "1.33.2", "1.33.4", "1.34.0", "1.34.3")
+TESTED_ETCD = "3.4.16"
+DEFAULT_KUBERNETES = TESTED_KUBERNETES[-1]
 OLDEST_KUBERNETES = "1.29"
 CONTROL_PLANE = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 CHANNEL = "conda-forge"
@@ -31,10 +39,28 @@ def control_plane(version: str | None, assets: str | None, *, fetch: bool = True
             named_by = "--assets" if assets else "KUBEBUILDER_ASSETS"
             raise BadInput(f"{folder} (from {named_by}) has no executable {', '.join(missing)}")
         return folder
+    return _packages([f"kubernetes-server={tested_version(version)}", f"etcd={TESTED_ETCD}"], fetch)
+
+
+def tested_version(version: str | None) -> str:
+    """The release to fetch for, say, 1.33 or 1.33.2."""
     version = version or DEFAULT_KUBERNETES
     if _numbers(version) < _numbers(OLDEST_KUBERNETES):
         raise BadInput(f"Kubernetes {version} is too old; the oldest supported version is {OLDEST_KUBERNETES}")
-    return _packages([f"kubernetes-server={version}", "etcd>=3.4.16"], fetch)
+    if matching := [each for each in TESTED_KUBERNETES if f"{each}.".startswith(f"{version}.")]:
+        return matching[-1]
+    raise BadInput(
+        f"kubeproof fetches only the versions of Kubernetes that it was tested with: {', '.join(TESTED_KUBERNETES)}. "
+        f"For {version}, name a folder of its binaries with --assets, or use --cluster kind with --node-image"
+    )
+
+
+def program_version(program: Path) -> Version:
+    """Of etcd or a part of Kubernetes."""
+    output = run([program, "--version"], seconds=60).decode(errors="replace")
+    if found := re.search(r"\d+\.\d+\.\d+", output):
+        return _numbers(found[0])
+    raise EnvironmentFault(f"`{program} --version` names no version")
 
 
 def scheduler(version: str | None, assets: str | None) -> Path:
@@ -107,5 +133,5 @@ async def _install(specs: list[str], prefix: Path) -> None:
     await rattler.install(records, prefix, cache_dir=cache_folder() / "packages", show_progress=True)
 
 
-def _numbers(version: str) -> list[int]:
-    return [int(part) for part in version.split(".")]
+def _numbers(version: str) -> Version:
+    return tuple(int(part) for part in version.split("."))
