@@ -29,6 +29,25 @@ OWN_TESTS = """
             jobs.reaches(jobs.create(paused=True), phase="paused")
 
     @pytest.mark.serial
+    def test_never_fires_and_is_left_by_a_caught_exception(kube):
+        with pytest.raises(KeyError), kube.fault("500 at delete secrets"):
+            raise KeyError
+
+    @pytest.fixture
+    def refused_status(kube):
+        with kube.fault("500 at update broadcastjobs/status"):
+            yield
+
+    @pytest.mark.serial
+    def test_held_by_a_fixture(kube, refused_status):
+        jobs = BroadcastJobTester(kube)
+        jobs.reaches(jobs.create(paused=True), phase="paused")
+
+    @pytest.mark.serial
+    def test_held_by_a_fixture_and_never_fires(refused_status):
+        pass
+
+    @pytest.mark.serial
     def test_never_entered(kube):
         kube.fault("kill")
 
@@ -75,6 +94,9 @@ def test_one_fault_in_a_test(buggy):
     assert [(each.verb, each.resource) for each in specs["test_never_fires"].requests if each.verb == "update"] == [
         ("update", "broadcastjobs/status")
     ]
+    assert "never fired" in specs["test_never_fires_and_is_left_by_a_caught_exception"].message
+    assert specs["test_held_by_a_fixture"].outcome == "passed"
+    assert "never fired" in specs["test_held_by_a_fixture_and_never_fires"].message
     assert "checked nothing" in specs["test_never_entered"].message
     assert "pytest.mark.serial" in specs["test_shared"].message
 

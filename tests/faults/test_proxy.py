@@ -1,87 +1,15 @@
 """The proxy in front of a real API server, with the test in the operator's place."""
 
-import json
 import queue
-import ssl
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-import urllib3
-import websocket
 
-from kubeproof.api import ApiError, Conflict, Connection, Unreachable, Watch, name_of, timestamp, version_of
-from kubeproof.clusters.kubeconfig import cluster_entry, write_kubeconfig
+from kubeproof.api import ApiError, Conflict, Unreachable, name_of, timestamp, version_of
 from kubeproof.faults.fault import SILENCE_SECONDS, Fault
-from kubeproof.faults.proxy import Proxy
 from kubeproof.faults.traffic import HOT_LOOP_WRITES
-from tests.project import client_for
+from tests.faults.bench import PATIENCE, PROTOBUF
 from tests.samples import config_map, placed, pod
-
-PROTOBUF = "application/vnd.kubernetes.protobuf"
-PATIENCE = 20
-
-
-class Bench:
-    def __init__(self, kube, direct, proxy, folder):
-        self.proxy, self.direct, self.namespace = proxy, direct, kube.namespace
-        self.spec = kube.namespace.rpartition("-")[2]
-        cluster = cluster_entry(proxy.url, proxy.authority.read_text())
-        write_kubeconfig(folder / "kubeconfig", cluster, {"token": proxy.token})
-        self.client = client_for(folder / "kubeconfig")
-        self.tls = ssl.create_default_context(cafile=proxy.authority)
-        self.path = f"/api/v1/namespaces/{kube.namespace}/configmaps"
-        self.events, self.watches = queue.Queue(), []
-        proxy.admit(self.spec, exclusive=False)
-
-    def touch(self, path):
-        self.direct.call(
-            "PATCH", path, what="", body={"data": {"by": "other"}}, content_type="application/merge-patch+json"
-        )
-
-    def arm(self, text):
-        number = self.proxy.arm(self.spec, Fault.parse(text), self)
-        return lambda: self.proxy.lift(self.spec, number, 0)
-
-    def create(self, name, client=None):
-        return (client or self.client).create(placed(config_map(name), self.namespace))
-
-    def stored(self):
-        return {name_of(each) for each in self.direct.list("ConfigMap", self.namespace)} - {"kube-root-ca.crt"}
-
-    def traffic(self):
-        return self.proxy.traffic(self.spec, 0, 0, {})
-
-    def raw(self, method, path, headers=(), **options):
-        headers = {"Authorization": f"Bearer {self.proxy.token}", **dict(headers)}
-        pool = urllib3.PoolManager(ssl_context=self.tls, retries=False, timeout=PATIENCE)
-        return pool.request(method, self.proxy.url + path, headers=headers, **options)
-
-    def watch(self):
-        """Returns once events are flowing."""
-
-        def note(events):
-            for event in events:
-                self.events.put(("-" if event.deleted else "+") + name_of(event.object))
-
-        scope = {"namespace": self.namespace, "fields": "metadata.name!=kube-root-ca.crt"}
-        self.watches.append(
-            Watch(self.client, "ConfigMap", note, on_gap=lambda: self.events.put("gap"), **scope).start()
-        )
-        self.create("first", self.direct)
-        assert self.seen(1) == ["+first"]
-
-    def seen(self, count):
-        return [self.events.get(timeout=PATIENCE) for _ in range(count)]
-
-
-@pytest.fixture
-def bench(kube, client, tmp_path):
-    with Proxy(Connection(kube.kubeconfig), tmp_path) as proxy:
-        bench = Bench(kube, client, proxy, tmp_path)
-        yield bench
-        for watch in bench.watches:
-            watch.stop()
-        bench.client.connection.close()
 
 
 def test_only_the_operators_credentials_open_it(bench, client):
@@ -104,14 +32,13 @@ def test_protobuf_passes_both_ways_and_is_counted(bench):
     assert bench.traffic().counts == {"configmaps created": 3, "configmaps deleted": 2}
 
 
-def test_an_upgraded_connection_is_tunnelled(bench):
-    query = "watch=1&resourceVersion=0&fieldSelector=metadata.name%3Dlate"
-    url = f"{bench.proxy.url.replace('https', 'wss')}{bench.path}?{query}"
-    headers = {"Authorization": f"Bearer {bench.proxy.token}"}
-    socket = websocket.create_connection(url, PATIENCE, header=headers, sslopt={"context": bench.tls})
-    bench.create("late")
-    assert name_of(json.loads(socket.recv())["object"]) == "late"
-    socket.close()
+def test_an_upgraded_connection_is_tunnelled_and_can_be_refused(bench):
+    lift = bench.arm("500 at create pods/exec")
+    path = f"/api/v1/namespaces/{bench.namespace}/pods/absent/exec"
+    upgrade = {"Connection": "Upgrade", "Upgrade": "SPDY/3.1"}
+    refused, tunnelled = (bench.raw("POST", path, upgrade).json() for _ in range(2))
+    assert (refused["code"], tunnelled["message"]) == (500, 'pods "absent" not found')
+    assert lift().at
 
 
 def test_a_large_object_and_a_long_selector_pass(bench):

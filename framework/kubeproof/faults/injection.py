@@ -10,9 +10,11 @@ from kubeproof.faults.fault import AFTER_COMMIT, ON_WATCHES, REFUSALS, SILENCE, 
 from kubeproof.faults.gate import Gate
 from kubeproof.faults.request import Request
 from kubeproof.faults.watches import Watches
+from kubeproof.system.console import say
 
 _RETURN_SECONDS = 10  # For a watch to come back. client-go waits up to 1.6 s before it lists again.
 _ABSORB_SECONDS = 0.05  # For the operator to take in what was held back; nothing tells when it has.
+_CLOSE_SECONDS = 3  # For the connections of a killed process to close.
 _REFUSED = {"409": 409, "429": 429, "500": 500, "timeout": 504}
 
 
@@ -56,10 +58,11 @@ class Injection:
         fault = self.fault
         if self._due.is_set() or self._lifted.is_set():
             return False
-        if fault.resource is None:
-            return request.is_work if fault.verb == "write" else request.verb == fault.verb
-        verbs = WRITES if fault.verb == "write" else (fault.verb,)
-        return request.resource == fault.resource and request.verb in verbs
+        if fault.resource not in (None, request.resource):
+            return False
+        if fault.verb == "write":
+            return request.verb in WRITES if fault.resource else request.is_work
+        return request.verb == fault.verb or (fault.verb == "list" and request.is_streamed_list)
 
     async def before(self, request: Request) -> int | None:
         """For each request that it awaits. Returns the status to answer with in the server's place, if any."""
@@ -153,8 +156,12 @@ class Injection:
             self.may_write.set()
             in_force.set()
 
-        loop = asyncio.get_running_loop()
+        loop, watches = asyncio.get_running_loop(), self._watches.open_now()
         await asyncio.to_thread(self._victim.crash_operator, lambda: loop.call_soon_threadsafe(killed))
+        # Such as `docker run`, whose container lives on.
+        if self._fired_at and not await self._watches.await_closed(watches, _CLOSE_SECONDS):
+            say("the kill ended only the command that launches the operator, whose watches are still open")
+            self._fired_at = None
 
     async def _disturb_watch(self, in_force: asyncio.Event) -> None:
         fault, watches = self.fault, self._watches

@@ -17,7 +17,7 @@ from kubeproof.faults.injection import Injection, Victim
 from kubeproof.faults.relay import Relay
 from kubeproof.faults.tap import Taps
 from kubeproof.faults.traffic import Traffic
-from kubeproof.faults.upstream import Upstream
+from kubeproof.faults.watch_upstream import WatchUpstream
 from kubeproof.faults.watches import Watches
 from kubeproof.system import certificates
 
@@ -92,7 +92,7 @@ class Proxy:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
     async def _listen(self) -> None:
-        self._upstream = Upstream(self._connection)
+        self._upstream = WatchUpstream(self._connection)
         relay = Relay(self.token, self._upstream, self.taps, self._watches)
         limits: dict[str, Any] = {"max_line_size": _LONGEST_HEADER, "max_field_size": _LONGEST_HEADER}
         server = web.Server(relay.answer, handler_cancellation=True, access_log=None, auto_decompress=False, **limits)

@@ -1,5 +1,6 @@
 """What a request asks for, read from its method and URL as the API server would. Its body stays opaque."""
 
+import re
 from dataclasses import dataclass
 from typing import Self
 from urllib.parse import parse_qsl
@@ -10,6 +11,7 @@ _VERBS = {"POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete
 # Written by the clock or at best effort, or answered and never stored.
 _INCIDENTAL = ("events", "leases", "serviceaccounts/token")
 _REVIEWING_GROUPS = ("authentication.k8s.io", "authorization.k8s.io")
+_OLD_WATCH_PATH = re.compile(r"^(/api/[^/]+|/apis/[^/]+/[^/]+)/watch(?=/)")
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,9 @@ class Request:
             start += 2
         plural, *rest = parts[start:]
         if not rest and verb == "get":
-            verb = "list" if query.get("watch", "0").lower() in ("0", "false") else "watch"
+            # As in the server, `?watch` with no value is true.
+            is_watch = _is_true(dict(parse_qsl(query_text, keep_blank_values=True)).get("watch"))
+            verb = "watch" if is_watch else "list"
         elif not rest and verb == "delete":
             verb = "deletecollection"
         resource = "/".join([plural, *rest[1:2]])
@@ -58,9 +62,21 @@ class Request:
     @property
     def scope(self) -> tuple[str, str | None, str | None]:
         """What a watch has in common with the list before it and the watch that resumes it."""
-        return self.path, self.query.get("labelSelector"), self.query.get("fieldSelector")
+        path, fields = self.path.rstrip("/"), self.query.get("fieldSelector")
+        if self.object_path == path:
+            path, _, name = path.rpartition("/")
+            fields = f"metadata.name={name}"
+        return _OLD_WATCH_PATH.sub(r"\1", path), self.query.get("labelSelector"), fields
+
+    @property
+    def is_streamed_list(self) -> bool:
+        """A WatchList request, which takes the place of a list and the watch after it."""
+        return self.verb == "watch" and _is_true(self.query.get("sendInitialEvents"))
 
     @property
     def resumes(self) -> bool:
-        is_from_scratch = self.query.get("resourceVersion", "0") == "0" or self.query.get("sendInitialEvents") == "true"
-        return self.verb == "watch" and not is_from_scratch
+        return self.verb == "watch" and self.query.get("resourceVersion", "0") != "0" and not self.is_streamed_list
+
+
+def _is_true(parameter: str | None) -> bool:
+    return parameter is not None and parameter.lower() not in ("0", "false")

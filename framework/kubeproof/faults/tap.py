@@ -99,7 +99,12 @@ class Taps:
                     return self._open.get(token)
         return None if self.is_operator_starting else next((tap for tap in self._open.values() if tap.exclusive), None)
 
-    def note_events(self, resource: str, events: bytes) -> None:
+    def note_events(self, resource: str, events: list[bytes]) -> None:
         for token, tap in self._open.items():
-            if token in events:
+            if any(token in event for event in events):
                 tap.note_event(resource)
+
+    def is_left_over(self, event: bytes) -> bool:
+        """Whether it is about an object of a spec that has ended."""
+        is_current = any(token in event for token in self._open)
+        return not is_current and any(token in self._closed for token in _TOKEN.findall(event))

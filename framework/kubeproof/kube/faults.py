@@ -1,11 +1,12 @@
 """Injecting faults on a spec's behalf."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 
 import pytest
 
-from kubeproof.errors import BadInput
+from kubeproof.errors import BadInput, KubeproofError
 from kubeproof.expect.failure import ExpectationFailed
 from kubeproof.faults.fault import Fault, Firing
 from kubeproof.kube.context import SpecContext
@@ -24,12 +25,24 @@ def injected(context: SpecContext, text: str, on_enter: Callable[[], None]) -> I
     if context.gate is None:
         pytest.skip(f"the operator is run as {operator.run_as}, and faults need --run-as process")
     number = arm(context, fault)
-    yield  # If the block fails, the plugin lifts the fault before it explains the failure.
+    try:
+        yield
+    except Exception:
+        # If the spec catches the exception and goes on, the fault must be over all the same, and must have fired.
+        with suppress(KubeproofError):
+            if lift(context, number).at is None:
+                context.history.guards.append(partial(_fail_as_unfired, context, fault))
+        raise
     if lift(context, number, context.history.timeouts.seconds("reaction")).at is None:
-        requests = context.lease.traffic(ReadTraffic()).requests
-        seen = [f"{each['count']} x {each['verb']} {each['resource']}" for each in requests] or ["none"]
-        ending = "A fault that never fired proves nothing."
-        raise ExpectationFailed(f"Expected the fault '{fault}' to fire. The operator's requests were:", seen, ending)
+        _fail_as_unfired(context, fault)
+
+
+def _fail_as_unfired(context: SpecContext, fault: Fault) -> None:
+    __tracebackhide__ = True
+    requests = context.lease.traffic(ReadTraffic()).requests
+    seen = [f"{each['count']} x {each['verb']} {each['resource']}" for each in requests] or ["none"]
+    ending = "A fault that never fired proves nothing."
+    raise ExpectationFailed(f"Expected the fault '{fault}' to fire. The operator's requests were:", seen, ending)
 
 
 def arm(context: SpecContext, fault: Fault) -> int:
@@ -38,6 +51,8 @@ def arm(context: SpecContext, fault: Fault) -> int:
 
 
 def lift(context: SpecContext, number: int, patience: float = 0) -> Firing:
+    if number not in context.armed:  # A fixture's block, which was lifted when the spec's body ended.
+        return context.lease.lift(number, 0)
     context.armed.remove(number)
     context.firings.append(context.lease.lift(number, patience))
     return context.firings[-1]
