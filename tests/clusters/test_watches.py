@@ -134,6 +134,7 @@ def test_every_watch_starts_where_it_should_and_goes_on(quiet):
 
 
 def test_a_watch_of_a_quiet_kind_gets_a_bookmark_before_it_ends(quiet):
+    quiet.page(resourceVersion=quiet.fall_behind(), resourceVersionMatch="NotOlderThan")  # So there is news to tell.
     with quiet.http(resourceVersion=version_of(quiet.second), allowWatchBookmarks="true", timeoutSeconds=4) as events:
         assert next(events)["type"] == "BOOKMARK"
 
@@ -154,7 +155,8 @@ def test_a_streamed_list_is_served_as_by_a_stock_cluster_or_refused_at_once(quie
             assert next(events)["object"]["metadata"]["annotations"]["k8s.io/initial-events-end"] == "true"
 
 
-def test_client_go_syncs_when_it_prefers_a_streamed_list(quiet, kube, tmp_path):
+def test_client_go_syncs_when_it_prefers_a_streamed_list(quiet, kube, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", "")  # The machine's own kubectl may be too old to ask for one.
     quiet.fall_behind()
     command = [binaries.tool("kubectl", None), f"--kubeconfig={kube.kubeconfig}", f"--cache-dir={tmp_path}", "-v6"]
     command += ["wait", f"--namespace={kube.namespace}", f"{quiet.resource.plural}/a", f"--timeout={PATIENCE}s"]

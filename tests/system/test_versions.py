@@ -6,7 +6,8 @@ from kubeproof.system import binaries
 
 
 @pytest.mark.parametrize(
-    ("asked", "fetched"), [(None, "1.34.3"), ("1.33", "1.33.4"), ("1.33.2", "1.33.2"), ("1.29", "1.29.4")]
+    ("asked", "fetched"),
+    [(None, "1.34.3"), ("1.33", "1.33.4"), ("1.32", "1.32.3"), ("1.32.2", "1.32.2"), ("1.29", "1.29.4")],
 )
 def test_a_version_resolves_to_a_patch_that_was_tested(asked, fetched):
     assert binaries.tested_version(asked) == fetched

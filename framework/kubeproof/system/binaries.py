@@ -17,7 +17,7 @@ from kubeproof.system.processes import run
 Version: TypeAlias = tuple[int, ...]
 
 # Only what `nox -s versions` has run is fetched. Oldest first.
-TESTED_KUBERNETES = ("1.29.4", "1.30.3", "1.31.4", "1.32.2", "1.32.3", "1.33.2", "1.33.4", "1.34.0", "1.34.3")
+TESTED_KUBERNETES = ("1.29.4", "1.30.3", "1.31.4", "1.32.2", "1.32.3", "1.33.4", "1.34.0", "1.34.3")
 TESTED_ETCD = "3.4.16"
 DEFAULT_KUBERNETES = TESTED_KUBERNETES[-1]
 OLDEST_KUBERNETES = "1.29"
@@ -43,7 +43,7 @@ def control_plane(version: str | None, assets: str | None, *, fetch: bool = True
 
 
 def tested_version(version: str | None) -> str:
-    """The release to fetch for, say, 1.33 or 1.33.2."""
+    """The release to fetch for, say, 1.32 or 1.32.2."""
     version = version or DEFAULT_KUBERNETES
     if _numbers(version) < _numbers(OLDEST_KUBERNETES):
         raise BadInput(f"Kubernetes {version} is too old; the oldest supported version is {OLDEST_KUBERNETES}")
