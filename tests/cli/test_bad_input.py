@@ -15,6 +15,7 @@ USES_KUBE = "def test_it(kube):\n    assert kube.namespace\n"
         (["run", "--target=nowhere.yaml"], 4, "no target file"),
         (["run", "test_it.py", "--assets=."], 4, "(from --assets) has no executable etcd, kube-apiserver"),
         (["run", "test_it.py", "--kubernetes-version=1.20"], 4, "the oldest supported version is 1.29"),
+        (["run", "test_it.py", "--kubernetes-version=1.35"], 4, "only the versions of Kubernetes that it was tested"),
         (["run", "test_it.py", "--context=prod"], 4, "--context needs --cluster existing"),
         (["run", "test_it.py", "--cluster=existing", "--kubeconfig=absent"], 4, "no kubeconfig found; looked for /"),
         (["list", "nonesuch"], 4, "unknown suite 'nonesuch'"),
@@ -22,7 +23,7 @@ USES_KUBE = "def test_it(kube):\n    assert kube.namespace\n"
 )
 def test_it_is_named_in_a_short_message(project, arguments, status, message):
     project.write("test_it.py", USES_KUBE)
-    if "--kubernetes-version=1.20" in arguments:
+    if arguments[-1].startswith("--kubernetes-version"):
         project.env.pop("KUBEBUILDER_ASSETS", None)  # Binaries that the user gives may be of any age.
     finished = project.kubeproof(*arguments).expect(status, message)
     assert len(finished.output.splitlines()) <= 12, finished.output

@@ -86,6 +86,13 @@ def test_two_first_runs_at_once_fetch_once(channel):
     assert channel.downloads == 1
 
 
+def test_asking_whether_a_program_can_be_fetched_fetches_nothing(channel, tmp_path):
+    assert binaries.check_tool("helm", None) is None
+    with pytest.raises(EnvironmentFault, match="cannot fetch kubernetes-kind"):
+        binaries.check_tool("kind", None)
+    assert (channel.downloads, (tmp_path / "cache").exists()) == (0, False)
+
+
 def test_a_cache_that_cannot_be_written_is_named_with_the_ways_out(channel, tmp_path):
     (tmp_path / "cache").touch()  # Permissions would not stop root.
     with pytest.raises(EnvironmentFault, match=r"cache cannot be written; set XDG_CACHE_HOME, or name binaries"):

@@ -97,7 +97,7 @@ class LocalCluster:
         )
         client = Client(Connection(self._site.kubeconfig))
         self._await("kube-apiserver", lambda: _is_ready(client))
-        self._check_version(client)
+        check_version(self._site.settings.kubernetes_version, server_version(client), self._binaries)
         return client
 
     def start_controllers(self, client: Client) -> None:
@@ -158,10 +158,10 @@ class LocalCluster:
         if not poll(is_up_and_all_alive, seconds):
             raise EnvironmentFault(f"{name} was not ready after {seconds:g} s{last_lines(self._parts[name].output())}")
 
-    def _check_version(self, client: Client) -> None:
-        wanted, running = self._site.settings.kubernetes_version, server_version(client)
-        if wanted and not f"{running}.".startswith(f"v{wanted}."):
-            raise BadInput(f"Kubernetes {wanted} was asked for, but the binaries in {self._binaries} are {running}")
+
+def check_version(wanted: str | None, actual: str, folder: Path) -> None:
+    if wanted and not f"{actual}.".startswith(f"v{wanted}."):
+        raise BadInput(f"Kubernetes {wanted} was asked for, but the binaries in {folder} are {actual}")
 
 
 def server_version(client: Client) -> str:

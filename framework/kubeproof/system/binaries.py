@@ -4,8 +4,9 @@ import asyncio
 import os
 import re
 import shutil
+import tempfile
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from filelock import FileLock
 from platformdirs import user_cache_path
@@ -13,6 +14,9 @@ from platformdirs import user_cache_path
 from kubeproof.errors import BadInput, EnvironmentFault
 from kubeproof.system.console import say
 from kubeproof.system.processes import run
+
+if TYPE_CHECKING:
+    from rattler import RepoDataRecord
 
 Version: TypeAlias = tuple[int, ...]
 
@@ -24,6 +28,7 @@ OLDEST_KUBERNETES = "1.29"
 CONTROL_PLANE = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 CHANNEL = "conda-forge"
 FETCH_SECONDS = 900
+_SOLVE_SECONDS = 120
 _TOOL_PACKAGES = {"kind": "kubernetes-kind=0.31", "kubectl": "kubernetes-client=1.34", "helm": "kubernetes-helm=4"}
 
 
@@ -39,7 +44,11 @@ def control_plane(version: str | None, assets: str | None, *, fetch: bool = True
             named_by = "--assets" if assets else "KUBEBUILDER_ASSETS"
             raise BadInput(f"{folder} (from {named_by}) has no executable {', '.join(missing)}")
         return folder
-    return _packages([f"kubernetes-server={tested_version(version)}", f"etcd={TESTED_ETCD}"], fetch)
+    return _packages(control_plane_packages(version), fetch)
+
+
+def control_plane_packages(version: str | None) -> list[str]:
+    return [f"kubernetes-server={tested_version(version)}", f"etcd={TESTED_ETCD}"]
 
 
 def tested_version(version: str | None) -> str:
@@ -90,6 +99,26 @@ def find_tool(name: str, assets: str | None) -> Path | None:
     return Path(found).absolute() if found else None
 
 
+def check_tool(name: str, assets: str | None) -> Path | None:
+    """As `tool`, but it only makes sure that a missing one could be fetched."""
+    if (found := find_tool(name, assets)) is None:
+        check_fetchable([_TOOL_PACKAGES[name]])
+    return found
+
+
+def check_fetchable(specs: list[str]) -> None:
+    """Asks the channel, and leaves the cache as it is."""
+    require_writable_cache()
+    try:
+        with tempfile.TemporaryDirectory() as index:
+            asyncio.run(asyncio.wait_for(_solve(specs, Path(index)), _SOLVE_SECONDS))
+    except Exception as error:  # The library's errors share no base class.
+        cause = str(error).strip() or f"it did not answer within {_SOLVE_SECONDS} s"
+        raise EnvironmentFault(
+            f"cannot fetch {specs[0]} from conda-forge: {cause}\nName a folder of binaries with --assets."
+        ) from None
+
+
 def cache_folder() -> Path:
     return user_cache_path("kubeproof")
 
@@ -125,11 +154,17 @@ def _packages(specs: list[str], fetch: bool) -> Path | None:
     return prefix / "bin"
 
 
+async def _solve(specs: list[str], index: Path) -> list["RepoDataRecord"]:
+    import rattler
+
+    gateway = rattler.Gateway(cache_dir=index, show_progress=True)
+    return await rattler.solve([CHANNEL], specs, gateway=gateway, virtual_packages=rattler.VirtualPackage.detect())
+
+
 async def _install(specs: list[str], prefix: Path) -> None:
     import rattler
 
-    gateway = rattler.Gateway(cache_dir=cache_folder() / "index", show_progress=True)
-    records = await rattler.solve([CHANNEL], specs, gateway=gateway, virtual_packages=rattler.VirtualPackage.detect())
+    records = await _solve(specs, cache_folder() / "index")
     await rattler.install(records, prefix, cache_dir=cache_folder() / "packages", show_progress=True)
 
 
