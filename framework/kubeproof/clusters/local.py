@@ -28,8 +28,8 @@ _ENVIRONMENT = {
     "GOMAXPROCS": str(max(1, (os.cpu_count() or 1) // 2)),
     "ETCD_UNSUPPORTED_ARCH": "arm64",  # etcd 3.4 refuses Arm unless told.
     # Lets the API server's cache of a quiet kind catch up within the 3 s that a read of a newer version waits for it.
-    # Not as a flag, which etcd 3.7 would refuse.
-    "ETCD_EXPERIMENTAL_WATCH_PROGRESS_NOTIFY_INTERVAL": "500ms",
+    # That can take two intervals. Not as a flag, whose name depends on etcd's version.
+    "ETCD_EXPERIMENTAL_WATCH_PROGRESS_NOTIFY_INTERVAL": "1s",
 }
 
 
