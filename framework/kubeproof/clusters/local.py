@@ -28,8 +28,8 @@ _ENVIRONMENT = {
     "GOMAXPROCS": str(max(1, (os.cpu_count() or 1) // 2)),
     "ETCD_UNSUPPORTED_ARCH": "arm64",  # etcd 3.4 refuses Arm unless told.
     # Lets the API server's cache of a quiet kind catch up within the 3 s that a read of a newer version waits for it.
-    # Not as a flag, which etcd 3.7 would refuse.
-    "ETCD_EXPERIMENTAL_WATCH_PROGRESS_NOTIFY_INTERVAL": "500ms",
+    # That can take two intervals. Not as a flag, whose name depends on etcd's version.
+    "ETCD_EXPERIMENTAL_WATCH_PROGRESS_NOTIFY_INTERVAL": "1s",
 }
 
 
@@ -97,7 +97,7 @@ class LocalCluster:
         )
         client = Client(Connection(self._site.kubeconfig))
         self._await("kube-apiserver", lambda: _is_ready(client))
-        self._check_version(client)
+        check_version(self._site.settings.kubernetes_version, server_version(client), self._binaries)
         return client
 
     def start_controllers(self, client: Client) -> None:
@@ -158,10 +158,10 @@ class LocalCluster:
         if not poll(is_up_and_all_alive, seconds):
             raise EnvironmentFault(f"{name} was not ready after {seconds:g} s{last_lines(self._parts[name].output())}")
 
-    def _check_version(self, client: Client) -> None:
-        wanted, running = self._site.settings.kubernetes_version, server_version(client)
-        if wanted and not f"{running}.".startswith(f"v{wanted}."):
-            raise BadInput(f"Kubernetes {wanted} was asked for, but the binaries in {self._binaries} are {running}")
+
+def check_version(wanted: str | None, actual: str, folder: Path) -> None:
+    if wanted and not f"{actual}.".startswith(f"v{wanted}."):
+        raise BadInput(f"Kubernetes {wanted} was asked for, but the binaries in {folder} are {actual}")
 
 
 def server_version(client: Client) -> str:
