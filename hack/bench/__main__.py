@@ -8,7 +8,7 @@ import sys
 import tempfile
 import textwrap
 
-from hack.bench import explain, operators, overhead, report, suites
+from hack.bench import explain, operators, overhead, redaction, report, suites
 from hack.bench.running import Broken
 
 DEFAULT = (
@@ -20,6 +20,7 @@ DEFAULT = (
     operators.broadcast,
     overhead.unused,
     overhead.proxy,
+    redaction.redaction,
     report.report,
     explain.explain,
     operators.training,

@@ -29,6 +29,9 @@ class Client:
         self._user_agent = user_agent
         self.around_writes: Callable[[str], AbstractContextManager[object]] = nullcontext
         """Entered with the path of each request that is not a read."""
+        self.on_sent: Callable[[str, object, Object | None], None] | None = None
+        """Given the path and body of each request before it is sent, and the object that a patch is for."""
+        self.on_received: Callable[[Object], None] | None = None
         self.discovery = Discovery(lambda path, accept: self.call("GET", path, what=f"read {path}", accept=accept))
 
     def named(self, user_agent: str) -> Self:
@@ -84,8 +87,7 @@ class Client:
         """Apply a merge patch (a dict) or a JSON patch (a list)."""
         content_type = f"application/{'merge' if isinstance(patch, dict) else 'json'}-patch+json"
         path = self._path(obj, subresource)
-        what = f"patch {describe(obj)}"
-        return self.call("PATCH", path, what=what, query=_STRICT, body=patch, content_type=content_type)
+        return self._call("PATCH", path, f"patch {describe(obj)}", _STRICT, patch, content_type, patched=obj)
 
     def apply(self, obj: Object) -> Object:
         """Create or overwrite, by server-side apply."""
@@ -159,10 +161,27 @@ class Client:
         content_type: str = "application/json",
         accept: str = "application/json",
     ) -> dict[str, Any]:
+        return self._call(method, path, what, query, body, content_type, accept)
+
+    def _call(
+        self,
+        method: str,
+        path: str,
+        what: str,
+        query: Mapping[str, object] | None,
+        body: object,
+        content_type: str,
+        accept: str = "application/json",
+        patched: Object | None = None,
+    ) -> dict[str, Any]:
+        if (on_sent := self.on_sent) and body is not None:
+            on_sent(path, body, patched)
         headers = {"User-Agent": self._user_agent, "Accept": accept, "Content-Type": content_type}
         with nullcontext() if method == "GET" else self.around_writes(path):
             response = self.connection.send(method, path, what=what, headers=headers, query=query, body=body)
         answer: Object = json.loads(response.data)
+        if on_received := self.on_received:
+            on_received(answer)
         return answer
 
     def _path(self, obj: Object, subresource: str | None = None) -> str:

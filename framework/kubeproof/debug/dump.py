@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from kubeproof.api import ApiError, Object, dig, name_of, namespace_of, uid_of
 from kubeproof.api.documents import to_yaml
@@ -52,8 +51,13 @@ def safe_name(name: str) -> str:
 
 
 def gather(
-    dump: Dump, context: SpecContext, redactor: Redactor, operator_log: Callable[[], str], failed_at: float
+    dump: Dump,
+    context: SpecContext,
+    redactor: Callable[[], Redactor],
+    operator_log: Callable[[], str],
+    failed_at: float,
 ) -> None:
+    """`redactor` gives one that knows all that has been read by then."""
     objects: list[Object] = []
     events: list[Object] = []
     log = ""
@@ -67,12 +71,10 @@ def gather(
         dump.attach("requests.txt", _requests(context.traffic))
     with dump.gathering("the objects"):
         objects = _objects(context)
-        for obj in objects:
-            redactor.learn_from(obj)
-        dump.attach("objects.yaml", _as_yaml(objects, redactor))
+        dump.attach("objects.yaml", _as_yaml(objects, redactor()))
     with dump.gathering("the nodes"):
         nodes = [node for node in context.client.list("v1/Node") if concerns(context, node)]
-        dump.attach("nodes.yaml", _as_yaml(nodes, redactor))
+        dump.attach("nodes.yaml", _as_yaml(nodes, redactor()))
     with dump.gathering("the events"):
         events = [event for namespace in context.namespaces for event in context.client.list("v1/Event", namespace)]
         events.sort(key=_event_time)
@@ -113,14 +115,8 @@ def _objects(context: SpecContext) -> list[Object]:
 
 
 def _as_yaml(objects: list[Object], redactor: Redactor) -> str:
-    def redacted(value: Any) -> Any:  # Before it is YAML, which may fold or quote a secret out of recognition.
-        if isinstance(value, dict):
-            return {key: redacted(each) for key, each in value.items()}
-        if isinstance(value, list):
-            return [redacted(each) for each in value]
-        return redactor.text(value) if isinstance(value, str) else value
-
-    return to_yaml(*(redacted(without_secrets(obj)) for obj in objects))
+    # Before it is YAML, which may fold or quote a secret out of recognition.
+    return to_yaml(*(redactor.strings(without_secrets(obj)) for obj in objects))
 
 
 def _requests(traffic: Traffic) -> str:

@@ -64,8 +64,11 @@ def _moment(at: float, event: Event) -> Moment | None:
         return Moment(at=at, kind="deleted", object=name, text="deleted")
     if event.previous is None:
         return Moment(at=at, kind="created", object=name, text=f"created (uid {uid_of(event.object)[:8]})")
-    before, after = (dict(_leaves(without_secrets(obj))) for obj in (event.previous, event.object))
+    before, after = (dict(_leaves(obj)) for obj in (event.previous, event.object))
     paths = [path for path in after | before if before.get(path) != after.get(path)]
+    if any(path.endswith(".value") for path in paths) or event.object["kind"] in ("Secret", "ConfigMap"):
+        before, after = (dict(_leaves(without_secrets(obj))) for obj in (event.previous, event.object))
+        paths = [path for path in paths if path in before or path in after]
     paths.sort(key=lambda path: path.count("."))  # A phase says more than the details under it.
     changes = [
         f"{path}: {before[path]} -> {after.get(path, 'nothing')}" if path in before else f"{path}: {after[path]}"

@@ -16,6 +16,8 @@ from kubeproof.faults.traffic import Traffic
 from kubeproof.kube.steps import Steps
 from kubeproof.settings import Settings
 from kubeproof.supervisor.client import Lease
+from kubeproof.supervisor.location import folder_of
+from kubeproof.system.redaction.ledger import Ledger
 
 if TYPE_CHECKING:
     from kubeproof.scheduling import Scheduler
@@ -61,7 +63,18 @@ class SpecContext:
     deleted: dict[str, float] = field(default_factory=dict)
     """The uids that the spec itself deleted, and when."""
     secrets: list[Object] = field(default_factory=list)
-    """Every Secret that the spec handled, so that its values can be redacted."""
+    """Objects, or parts of them, that may hold secrets and do not pass through the client: what a check wants."""
+    ledger: Ledger = field(init=False)
+    """The secrets in all that the client sends and receives."""
+
+    def __post_init__(self) -> None:
+        self.ledger = Ledger(self.run_folder)
+        self.client.on_sent, self.client.on_received = self.ledger.sent, self.ledger.received
+
+    @property
+    def run_folder(self) -> Path:
+        """The supervisor's."""
+        return folder_of(self.lease.facts.simulator)
 
     @property
     def labels(self) -> dict[str, str]:

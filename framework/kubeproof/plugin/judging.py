@@ -13,7 +13,7 @@ import allure
 import pytest
 
 from kubeproof.debug import dump as dumps
-from kubeproof.debug.redaction import Redactor, redactor_for
+from kubeproof.debug.redaction import Redactor
 from kubeproof.debug.screen import Screen
 from kubeproof.errors import BadInput, EnvironmentFault, KubeproofError, RunAborted
 from kubeproof.expect.failure import ExpectationFailed
@@ -23,6 +23,7 @@ from kubeproof.kube.kube import Kube
 from kubeproof.plugin import claims
 from kubeproof.plugin.marker import SPEC, Spec
 from kubeproof.plugin.observation import ATTEMPT, CountsDiffer, observe
+from kubeproof.plugin.redacting import Redaction
 from kubeproof.plugin.run import REPETITION, REPORTED, RUN
 from kubeproof.settings import ENVIRONMENT
 from kubeproof.targets.target import Target
@@ -50,6 +51,7 @@ class Judge:
         self._config = config
         self._run = config.stash[RUN]
         self._target = target
+        self._redaction = Redaction(config, target)
 
     def judge(self, item: pytest.Item, call: pytest.CallInfo[None], report: pytest.TestReport) -> None:
         spec, state = item.stash[SPEC], item.stash[STATE]
@@ -57,38 +59,38 @@ class Judge:
             return
         data: dict[str, Any] = {"spec": spec.catalogue_entry(), "began": state.began, "outcome": report.outcome}
         setattr(report, REPORTED, data)
-        redactor = _redactor(self._target, state.context)
+        self._redaction.follow(state.context)
         if state.context and (report.when == "call" or (report.when == "setup" and report.failed)):
             data |= observe(state.context, item.stash.get(ATTEMPT, None))
             data["counts_differ"] = call.excinfo is not None and call.excinfo.errisinstance(CountsDiffer)
         if state.aborts_run and call.excinfo:
-            report.longrepr = redactor.text(str(call.excinfo.value))
+            report.longrepr = self._redaction.redactor().text(str(call.excinfo.value))
             data |= {"outcome": "error", "abort": report.longrepr, "bad_usage": call.excinfo.errisinstance(BadInput)}
             item.session.shouldstop = "no spec can run"
         elif report.failed:
-            data |= self._explain(item, call, report, redactor)
+            data |= self._explain(item, call, report)
         elif report.skipped:
             reason = report.longrepr[2].removeprefix("Skipped: ") if isinstance(report.longrepr, tuple) else None
             outcome = "known_failure" if reason is None else "unsupported" if state.unsupported else "skipped"
-            data |= {"outcome": outcome, "reason": redactor.text(reason or getattr(report, "wasxfail", ""))}
+            reason = self._redaction.redactor().text(reason or getattr(report, "wasxfail", ""))
+            data |= {"outcome": outcome, "reason": reason}
         elif report.when == "call" and claims.known_failure(spec, self._target):
             data["reason"] = "it is declared as a known failure, and has passed"
-        report.sections = [(title, redactor.text(text)) for title, text in report.sections]
+        self._redaction.clean(report)
         if state.context:
-            data["steps"] = _steps(state.context, redactor)
+            data["steps"] = _steps(state.context, self._redaction.redactor(thorough=False))
         if report.when == "teardown":
             state.kube = state.context = None  # Or every spec's history would stay in memory.
 
-    def _explain(
-        self, item: pytest.Item, call: pytest.CallInfo[None], report: pytest.TestReport, redactor: Redactor
-    ) -> dict[str, Any]:
+    def _explain(self, item: pytest.Item, call: pytest.CallInfo[None], report: pytest.TestReport) -> dict[str, Any]:
         spec, state = item.stash[SPEC], item.stash[STATE]
         error = call.excinfo.value if call.excinfo else AssertionError(report.longreprtext)
         at = error.at if isinstance(error, ExpectationFailed) else None
         step = state.context.steps.blame(error, at) if state.context and report.when != "teardown" else None
         dump, is_environment = dumps.Dump(), isinstance(error, EnvironmentFault | RunAborted)
         if state.kube and state.context and report.when != "teardown":
-            is_environment |= self._gather(item, state.kube, state.context, dump, redactor, error, at or time.time())
+            is_environment |= self._gather(item, state.kube, state.context, dump, error, at or time.time())
+        redactor = self._redaction.redactor()
 
         if call.excinfo is None or isinstance(error, ExpectationFailed | KubeproofError):
             title, message, location = None, str(error), _location(item, call)
@@ -137,7 +139,6 @@ class Judge:
         kube: Kube,
         context: SpecContext,
         dump: dumps.Dump,
-        redactor: Redactor,
         error: BaseException,
         failed_at: float,
     ) -> bool:
@@ -156,7 +157,9 @@ class Judge:
         outage = next((each.watch.outage for each in context.history.streams.values() if each.watch.outage), None)
         if outage and not fault:
             dump.suspect(f"the API server was away during this spec, so it says nothing of the operator: {outage}")
-        dumps.gather(dump, context, redactor, kube.operator.log, failed_at)
+        dumps.gather(dump, context, self._redaction.redactor, kube.operator.log, failed_at)
+        if not (outage or dump.problems):
+            self._redaction.read_secrets()
         context.history.guards.clear()  # So that a hook may wait.
         with dump.gathering("an after-failure hook"):
             item.ihook.pytest_kubeproof_after_failure(kube=kube, dump=dump)
@@ -201,16 +204,6 @@ class Judge:
 
 def _is_ours(call: pytest.CallInfo[None]) -> bool:
     return call.excinfo is not None and call.excinfo.errisinstance(KubeproofError)
-
-
-def _redactor(target: Target | None, context: SpecContext | None) -> Redactor:
-    redactor = redactor_for(target)
-    if context:
-        redactor.learn(context.client.connection.configuration.api_key.get("BearerToken", "").partition(" ")[2])
-        watched = [stream for stream in context.history.streams.values() if stream.resource.kind == "Secret"]
-        for obj in (*context.secrets, *(change.object for stream in watched for change in stream.changes)):
-            redactor.learn_from(obj)
-    return redactor
 
 
 def _steps(context: SpecContext, redactor: Redactor) -> list[dict[str, Any]]:

@@ -12,7 +12,9 @@ from kubeproof.errors import EnvironmentFault
 from kubeproof.settings import Settings
 from kubeproof.supervisor.environment import Environment
 from kubeproof.supervisor.folder import RunFolder
-from kubeproof.supervisor.server import Server, explained
+from kubeproof.supervisor.secrecy import Secrecy
+from kubeproof.supervisor.server import Server
+from kubeproof.system.redaction.finding import secrets_in_environment
 from kubeproof.system.scratch import scratch_is_full
 
 
@@ -21,7 +23,8 @@ class _Stop(BaseException):
 
 
 def main(folder: RunFolder) -> None:
-    server = Server(folder.socket)
+    secrecy = Secrecy(folder.path)
+    server = Server(folder.socket, secrecy)
     settings = Settings(**folder.read("settings"))
     try:
         with ExitStack() as exits:
@@ -29,28 +32,30 @@ def main(folder: RunFolder) -> None:
                 signal.signal(signal.SIGTERM, _stop)
                 threading.Thread(target=_watch_owners, args=(folder, server), daemon=True).start()
                 site = Site(folder.run, settings, folder.path, folder.children, exits, server.report)
-                server.open(_start(site, folder))
+                server.open(_start(site, folder, secrecy))
                 while True:
                     time.sleep(0.1)  # A signal that another thread receives does not end a longer wait.
             except _Stop:
                 pass
     except Exception as error:
-        folder.write("problem", str(explained(error)))
+        folder.write("problem", str(server.explained(error)))
     if _is_orphaned(folder):
         folder.erase()
 
 
-def _start(site: Site, folder: RunFolder) -> Environment | Exception:
+def _start(site: Site, folder: RunFolder, secrecy: Secrecy) -> Environment | Exception:
     try:
         for other in RunFolder.all():
             if other.is_abandoned():
                 other.erase()
-        environment = Environment(site)
+        if folder.read("eager"):  # Runs from other shells will dump the log of an operator that inherits this one's.
+            secrecy.ledger.add(secrets_in_environment(os.environ))
+        environment = Environment(site, secrecy)
         if folder.read("eager"):
             environment.run_operator()
         return environment
     except Exception as error:
-        return explained(error)
+        return error
     finally:
         # Progress has gone to the user's terminal. Let go of it, or a pipe would stay open as long as we live.
         sys.stderr.flush()

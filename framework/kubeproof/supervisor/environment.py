@@ -12,7 +12,9 @@ from kubeproof.errors import EnvironmentFault, KubeproofError
 from kubeproof.nodes.kubelet import SimulatedKubelet
 from kubeproof.supervisor import heartbeat, leftovers
 from kubeproof.supervisor.protocol import Facts
+from kubeproof.supervisor.secrecy import Secrecy, secrets_of
 from kubeproof.system.processes import poll
+from kubeproof.system.redaction.finding import Secret
 
 if TYPE_CHECKING:
     from kubeproof.supervisor.operator import Operator
@@ -21,7 +23,7 @@ if TYPE_CHECKING:
 class Environment:
     """All that it starts is undone by the site's exit stack."""
 
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: Site, secrecy: Secrecy) -> None:
         self._site = site
         self._controllers_are_up = False
         self._awaiting = threading.Lock()
@@ -33,6 +35,7 @@ class Environment:
             from kubeproof.targets.target import load_target
 
             target = load_target(Path(site.settings.target))
+            secrecy.ledger.add(secrets_of(target))
 
         self.cluster = choose_cluster(site)
         self.client = self.cluster.start()
@@ -43,8 +46,12 @@ class Environment:
             site.exits.callback(leftovers.remove_stranded_pods, self.client, [site.name])
         self._remove_at_exit(f"{labels.RUN}={site.name}")
         if target:
+            self.client.on_sent, self.client.on_received = secrecy.ledger.sent, secrecy.ledger.received
             self.operator = operator.Operator(target, site, self.cluster, self.client)
         self.proxy = self.operator.proxy if self.operator else None
+        tokens = (self.proxy and self.proxy.token, (self.client.connection.authorization() or "").partition(" ")[2])
+        secrecy.ledger.add(Secret(token, True) for token in tokens if token)
+        secrecy.watch(self.client, site.exits, everywhere=self.cluster.kind != "existing")
         # Unwound first, while the operator is still there to lift its finalizers.
         self._remove_at_exit(f"{labels.RUN}={site.name},{labels.SPEC}")
         self.cluster.start_controllers(self.client)

@@ -2,10 +2,13 @@
 
 import contextlib
 import logging
+import tempfile
 import threading
+import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from multiprocessing.connection import Connection, Listener
+from pathlib import Path
 from typing import Any
 
 from kubeproof import labels
@@ -25,6 +28,7 @@ from kubeproof.supervisor.protocol import (
     Release,
     SetOperator,
 )
+from kubeproof.supervisor.secrecy import Secrecy
 from kubeproof.system.processes import Identity
 
 
@@ -54,7 +58,8 @@ class _Sole:
 
 
 class Server:
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, secrecy: Secrecy) -> None:
+        self._secrecy = secrecy
         self._listener = Listener(address, "AF_UNIX", backlog=128)
         self._leases = Leases()
         self._settled = threading.Event()
@@ -71,19 +76,29 @@ class Server:
         if isinstance(outcome, Environment):
             self._environment = outcome
         else:
-            self._fault = outcome
+            self._fault = self.explained(outcome)
         self._settled.set()
 
     def report(self, fault: Exception) -> None:
         sole, proxy = self._sole, self._environment and self._environment.proxy
         if isinstance(fault, OperatorExited) and sole and proxy and proxy.has_struck(sole.spec):
-            sole.peer.send(Notice(fault))  # A crash under an injected fault fails that spec, and the run goes on.
+            # A crash under an injected fault fails that spec, and the run goes on.
+            sole.peer.send(Notice(self.explained(fault)))
             return
         with self._lock:
             self._fault = self._fault or fault
             peers = [peer for run in self._runs.values() for peer in run.leases.values()]
+        notice = Notice(self.explained(fault))
         for peer in peers:
-            peer.send(Notice(fault))
+            peer.send(notice)
+
+    def explained(self, error: Exception) -> Exception:
+        """An error that is fit to send. One that we did not foresee leaves its traceback in the log."""
+        if not isinstance(error, KubeproofError):
+            trace = self._secrecy.text("".join(traceback.format_exception(error)))
+            logging.getLogger(__name__).error("unexpected\n%s", trace)
+            error = EnvironmentFault(f"the supervisor failed: {type(error).__name__}: {error}")
+        return self._secrecy.error(error)
 
     def forget_dead_runs(self) -> None:
         for name, run in list(self._runs.items()):
@@ -100,9 +115,9 @@ class Server:
             if isinstance(request, Acquire):
                 self._serve_lease(peer, request)
             elif isinstance(request, Finish):
-                peer.send(_answer(lambda: self._finish(request)))
+                peer.send(self._answer(lambda: self._finish(request)))
             elif isinstance(request, Describe):
-                peer.send(_answer(lambda: self._ready().facts))
+                peer.send(self._answer(lambda: self._ready().facts))
 
     def _ready(self) -> Environment:
         self._settled.wait()
@@ -114,7 +129,7 @@ class Server:
     def _serve_lease(self, peer: _Peer, request: Acquire) -> None:
         ticket = Ticket(request.exclusive, request.configuration)
         try:
-            granted = _answer(lambda: self._grant(peer, ticket, request))
+            granted = self._answer(lambda: self._grant(peer, ticket, request))
             peer.send(granted)
             if not isinstance(granted, Exception):
                 self._attend(peer, request)
@@ -145,6 +160,8 @@ class Server:
                 operator.stop()
                 operator.forget_builds()
                 self._fault = None if crashed else self._fault
+            if not self._runs and self._finished:
+                self._secrecy.begin_again()
             environment.heartbeats.begin(request.run)
         self._runs[request.run] = _Run(request.owner)
 
@@ -162,7 +179,7 @@ class Server:
         try:
             with self._tapped(peer, lease, environment):
                 while not isinstance(request := peer.connection.recv(), Release):
-                    peer.send(_answer(lambda: self._carry_out(request, lease, environment)))
+                    peer.send(self._answer(lambda: self._carry_out(request, lease, environment)))
         except (EOFError, ConnectionError):
             # The worker died. Clear its objects away before the next spec can meet them.
             with contextlib.suppress(KubeproofError):
@@ -218,23 +235,20 @@ class Server:
         if request.run != environment.facts.simulator:
             environment.heartbeats.end(request.run)
         if request.export_logs_to:
-            with contextlib.suppress(KubeproofError, OSError):  # Whatever was written is still of use.
-                environment.cluster.export_logs(request.export_logs_to)
+            self._export_logs(environment, request.export_logs_to)
         operator = environment.operator
         facts = replace(environment.facts, operator=operator.facts_with_digest() if operator else None)
-        return Farewell(facts, run.kept_specs if run else 0, (self._fault and str(self._fault)) or None)
+        return Farewell(facts, run.kept_specs if run else 0, str(self.explained(self._fault)) if self._fault else None)
 
+    def _export_logs(self, environment: Environment, destination: Path) -> None:
+        private = environment.facts.kubeconfig.parent
+        with contextlib.suppress(OSError), tempfile.TemporaryDirectory(dir=private) as raw:
+            with contextlib.suppress(KubeproofError, OSError):  # Whatever was written is still of use.
+                environment.cluster.export_logs(Path(raw))
+            self._secrecy.copy_logs(Path(raw), destination)
 
-def explained(error: Exception) -> Exception:
-    """An error that is fit to send. One that we did not foresee leaves its traceback in the log."""
-    if isinstance(error, KubeproofError):
-        return error
-    logging.getLogger(__name__).error("unexpected", exc_info=error)
-    return EnvironmentFault(f"the supervisor failed: {type(error).__name__}: {error}")
-
-
-def _answer(work: Callable[[], object]) -> object:
-    try:
-        return work()
-    except Exception as error:
-        return explained(error)
+    def _answer(self, work: Callable[[], object]) -> object:
+        try:
+            return work()
+        except Exception as error:
+            return self.explained(error)
