@@ -13,6 +13,7 @@ from tests.debug.canaries import canary, leaks
 SPECS = """
     import base64, logging, warnings, allure, pytest
     from kubeproof.api import reference
+    from kubeproof.system.processes import poll
     from tests.debug.canaries import canary, encoded
     from tests.project import client_for
     from tests.samples import config_map, pod
@@ -121,7 +122,6 @@ SPECS = """
         kind = reference("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", kube.namespace)
         kube.create(kind | {"webhooks": [hook]})
         log = kube.kubeconfig.with_name("kube-apiserver.log")
-        from kubeproof.system.processes import poll
         assert poll(lambda: kube.create(config_map("map"), dry_run=True) and value in log.read_text(), 30)
 """
 OF_THE_TARGET = ["manifest", "kustomize", "chart", "operator-env", "operator-flag", "never-seen"]
@@ -182,7 +182,6 @@ def test_each_route_was_taken(run):
     others = {"passing": "passed", "cluster_log": "passed", "teardown": "error", "skipped": "skipped"}
     others["expected"] = "known_failure"
     names = re.findall(r"def test_(\w+)", SPECS)
-    names.remove("subtest")
     assert {name: run.outcomes[f"test_{name}"] for name in names} == dict.fromkeys(names, "failed") | others
     for name in ("shortened", "diff", "dict", "wanted", "replaced", "refused", "teardown", "operator"):
         assert "[redacted]" in run.specs[f"test_{name}"].message

@@ -54,7 +54,7 @@ def test_a_value_is_hidden_in_every_form_that_it_is_printed_in(value):
         ("p@ss/w&amp;rd&lt;1", "[redacted]"),
         ("map[p:[112 64 115 115 47 119 38 114 100 60 49]]", "map[p:[redacted]]"),
         (b"p@ss/w&rd<1".hex(), "[redacted]"),
-        (encoded("me:p@ss/w&rd<1"), "bWU6[redacted]PDE="),
+        (encoded("me:p@ss/w&rd<1"), "bWU6[redacted]"),
     ],
 )
 def test_other_programs_encodings_are_known(printed, shown):
@@ -160,7 +160,17 @@ def test_what_only_speaks_of_secrets_is_left(text):
 
 
 @pytest.mark.parametrize(
-    "name", ["ENCRYPTION_KEY", "DB_PASS", "PGPASSWORD", "MYSQL_PWD", "apiKey", "db.password", "SECRET_KEY_BASE", "AWS_ACCESS_KEY_ID"]
+    "name",
+    [
+        "ENCRYPTION_KEY",
+        "DB_PASS",
+        "PGPASSWORD",
+        "MYSQL_PWD",
+        "apiKey",
+        "db.password",
+        "SECRET_KEY_BASE",
+        "AWS_ACCESS_KEY_ID",
+    ],
 )
 def test_a_variable_named_like_a_password_is_learnt(name):
     for body in (pod(**{name: "hunter22"}), {"kind": "ConfigMap", "data": {name: "hunter22"}}):
@@ -168,7 +178,20 @@ def test_a_variable_named_like_a_password_is_learnt(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["BYPASS", "PASSTHROUGH", "KEYBOARD", "key", "secretName", "TOKEN_TTL", "PUBLIC_KEY", "topologyKey", "PWD", "OLDPWD", "TOKENIZER"]
+    "name",
+    [
+        "BYPASS",
+        "PASSTHROUGH",
+        "KEYBOARD",
+        "key",
+        "secretName",
+        "TOKEN_TTL",
+        "PUBLIC_KEY",
+        "topologyKey",
+        "PWD",
+        "OLDPWD",
+        "TOKENIZER",
+    ],
 )
 def test_other_variables_are_not(name):
     assert not is_secret_variable(name)
@@ -206,7 +229,7 @@ def test_a_file_in_a_secret_is_hidden_whole_and_by_its_values_but_not_by_its_key
     file = write({"apiVersion": "v1", "kind": "Config", "namespace": "default", "pass": "hunter2", "id": "a1b2c3d4e5"})
     redactor = knowing(secret(file))
     assert redactor.text(f"<{file.strip()}> hunter2 a1b2c3d4e5") == "<[redacted]> [redacted] [redacted]"
-    other = write({"apiVersion": "v1", "kind": "ConfigMap", "metadata": "", "namespace": "default"})
+    other = write({"apiVersion": "v1", "kind": "Pod", "metadata": "", "namespace": "default"})
     assert redactor.text(other) == other
 
 

@@ -6,7 +6,7 @@ import warnings
 from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import allure_commons
 import pytest
@@ -22,6 +22,7 @@ from kubeproof.system.redaction.ledger import Ledger
 from kubeproof.system.redaction.redactor import Redactor
 from kubeproof.targets.target import Target
 
+T = TypeVar("T")
 _COMPARISONS = 20  # A check's function may fail an assert on each of thousands of states.
 _ALLURE_TEXTS = ("name", "description", "descriptionHtml", "message", "trace", "value")
 _ALLURE_PARTS = ("statusDetails", "steps", "parameters", "befores", "afters")
@@ -87,11 +88,11 @@ class Redaction:
             return
         redactor = self.redactor()
         report.sections = [(title, redactor.text(text)) for title, text in report.sections]
-        report.user_properties = [(name, _property(value, redactor)) for name, value in report.user_properties]
+        report.user_properties = [(name, _cleaned(value, redactor)) for name, value in report.user_properties]
         if isinstance(report.longrepr, tuple):
             report.longrepr = (*report.longrepr[:2], redactor.text(report.longrepr[2]))
-        elif report.skipped and report.longrepr:
-            report.longrepr = redactor.text(str(report.longrepr))
+        elif report.skipped:
+            report.longrepr = _cleaned(report.longrepr, redactor)
         if hasattr(report, "wasxfail"):
             report.wasxfail = redactor.text(report.wasxfail)
 
@@ -107,11 +108,8 @@ class Redaction:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_warning_recorded(self, warning_message: warnings.WarningMessage) -> None:
-        if self._shared is None:  # No spec has run here.
-            return
-        redactor, said = self.redactor(), str(warning_message.message)
-        if (text := redactor.text(said)) != said:
-            warning_message.message = text
+        redactor = self.redactor()
+        warning_message.message = _cleaned(warning_message.message, redactor)
         source = warning_message.line or linecache.getline(warning_message.filename, warning_message.lineno)
         warning_message.line = redactor.text(source)
 
@@ -155,7 +153,7 @@ class _AllureResults:
                 file.write_bytes(redactor.text(file.read_bytes().decode()).encode())
 
 
-def _property(value: object, redactor: Redactor) -> object:
-    """JUnit writes any value as text. One without a secret keeps its type."""
+def _cleaned(value: T, redactor: Redactor) -> T | str:
+    """What is shown as its text. Without a secret it keeps its type."""
     text = redactor.text(str(value))
     return value if text == str(value) else text

@@ -46,8 +46,8 @@ class Environment:
             site.exits.callback(leftovers.remove_stranded_pods, self.client, [site.name])
         self._remove_at_exit(f"{labels.RUN}={site.name}")
         if target:
-            self.client.on_sent, self.client.on_received = secrecy.ledger.sent, secrecy.ledger.received
-            self.operator = operator.Operator(target, site, self.cluster, self.client)
+            with secrecy.installing(self.client):
+                self.operator = operator.Operator(target, site, self.cluster, self.client)
         self.proxy = self.operator.proxy if self.operator else None
         tokens = (self.proxy and self.proxy.token, (self.client.connection.authorization() or "").partition(" ")[2])
         secrecy.ledger.add(Secret(token, True) for token in tokens if token)

@@ -9,7 +9,7 @@ from pathlib import Path
 from string import Template
 from typing import TYPE_CHECKING, Any
 
-from kubeproof.api import Client, Event, Watch, uid_of
+from kubeproof.api import Client, Event, Object, Watch, dig, uid_of
 from kubeproof.errors import KubeproofError
 from kubeproof.system.redaction.finding import Secret, secrets_in, secrets_in_environment, secrets_in_variable
 from kubeproof.system.redaction.ledger import Ledger
@@ -28,14 +28,30 @@ class Secrecy:
         self._redactor.names = self.ledger.names
         self._lock = threading.Lock()
         self._watches: list[Watch] = []
+        self._namespaces: set[str] = set()
         self._of_target: set[Secret] = set()
         self._in_cluster: dict[str, list[Secret]] = {}
+
+    @contextlib.contextmanager
+    def installing(self, client: Client) -> Iterator[None]:
+        """Note the secrets in what the target installs, and where it does."""
+
+        def received(answer: Object) -> None:
+            self.ledger.received(answer)
+            # Heartbeats and the simulated kubelet use the same client meanwhile.
+            if answer.get("kind") not in ("Lease", "Pod") and (namespace := dig(answer, "metadata", "namespace")):
+                self._namespaces.add(namespace)
+
+        client.on_sent, client.on_received = self.ledger.sent, received
+        try:
+            yield
+        finally:
+            client.on_sent = client.on_received = None
 
     def watch(self, client: Client, exits: ExitStack, *, everywhere: bool) -> None:
         """Call it once the target is installed. Of someone else's cluster only the target's namespaces are read."""
         self._of_target = set(self.ledger.own)
-        client.on_sent = client.on_received = None  # The simulated kubelet's many requests bring nothing new.
-        for namespace in [None] if everywhere else sorted(self.ledger.namespaces):
+        for namespace in [None] if everywhere else sorted(self._namespaces):
             with contextlib.suppress(KubeproofError):  # These credentials may not read Secrets.
                 watch = Watch(client, "v1/Secret", self._note, namespace=namespace).start()
                 exits.callback(watch.stop)

@@ -67,7 +67,8 @@ def secrets_in_variable(name: str, value: str) -> Iterator[Secret]:
 
 
 def holds_secret(name: object, value: object) -> bool:
-    return isinstance(value, str) and is_secret_variable(str(name)) and not is_reference(value)
+    is_text = isinstance(value, str) and value not in ("", "true", "false")
+    return is_text and is_secret_variable(str(name)) and not is_reference(str(value))
 
 
 def secrets_in_text(text: str) -> Iterator[Secret]:

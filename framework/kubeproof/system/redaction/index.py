@@ -30,7 +30,7 @@ class Index:
     def __init__(self) -> None:
         self._windows: dict[str, bool] = {}
         """Whether each is of an opaque value."""
-        self._short: set[str] = set()
+        self._values: set[str] = set()
         self._short_lengths: dict[str, set[int]] = {}
         self._heads: set[str] = set()
         self._tails: set[str] = set()
@@ -40,22 +40,19 @@ class Index:
         size = len(value)
         if size < SHORTEST:
             return
+        self._values.add(value)
         ends = range(SHORTEST, min(size, _WINDOW) + 1)
         self._heads.update([value[:length] for length in ends])
         self._tails.update([value[-length:] for length in ends])
         if size < _WINDOW:
-            self._short.add(value)
             self._short_lengths.setdefault(value[:SHORTEST], set()).add(size)
             return
         starts = (*range(0, size - _WINDOW, 1 if size <= _DENSE else _STRIDE), size - _WINDOW)
-        windows = [value[at : at + _WINDOW] for at in starts]
-        self._windows.update(dict.fromkeys(windows if is_opaque else set(windows).difference(self._windows), is_opaque))
+        windows = {value[at : at + _WINDOW] for at in starts} - {" " * _WINDOW}
+        self._windows.update(dict.fromkeys(windows if is_opaque else windows.difference(self._windows), is_opaque))
 
-    def holds(self, value: str) -> bool:
-        """Whether it begins and ends as known values do."""
-        if len(value) < _WINDOW:
-            return value in self._short
-        return value[:_WINDOW] in self._heads and value[-_WINDOW:] in self._tails
+    def __contains__(self, value: str) -> bool:
+        return value in self._values
 
     def spans(self, text: str) -> Iterator[Span]:
         """They may overlap."""
@@ -80,10 +77,10 @@ class Index:
                 yield firsts[0], lasts[-1]
 
     def _short_values(self, text: str) -> Iterator[Span]:
-        for at in _places(text, self._short_lengths, SHORTEST) if self._short else ():
+        for at in _places(text, self._short_lengths, SHORTEST) if self._short_lengths else ():
             for length in self._short_lengths[text[at : at + SHORTEST]]:
                 value = text[at : at + length]
-                if value in self._short and not _is_within_a_word(text, at, at + len(value)):
+                if value in self._values and not _is_within_a_word(text, at, at + len(value)):
                     yield at, at + len(value)
 
     def _short_pieces(self, text: str, starts: set[int], ends: set[int]) -> Iterator[Span]:

@@ -21,7 +21,6 @@ class Ledger:
         self.own: set[Secret] = set()
         """What was added through this object."""
         self.names: set[str] = set()
-        self.namespaces: set[str] = set()
         """Of the objects that the server has answered with."""
         self._path = folder / "secrets.jsonl"
         self._position = 0
@@ -44,10 +43,7 @@ class Ledger:
         for obj in items if isinstance(items, list) else [answer]:
             metadata = obj.get("metadata") if isinstance(obj, dict) else None
             if isinstance(metadata, dict) and "name" in metadata:
-                self.names.add(metadata["name"])
-                if namespace := metadata.get("namespace"):
-                    self.names.add(namespace)
-                    self.namespaces.add(namespace)
+                self.names.update((metadata["name"], metadata.get("namespace", "")))
 
     def news(self) -> Iterator[Secret]:
         """What anyone has added since the last call."""

@@ -16,7 +16,7 @@ _ENCODINGS = _set("b base data hex pem value")
 _ABOUT_A_SECRET = _set(
     "name names namespace ns ref file filename path dir directory mount volume type kind enabled length size ttl "
     "timeout expiry expiration seconds interval algorithm format prefix header policy mode provider backend store "
-    "endpoint url uri host audience issuer selector label annotation field version"
+    "endpoint url uri host audience issuer selector label annotation field version through strategy count limit"
 )
 _OTHER_KEYS = _set(
     "topology label annotation taint toleration selector node zone public pub partition sort cache primary foreign "

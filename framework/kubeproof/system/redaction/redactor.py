@@ -99,7 +99,7 @@ class Redactor:
             texts = [
                 each.decode(errors="surrogateescape") if isinstance(each, bytes) else each for each in (left, right)
             ]
-            if any(self._index.holds(text.strip()) and text not in self.names for text in texts):
+            if any(text.strip() in self._index and text not in self.names for text in texts):
                 yield from (Secret(text, False) for text in texts)
         elif depth and isinstance(left, Mapping) and isinstance(right, Mapping):
             for key in left.keys() & right.keys():

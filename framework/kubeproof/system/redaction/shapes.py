@@ -56,7 +56,7 @@ def _assigned(text: str) -> Iterator[Span]:
             continue
         start, position = value.span(value.lastgroup or 0)
         end = position
-        if value["bare"]:
+        if value["bare"] and not is_reference(value["bare"]):
             end = start + len(value["bare"].rstrip(",;})"))
             # "invalid token: it has expired" is prose, and a flag may be followed by the next.
             is_prose = (found["sign"] or "").startswith(":") and _is_prose(name, text, start, position)
