@@ -252,6 +252,12 @@ def test_a_malformed_body_is_no_obstacle(data):
         assert knowing({"kind": kind, "data": data, "items": data, "metadata": data}).text("fine") == "fine"
 
 
+def test_a_body_that_contains_itself_is_searched_once():
+    body = pod(DB_PASS="hunter22")
+    body["spec"]["again"] = body
+    assert [found.value for found in secrets_in(body)] == ["hunter22"]
+
+
 @pytest.mark.parametrize(
     ("resource", "path", "value", "expected"),
     [

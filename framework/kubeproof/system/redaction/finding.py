@@ -97,12 +97,16 @@ def _decoded(text: str) -> str:
 
 
 def _anywhere(value: object) -> Iterator[Secret]:
-    stack = [value]
+    stack, seen = [value], set()
     while stack:
         value = stack.pop()
         if isinstance(value, str):
             yield from secrets_in_text(value)
-        elif isinstance(value, list | tuple):
+            continue
+        if id(value) in seen:  # A body that contains itself is refused only when it is encoded.
+            continue
+        seen.add(id(value))
+        if isinstance(value, list | tuple):
             stack += value
             for flag, argument in pairwise(value):
                 if isinstance(flag, str) and flag.startswith("--") and "=" not in flag and isinstance(argument, str):
