@@ -76,7 +76,7 @@ def _watch_owners(folder: RunFolder, server: Server) -> None:
     while folder.path.exists() and not _is_orphaned(folder):
         server.forget_dead_runs()
         if full := scratch_is_full():
-            server.report(EnvironmentFault(full))
+            server.report(EnvironmentFault(full), may_pass=True)
         time.sleep(0.25)
     signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
 

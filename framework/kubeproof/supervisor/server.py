@@ -65,6 +65,8 @@ class Server:
         self._settled = threading.Event()
         self._environment: Environment | None = None
         self._fault: Exception | None = None
+        self._lasting_fault: Exception | None = None
+        """The cluster's own. Any other fault ends with the runs that met it."""
         self._lock = threading.Lock()
         self._runs: dict[str, _Run] = {}
         self._finished: set[str] = set()
@@ -76,10 +78,10 @@ class Server:
         if isinstance(outcome, Environment):
             self._environment = outcome
         else:
-            self._fault = self.explained(outcome)
+            self._fault = self._lasting_fault = self.explained(outcome)
         self._settled.set()
 
-    def report(self, fault: Exception) -> None:
+    def report(self, fault: Exception, *, may_pass: bool = False) -> None:
         sole, proxy = self._sole, self._environment and self._environment.proxy
         if isinstance(fault, OperatorExited) and sole and proxy and proxy.has_struck(sole.spec):
             # A crash under an injected fault fails that spec, and the run goes on.
@@ -87,6 +89,8 @@ class Server:
             return
         with self._lock:
             self._fault = self._fault or fault
+            if not (may_pass or isinstance(fault, OperatorExited)):
+                self._lasting_fault = self._lasting_fault or fault
             peers = [peer for run in self._runs.values() for peer in run.leases.values()]
         notice = Notice(self.explained(fault))
         for peer in peers:
@@ -153,13 +157,16 @@ class Server:
         return self._ready().facts
 
     def _welcome(self, request: Acquire) -> None:
+        if self._lasting_fault:
+            raise self._lasting_fault
         if environment := self._environment:
-            operator, crashed = environment.operator, isinstance(self._fault, OperatorExited)
+            operator, had_fault = environment.operator, self._fault is not None
             # On a kept cluster each run gets a new process, or it would test the build from before the last edit.
-            if not self._runs and operator and (crashed or operator.facts.run_as == "process"):
+            if not self._runs and operator and (had_fault or operator.facts.run_as == "process"):
                 operator.stop()
                 operator.forget_builds()
-                self._fault = None if crashed else self._fault
+            if not self._runs:
+                self._fault = None
             if not self._runs and self._finished:
                 self._secrecy.begin_again()
             environment.heartbeats.begin(request.run)
@@ -238,7 +245,8 @@ class Server:
             self._export_logs(environment, request.export_logs_to)
         operator = environment.operator
         facts = replace(environment.facts, operator=operator.facts_with_digest() if operator else None)
-        return Farewell(facts, run.kept_specs if run else 0, str(self.explained(self._fault)) if self._fault else None)
+        fault = self._fault if run else self._lasting_fault
+        return Farewell(facts, run.kept_specs if run else 0, str(self.explained(fault)) if fault else None)
 
     def _export_logs(self, environment: Environment, destination: Path) -> None:
         private = environment.facts.kubeconfig.parent
