@@ -59,6 +59,12 @@ def soak(session: nox.Session) -> None:
 
 
 @nox.session(python=False)
+def versions(session: nox.Session) -> None:
+    """Check lists and watches on every Kubernetes that kubeproof fetches; `-- --etcd PATH` adds another etcd."""
+    run(session, "python", "-m", "hack.versions", *session.posargs)
+
+
+@nox.session(python=False)
 def lint(session: nox.Session) -> None:
     """ruff, and the import contracts."""
     run(session, "ruff", "check")

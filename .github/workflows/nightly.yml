@@ -93,8 +93,20 @@ jobs:
         if: ${{ !cancelled() }}
         run: grep -E '^(MISSED|mutants:)' mutants.txt | sed 's/^/    /' >> "$GITHUB_STEP_SUMMARY"
 
+  versions:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: hack/nox -s versions
+
   report:
-    needs: [suites, faults, mutants]
+    needs: [suites, faults, mutants, versions]
     if: ${{ !cancelled() }}
     runs-on: ubuntu-24.04
     timeout-minutes: 20
@@ -105,7 +117,7 @@ jobs:
       - name: Say how the jobs ended, as one that broke early has no report
         run: >-
           echo "Suites: ${{ needs.suites.result }}. Faults: ${{ needs.faults.result }}.
-          Mutants: ${{ needs.mutants.result }}." >> "$GITHUB_STEP_SUMMARY"
+          Mutants: ${{ needs.mutants.result }}. Versions: ${{ needs.versions.result }}." >> "$GITHUB_STEP_SUMMARY"
       - uses: actions/checkout@v6
         with:
           persist-credentials: false

@@ -11,7 +11,7 @@ from tests.conftest import project_in
 from tests.debug.canaries import canary, leaks
 
 SPECS = """
-    import base64, logging, warnings, allure, pytest
+    import base64, logging, warnings, allure, kubeproof, pytest
     from kubeproof.api import reference
     from kubeproof.system.processes import poll
     from tests.debug.canaries import canary, encoded
@@ -55,8 +55,7 @@ SPECS = """
         kube.eventually(entries, timeout=0.2).has({"data": {"colour": "yellow"}})
 
     def test_wanted(kube):
-        wanted = {"data": {"p": encoded("wanted")}}
-        kube._context.secrets.append({"kind": "Secret", **wanted})
+        wanted = {"data": kubeproof.exactly({"p": encoded("wanted")})}
         kube.eventually(secret(kube, canary("seen")), timeout=0.1).has(wanted)
 
     def test_replaced(kube):

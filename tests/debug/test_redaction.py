@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from kubeproof.debug.redaction import without_secrets
 from kubeproof.system.redaction.finding import Secret, secrets_in
-from kubeproof.system.redaction.ledger import Ledger
 from kubeproof.system.redaction.names import is_secret_variable
 from kubeproof.system.redaction.redactor import Redactor
+from kubeproof.system.redaction.shared import SharedSecrets
 
 
 def encoded(text):
@@ -274,12 +274,12 @@ def test_a_body_that_contains_itself_is_searched_once():
 )
 def test_a_json_patch_is_searched(tmp_path, resource, path, value, expected):
     patch = [{"op": "add", "path": path, "value": value}]
-    Ledger(tmp_path).sent(f"/api/v1/namespaces/secrets/{resource}/name", patch, pod(DB_PASS="old", COLOUR="red"))
-    assert [found.value for found in Ledger(tmp_path).news()] == expected
+    SharedSecrets(tmp_path).sent(f"/api/v1/namespaces/secrets/{resource}/name", patch, pod(DB_PASS="old", COLOUR="red"))
+    assert [found.value for found in SharedSecrets(tmp_path).news()] == expected
 
 
-def test_a_ledger_tells_each_reader_once_and_waits_for_a_whole_line(tmp_path):
-    writer, reader = Ledger(tmp_path), Ledger(tmp_path)
+def test_the_shared_file_tells_each_reader_once_and_waits_for_a_whole_line(tmp_path):
+    writer, reader = SharedSecrets(tmp_path), SharedSecrets(tmp_path)
     writer.add([Secret("one\n\udcff", True)])
     [file] = tmp_path.iterdir()
     with file.open("a", buffering=1) as other:

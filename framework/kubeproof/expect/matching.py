@@ -42,6 +42,14 @@ def exactly(value: Any) -> Any:
     return Exactly(value)
 
 
+def without_exactly(wanted: Any) -> Any:
+    if isinstance(wanted, Exactly):
+        return without_exactly(wanted.value)
+    if isinstance(wanted, Mapping):
+        return {key: without_exactly(value) for key, value in wanted.items()}
+    return [*map(without_exactly, wanted)] if isinstance(wanted, list | tuple) else wanted
+
+
 @dataclass(slots=True)
 class Place:
     """Where in which object a value is compared."""

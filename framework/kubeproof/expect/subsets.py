@@ -8,7 +8,7 @@ from typing import Any
 
 from kubeproof.api.schemas import FieldPath, Schema
 from kubeproof.errors import BadInput
-from kubeproof.expect.matching import Exactly, wants_only_absence
+from kubeproof.expect.matching import wants_only_absence, without_exactly
 
 _JSON_TYPES: dict[str, tuple[type, ...]] = {
     "boolean": (bool,),
@@ -27,7 +27,7 @@ _NEVER_SEEN: dict[FieldPath, str] = {
 
 def refuse_malformed(subset: Mapping[str, Any]) -> None:
     """What is wrong for any kind."""
-    for path, value in _values(subset):
+    for path, value in _values(without_exactly(subset)):
         equals_only_itself = value is not None and not any("__eq__" in vars(base) for base in type(value).__mro__[:-1])
         if equals_only_itself or isinstance(value, _NEVER_EQUAL_TO_JSON):
             raise BadInput(f"{_dotted(path)}: no field equals a {type(value).__name__}; check it with a function")
@@ -49,7 +49,7 @@ def why_unmatchable(subset: Mapping[str, Any], schema: Schema) -> str | None:
 
 
 def _problems(subset: Mapping[str, Any], schema: Schema) -> Iterator[str]:
-    for path, value in _values(subset):
+    for path, value in _values(without_exactly(subset)):
         if not path or value is None:
             continue
         field, name = schema.at(path), _dotted(path)
@@ -73,7 +73,6 @@ def _json_types_of(value: object) -> list[str]:
 
 
 def _values(value: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
-    value = value.value if isinstance(value, Exactly) else value
     yield path, value
     if isinstance(value, Mapping):
         for key, each in value.items():

@@ -17,7 +17,7 @@ from kubeproof.kube.steps import Steps
 from kubeproof.settings import Settings
 from kubeproof.supervisor.client import Lease
 from kubeproof.supervisor.location import folder_of
-from kubeproof.system.redaction.ledger import Ledger
+from kubeproof.system.redaction.shared import SharedSecrets
 
 if TYPE_CHECKING:
     from kubeproof.scheduling import Scheduler
@@ -64,12 +64,12 @@ class SpecContext:
     """The uids that the spec itself deleted, and when."""
     secrets: list[Object] = field(default_factory=list)
     """Objects, or parts of them, that may hold secrets and do not pass through the client: what a check wants."""
-    ledger: Ledger = field(init=False)
+    known_secrets: SharedSecrets = field(init=False)
     """The secrets in all that the client sends and receives."""
 
     def __post_init__(self) -> None:
-        self.ledger = Ledger(self.run_folder)
-        self.client.on_sent, self.client.on_received = self.ledger.sent, self.ledger.received
+        self.known_secrets = SharedSecrets(self.run_folder)
+        self.client.on_sent, self.client.on_received = self.known_secrets.sent, self.known_secrets.received
 
     @property
     def run_folder(self) -> Path:

@@ -52,7 +52,7 @@ class Expectations(ObjectVerbs):
         def wait(check: Check) -> Any:
             __tracebackhide__ = True
             finish()
-            self._note_wanted(selection, check)
+            self._note_wanted(selection, check.wanted)
             if unless is not None:
                 refuse_malformed_filter(unless)
             self._refuse_unmatchable(selection, *selection.filters, check.where, unless)
@@ -127,7 +127,7 @@ class Expectations(ObjectVerbs):
 
         def block(check: Check) -> Block:
             __tracebackhide__ = True
-            self._note_wanted(selection, check)
+            self._note_wanted(selection, check.wanted)
             self._refuse_unmatchable(selection, *selection.filters, check.where, None if expected else check.wanted)
             return Invariant(
                 self._history,
@@ -155,7 +155,3 @@ class Expectations(ObjectVerbs):
 
         schema = Schema(self._client, resource)
         return Selection(resource, namespace_of(placed), describe(placed), scope=(is_it,), schema=schema)
-
-    def _note_wanted(self, selection: Selection, check: Check) -> None:
-        if check.wanted:
-            self._context.secrets.append({"kind": selection.resource.kind, **check.wanted})

@@ -23,6 +23,7 @@ from kubeproof.api.definitions import await_served, is_definition
 from kubeproof.api.documents import manifests_in, parse_documents, read_manifests
 from kubeproof.errors import BadInput
 from kubeproof.expect.history import mark_of
+from kubeproof.expect.matching import without_exactly
 from kubeproof.expect.subjects import Filter, Selection
 from kubeproof.expect.subsets import refuse_unmatchable
 from kubeproof.kube import changes, selections
@@ -69,7 +70,7 @@ class ObjectVerbs:
             what = reference(kind.resource.api_version, kind.resource.kind, name or "", namespace)
         _refuse_contradiction("name", name, dig(what, "metadata", "name"))
         _refuse_contradiction("namespace", namespace, namespace_of(what))
-        return self._noted(self._client.get(self._placed(what, namespace)))
+        return self._client.get(self._placed(what, namespace))
 
     def select(
         self,
@@ -113,13 +114,11 @@ class ObjectVerbs:
             selection = selections.labelled(selection, labels)
         found = [obj for obj in self._client.list(selection.resource, selection.namespace) if selection.includes(obj)]
         selection.refuse_mistakes()
-        return [self._noted(obj) for obj in found]
+        return found
 
     def patch(self, obj: Object, patch: Patch) -> Object:
         """Apply a merge patch (a dict, in which None removes a field) or a JSON patch (a list)."""
         __tracebackhide__ = True
-        if obj.get("kind") == "Secret" and isinstance(patch, dict):
-            self._context.secrets.append(patch)
         self._refuse_dropped(obj, changes.patched_fields(patch), through_status=False)
         return self._write(obj, lambda placed: self._client.patch(placed, patch))
 
@@ -166,7 +165,7 @@ class ObjectVerbs:
 
     def _create(self, manifest: Object, dry_run: bool) -> Object:
         __tracebackhide__ = True
-        manifest = self._noted(with_labels(self._placed(manifest), self._context.labels))
+        manifest = with_labels(self._placed(manifest), self._context.labels)
         if dry_run:
             return self._client.create(manifest, dry_run=True)
         if namespace_of(manifest):  # Whatever this object causes to happen to pods belongs in the timeline.
@@ -200,14 +199,19 @@ class ObjectVerbs:
     def _refuse_unmatchable(self, selection: Selection, *filters: Filter | None) -> None:
         for filter_ in filters:
             if isinstance(filter_, Mapping) and selection.schema:
-                self._context.secrets.append({"kind": selection.resource.kind, **filter_})
+                self._note_wanted(selection, filter_)
                 refuse_unmatchable(filter_, selection.schema)
+
+    def _note_wanted(self, selection: Selection, subset: Mapping[str, Any] | None) -> None:
+        """A failure shows it, and it may hold a secret that never reaches the server."""
+        if subset:
+            self._context.secrets.append({"kind": selection.resource.kind, **without_exactly(subset)})
 
     def _write(self, obj: Object, request: Callable[[Object], Object]) -> Object:
         __tracebackhide__ = True
         placed = self._placed(obj)
         with self._history.writing(self._client.resource(placed), namespace_of(placed)) as marks:
-            written = self._noted(request(placed))
+            written = request(placed)
             if dig(written, "metadata", "uid"):  # A review, such as a TokenReview, is answered and not stored.
                 marks.append(mark_of(written))
         return written
@@ -217,11 +221,6 @@ class ObjectVerbs:
         if self._client.resource(obj).namespaced:
             metadata["namespace"] = dig(obj, "metadata", "namespace") or namespace or self.namespace
         return {**obj, "metadata": metadata}
-
-    def _noted(self, obj: Object) -> Object:
-        if obj.get("kind") == "Secret":
-            self._context.secrets.append(obj)
-        return obj
 
 
 def _refuse_contradiction(argument: str, given: str | None, own: str | None) -> None:

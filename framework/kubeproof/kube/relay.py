@@ -1,19 +1,14 @@
 """The server that `kube.kubeconfig` names. It passes all on, and so tells when another client of the spec writes."""
 
-import asyncio
 import atexit
 import contextlib
 import hmac
 import secrets
-import shutil
-import ssl
 import tempfile
-import threading
 from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import aiohttp
 from aiohttp import web
@@ -22,10 +17,9 @@ from kubeproof.api import Connection
 from kubeproof.clusters.kubeconfig import chosen_entries, cluster_entry, write_kubeconfig
 from kubeproof.expect.history import History
 from kubeproof.faults.request import Request
+from kubeproof.faults.server import LoopbackServer
 from kubeproof.faults.upstream import Upstream, end_to_end
-from kubeproof.system import certificates
 
-_LONGEST_HEADER = 2**20  # As in the API server.
 _COMMANDS = ("kubectl", "helm")
 
 
@@ -45,29 +39,10 @@ class KubeconfigRelay:
         self._real_kubeconfig = real_kubeconfig
         self._upstreams: dict[str, Upstream] = {}
         self._watching: Counter[str] = Counter()
-        self._loop = asyncio.new_event_loop()
-        threading.Thread(target=self._loop.run_forever, name="kubeconfig relay", daemon=True).start()
-        asyncio.run_coroutine_threadsafe(self._listen(), self._loop).result()
-        atexit.register(lambda: asyncio.run_coroutine_threadsafe(self._close(), self._loop).result())
-
-    async def _listen(self) -> None:
-        serving = certificates.issue("127.0.0.1", "localhost")
-        serving.write(self._folder)
-        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        tls.load_cert_chain(self._folder / "tls.crt", self._folder / "tls.key")
-        limits: dict[str, Any] = {"max_line_size": _LONGEST_HEADER, "max_field_size": _LONGEST_HEADER}
-        server = web.Server(self._answer, handler_cancellation=True, access_log=None, auto_decompress=False, **limits)
-        self._runner = web.ServerRunner(server, shutdown_timeout=0.01)
-        await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0, ssl_context=tls, backlog=4096).start()
-        cluster = cluster_entry(f"https://127.0.0.1:{self._runner.addresses[0][1]}", serving.authority)
+        self._server = LoopbackServer(folder)
+        cluster = cluster_entry(self._server.run(self._server.listen(self._answer)), self._server.authority.read_text())
         write_kubeconfig(self.kubeconfig, cluster, {"token": self.token})
-
-    async def _close(self) -> None:
-        await self._runner.cleanup()
-        for upstream in self._upstreams.values():
-            await upstream.close()
-        shutil.rmtree(self._folder, ignore_errors=True)
+        atexit.register(lambda: self._server.close(*self._upstreams.values()))
 
     async def _answer(self, incoming: web.BaseRequest) -> web.StreamResponse:
         request = Request.of(incoming.method, incoming.rel_url.raw_path_qs, await incoming.content.read())

@@ -31,7 +31,7 @@ _NO_OPERATORS = {
 """Field managers. So is each of kubectl's."""
 
 
-class Witness:
+class Exercise:
     """Made before the spec's body runs, and asked after it."""
 
     def __init__(self, context: SpecContext, target: Target, suite: str) -> None:

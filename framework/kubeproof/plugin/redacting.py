@@ -18,8 +18,8 @@ from kubeproof.debug.timeline import TIMELINE_CHANGES
 from kubeproof.errors import KubeproofError
 from kubeproof.kube.context import SpecContext
 from kubeproof.system.redaction.finding import Secret, secrets_in
-from kubeproof.system.redaction.ledger import Ledger
 from kubeproof.system.redaction.redactor import Redactor
+from kubeproof.system.redaction.shared import SharedSecrets
 from kubeproof.targets.target import Target
 
 T = TypeVar("T")
@@ -34,7 +34,7 @@ class Redaction:
     def __init__(self, config: pytest.Config, target: Target | None) -> None:
         self._redactor = redactor_for(target)
         self._context: SpecContext | None = None
-        self._shared: Ledger | None = None
+        self._shared: SharedSecrets | None = None
         self._compared: deque[tuple[object, object]] = deque(maxlen=_COMPARISONS)
         self._read: dict[object, int] = {}
         """How far each of the spec's streams, and its list of secrets, has been searched."""
@@ -52,7 +52,7 @@ class Redaction:
         self._context, self._read = context, {}
         if context is None:
             return
-        self._shared = self._shared or Ledger(context.run_folder)
+        self._shared = self._shared or SharedSecrets(context.run_folder)
         token = context.client.connection.configuration.api_key.get("BearerToken", "").partition(" ")[2]
         self._redactor.learn([Secret(token, True)])
 
@@ -60,11 +60,11 @@ class Redaction:
         """Knowing all that has been met so far. Only a thorough one searches what was watched or compared."""
         redactor, context = self._redactor, self._context
         if context:
-            context.ledger.add(
+            context.known_secrets.add(
                 secret for obj in self._unread(context, thorough) for secret in secrets_in(obj, "Secret")
             )
-            redactor.learn(context.ledger.own.copy())
-            redactor.names |= context.ledger.names
+            redactor.learn(context.known_secrets.own.copy())
+            redactor.names |= context.known_secrets.names
         if self._shared:
             redactor.learn(self._shared.news())
         while thorough and self._compared:
@@ -120,7 +120,7 @@ class Redaction:
             if thorough or stream.resource.kind == "Secret":
                 start, self._read[key] = self._read.get(key, 0), len(stream.changes)
                 for change in stream.changes[max(start, self._read[key] - 2 * TIMELINE_CHANGES) :]:
-                    context.ledger.names.add(name_of(obj := change.object))
+                    context.known_secrets.names.add(name_of(obj := change.object))
                     yield obj
 
 

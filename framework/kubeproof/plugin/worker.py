@@ -16,7 +16,7 @@ from kubeproof.kube.context import SpecContext, namespace_name, new_token
 from kubeproof.kube.guards import install_guards
 from kubeproof.kube.kube import Kube
 from kubeproof.plugin import claims, observation, selection
-from kubeproof.plugin.exercise import Witness
+from kubeproof.plugin.exercise import Exercise
 from kubeproof.plugin.judging import STATE, Judge, SpecState
 from kubeproof.plugin.marker import SPEC, Spec, spec_of
 from kubeproof.plugin.observation import ATTEMPT
@@ -28,7 +28,7 @@ from kubeproof.supervisor.protocol import Acquire, Facts
 from kubeproof.system.processes import Identity
 from kubeproof.targets.target import Target
 
-_WITNESS = pytest.StashKey[Witness]()
+_EXERCISE = pytest.StashKey[Exercise]()
 
 
 class Worker:
@@ -87,8 +87,8 @@ class Worker:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         self._judge.judge(item, call, report)
-        if report.when == "call" and report.passed and _WITNESS in item.stash:
-            getattr(report, REPORTED)["exercised"] = item.stash[_WITNESS].exercised()
+        if report.when == "call" and report.passed and _EXERCISE in item.stash:
+            getattr(report, REPORTED)["exercised"] = item.stash[_EXERCISE].exercised()
         return report
 
     def pytest_unconfigure(self) -> None:
@@ -139,8 +139,8 @@ class Worker:
             state.kube.create_namespace()
             observation.begin(context, attempt)
             if spec.suite and self._target and run.settings.out and not attempt:
-                item.stash[_WITNESS] = Witness(context, self._target, spec.suite)
-                exits.callback(item.stash.__delitem__, _WITNESS)  # It holds the spec's whole history.
+                item.stash[_EXERCISE] = Exercise(context, self._target, spec.suite)
+                exits.callback(item.stash.__delitem__, _EXERCISE)  # It holds the spec's whole history.
             yield state.kube
 
     def _lease(self, spec: Spec, state: SpecState, token: str, exclusive: bool) -> Lease:

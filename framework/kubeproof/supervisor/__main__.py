@@ -49,7 +49,7 @@ def _start(site: Site, folder: RunFolder, secrecy: Secrecy) -> Environment | Exc
             if other.is_abandoned():
                 other.erase()
         if folder.read("eager"):  # Runs from other shells will dump the log of an operator that inherits this one's.
-            secrecy.ledger.add(secrets_in_environment(os.environ))
+            secrecy.known.add(secrets_in_environment(os.environ))
         environment = Environment(site, secrecy)
         if folder.read("eager"):
             environment.run_operator()

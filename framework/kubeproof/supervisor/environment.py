@@ -35,7 +35,7 @@ class Environment:
             from kubeproof.targets.target import load_target
 
             target = load_target(Path(site.settings.target))
-            secrecy.ledger.add(secrets_of(target))
+            secrecy.known.add(secrets_of(target))
 
         self.cluster = choose_cluster(site)
         self.client = self.cluster.start()
@@ -50,7 +50,7 @@ class Environment:
                 self.operator = operator.Operator(target, site, self.cluster, self.client)
         self.proxy = self.operator.proxy if self.operator else None
         tokens = (self.proxy and self.proxy.token, (self.client.connection.authorization() or "").partition(" ")[2])
-        secrecy.ledger.add(Secret(token, True) for token in tokens if token)
+        secrecy.known.add(Secret(token, True) for token in tokens if token)
         secrecy.watch(self.client, site.exits, everywhere=self.cluster.kind != "existing")
         # Unwound first, while the operator is still there to lift its finalizers.
         self._remove_at_exit(f"{labels.RUN}={site.name},{labels.SPEC}")

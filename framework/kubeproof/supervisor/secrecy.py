@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 from kubeproof.api import Client, Event, Object, Watch, dig, uid_of
 from kubeproof.errors import KubeproofError
 from kubeproof.system.redaction.finding import Secret, secrets_in, secrets_in_environment, secrets_in_variable
-from kubeproof.system.redaction.ledger import Ledger
 from kubeproof.system.redaction.redactor import Redactor
+from kubeproof.system.redaction.shared import SharedSecrets
 
 if TYPE_CHECKING:
     from kubeproof.targets.target import Target
@@ -23,9 +23,9 @@ _CATCH_UP_SECONDS = 2
 
 class Secrecy:
     def __init__(self, folder: Path) -> None:
-        self.ledger = Ledger(folder)
+        self.known = SharedSecrets(folder)
         self._redactor = Redactor(secrets_in_environment(os.environ))
-        self._redactor.names = self.ledger.names
+        self._redactor.names = self.known.names
         self._lock = threading.Lock()
         self._watches: list[Watch] = []
         self._namespaces: set[str] = set()
@@ -37,12 +37,12 @@ class Secrecy:
         """Note the secrets in what the target installs, and where it does."""
 
         def received(answer: Object) -> None:
-            self.ledger.received(answer)
+            self.known.received(answer)
             # Heartbeats and the simulated kubelet use the same client meanwhile.
             if answer.get("kind") not in ("Lease", "Pod") and (namespace := dig(answer, "metadata", "namespace")):
                 self._namespaces.add(namespace)
 
-        client.on_sent, client.on_received = self.ledger.sent, received
+        client.on_sent, client.on_received = self.known.sent, received
         try:
             yield
         finally:
@@ -50,7 +50,7 @@ class Secrecy:
 
     def watch(self, client: Client, exits: ExitStack, *, everywhere: bool) -> None:
         """Call it once the target is installed. Of someone else's cluster only the target's namespaces are read."""
-        self._of_target = set(self.ledger.own)
+        self._of_target = set(self.known.own)
         for namespace in [None] if everywhere else sorted(self._namespaces):
             with contextlib.suppress(KubeproofError):  # These credentials may not read Secrets.
                 watch = Watch(client, "v1/Secret", self._note, namespace=namespace).start()
@@ -60,9 +60,9 @@ class Secrecy:
     def begin_again(self) -> None:
         """On a kept cluster, so that a run neither hides nor indexes what earlier ones left behind."""
         with self._lock:
-            self._redactor.learn(self.ledger.news())  # The cluster's logs go back further than the run.
-            self.ledger.clear()
-            self.ledger.add(self._of_target.union(*self._in_cluster.values()))
+            self._redactor.learn(self.known.news())  # The cluster's logs go back further than the run.
+            self.known.clear()
+            self.known.add(self._of_target.union(*self._in_cluster.values()))
 
     def _catch_up(self) -> None:
         """An operator may create a Secret, print it and die before the watch has told of it."""
@@ -78,7 +78,7 @@ class Secrecy:
 
     def text(self, text: str) -> str:
         with self._lock:
-            self._redactor.learn([*self.ledger.news(), *self.ledger.own.copy()])
+            self._redactor.learn([*self.known.news(), *self.known.own.copy()])
             return self._redactor.text(text)
 
     def error(self, error: Exception) -> Exception:
@@ -96,7 +96,7 @@ class Secrecy:
     def _note(self, events: list[Event]) -> None:
         with self._lock:
             for event in events:
-                self.ledger.received(event.object)
+                self.known.received(event.object)
                 self._in_cluster[uid_of(event.object)] = list(secrets_in(event.object))
                 if event.deleted:
                     del self._in_cluster[uid_of(event.object)]

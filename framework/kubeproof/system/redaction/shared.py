@@ -14,7 +14,7 @@ _CORE_PATH = re.compile(r"/api/v1/(?:namespaces/[^/]+/)?(secrets|configmaps)\b")
 _KINDS = {"secrets": "Secret", "configmaps": "ConfigMap"}
 
 
-class Ledger:
+class SharedSecrets:
     """A file in the supervisor's private folder, beside the cluster's credentials. Any thread may add to it."""
 
     def __init__(self, folder: Path) -> None:

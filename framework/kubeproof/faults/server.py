@@ -1,0 +1,47 @@
+"""An HTTPS server on loopback that can stand in front of an API server, with an event loop in a thread of its own."""
+
+import asyncio
+import ssl
+import threading
+from collections.abc import Awaitable, Callable, Coroutine
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar
+
+from aiohttp import web
+
+from kubeproof.faults.upstream import Upstream
+from kubeproof.system import certificates
+
+T = TypeVar("T")
+Handler: TypeAlias = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
+_LONGEST_HEADER = 2**20  # As in the API server.
+
+
+class LoopbackServer:
+    def __init__(self, folder: Path) -> None:
+        # client-go sends its token only over TLS.
+        certificates.issue("127.0.0.1").write(folder)
+        self.authority = folder / "ca.crt"
+        self.loop = asyncio.new_event_loop()
+        self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self._tls.load_cert_chain(folder / "tls.crt", folder / "tls.key")
+        threading.Thread(target=self.loop.run_forever, name="proxy", daemon=True).start()
+
+    def run(self, work: Coroutine[Any, Any, T]) -> T:
+        """From another thread."""
+        return asyncio.run_coroutine_threadsafe(work, self.loop).result()
+
+    async def listen(self, handler: Handler) -> str:
+        """Returns the URL."""
+        limits: dict[str, Any] = {"max_line_size": _LONGEST_HEADER, "max_field_size": _LONGEST_HEADER}
+        server = web.Server(handler, handler_cancellation=True, access_log=None, auto_decompress=False, **limits)
+        self._runner = web.ServerRunner(server, shutdown_timeout=0.01)
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", 0, ssl_context=self._tls, backlog=4096).start()
+        return f"https://127.0.0.1:{self._runner.addresses[0][1]}"
+
+    def close(self, *upstreams: Upstream) -> None:
+        self.run(self._runner.cleanup())
+        for upstream in upstreams:
+            self.run(upstream.close())
+        self.loop.call_soon_threadsafe(self.loop.stop)
