@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from kubeproof.api.documents import parse_documents, read_manifests, to_yaml
+from kubeproof.api.documents import manifests_in, parse_documents, read_manifests, to_yaml
 from kubeproof.errors import BadInput
 
 CLEAN = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: café\ndata:\n  text: |\n    one\n    two\n"
@@ -29,7 +29,26 @@ def test_a_file_reads_the_same_however_it_was_saved(how, tmp_path):
 def test_a_folder_is_read_in_order_and_other_files_are_passed_over(tmp_path):
     for name in ("b.yml", "a.json", "README.md"):
         (tmp_path / name).write_text(json.dumps({"apiVersion": "v1", "kind": name}))
+    (tmp_path / "folder.yaml").mkdir()
     assert [obj["kind"] for obj in read_manifests(tmp_path)] == ["a.json", "b.yml"]
+
+
+def test_scalars_and_keys_are_kubectls():
+    text = b"{at: 22:30, rate: 1e-4, mode: 0o644, old: 0644, flag: y, whole: 2.0, on: 1, 1.10: 2, 80: 3, list: [s3:]}"
+    values = {"at": "22:30", "rate": 0.0001, "mode": 420, "old": 420, "flag": True, "whole": 2}
+    assert repr(parse_documents(text, "x")) == repr([values | {"true": 1, "1.1": 2, "80": 3, "list": ["s3:"]}])
+
+
+def test_an_alias_is_a_copy():
+    [document] = parse_documents(b"a: &shared {b: [1]}\nc: *shared", "x")
+    document["a"]["b"].clear()
+    assert document["c"] == {"b": [1]}
+
+
+def test_an_exported_object_loses_its_version_and_the_callers_copy_does_not():
+    exported = OBJECT | {"metadata": {"name": "café", "resourceVersion": "7"}}
+    assert list(manifests_in([exported], "x")) == [OBJECT]
+    assert exported["metadata"]["resourceVersion"] == "7"
 
 
 def test_dates_stay_text():
@@ -47,6 +66,21 @@ def test_dates_stay_text():
         (b"apiVersion: v1\nkind: Pod\nmetadata: web\n", "metadata must be a mapping"),
         (CLEAN.encode("cp1252"), "not valid YAML"),
         (b"a: !!python/object/apply:os.getcwd []", "not valid YAML"),
+        (b"---\na: 1\n---\n\nb: [\n", "line 6: not valid YAML"),
+        (b"a: 1\r\n---\r\nb: 1\r\nb: 2\r\n", "line 4: not valid YAML: the key 'b' is repeated"),
+        (b"a: 1\n---\nb: \x01\n", "line 3: not valid YAML: unacceptable character"),
+        (b"a: 1\n--- {b: 2}\n", "line 2: .* only a comment after ---"),
+        (b"a: 1\r---\rb: 2\r", "line 2: .* would drop this document"),
+        (b"a: 1\n...\nb: 2\n", "line 3: not valid YAML"),
+        (b"a: &a 1\n---\nb: *a\n", "line 3: .* no &a before"),
+        (b"a:\n  b: .inf\n", "line 2: .* put it in quotes"),
+        (b'{\n"a": 1,\n"a": 2}\n{}', "line 3: not valid JSON: the key 'a' is repeated"),
+        (b'{}\n{}\n{"a": 1,\n}', "line [34]: not valid JSON"),
+        (b"apiVersion: v1\nkind: Pod\nmetadata: {name: n}", "metadata.name must be text, and is False"),
+        (b"apiVersion: v1\nkind: Pod\nmetadata: {labels: [a]}", "metadata.labels must be a mapping"),
+        (b"apiVersion: v1\nkind: List\nitems: [{metadata: {}}]", r"items\[0\]: apiVersion is missing"),
+        (b"apiVersion: v1\nkind: List\nitems: 3", "items must be a list"),
+        (b"apiVersion: v1\nkind: List\nitems: [{apiVersion: v1, kind: List, items: []}]", "no list inside a list"),
     ],
 )
 def test_a_wrong_file_is_named_with_the_cause(content, message, tmp_path):
@@ -70,6 +104,9 @@ ENDLESS = {
     "a chain of aliases": (chained(5000), "nested more than 200 deep"),
     "doubling aliases": (doubled(90), "aliases stand for more than 1,000,000"),
     "a long text repeated": (f"a: &a {'x' * 10**6}\nb: [{'*a, ' * 1000}]", "aliases stand for more"),
+    "aliases in many documents": (f"a: &a {'x' * 10**6}\nb: [{'*a, ' * 60}]\n---\n" * 2, "aliases stand for more"),
+    "JSON": ('{"a":' * 201 + "1" + "}" * 201, "nested more than 200 deep"),
+    "JSON beyond the stack": ('{"a":' * 10**5, "nested more than 200 deep"),
     "a cycle": ("a: &a {b: [*a]}", r"\*a stands inside what it names"),
 }
 

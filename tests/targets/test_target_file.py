@@ -52,6 +52,21 @@ def test_a_wrong_file_names_the_file_the_field_and_what_was_expected(tmp_path, t
     assert f"{tmp_path}/target.yaml: {message}" in str(error.value)
 
 
+def test_a_target_file_is_not_read_as_a_manifest_is(tmp_path):
+    values = "{a: y, b: 1e3, c: 0o7, d: 2.0, e: 22:30, f: own, <<: {f: merged}}"
+    helm = f"install: [{{helm: {{chart: c, release: n, values: {values}}}}}]\n"
+    file = load(tmp_path, VALID + helm + "configurations: {y: {args: [n, 1e3], env: {N: 08}}}").file
+    assert (file.configurations["y"].args, file.configurations["y"].env) == (["n", "1e3"], {"N": "08"})
+    assert file.install[0].helm.values == {"a": "y", "b": "1e3", "c": "0o7", "d": 2.0, "e": "22:30", "f": "own"}
+
+
+def test_a_target_file_in_json_means_what_json_does(tmp_path):
+    values = {"decay": 0.00001, "greeting": "\N{ROCKET}"}
+    install = [{"helm": {"chart": "c", "release": "r", "values": values}}]
+    target = {"version": 1, "implementation": {"name": "mine"}, "install": install, "run": {"installed": {}}}
+    assert load(tmp_path, json.dumps(target)).file.install[0].helm.values == values
+
+
 def test_variables_are_filled_in_once_and_stay_text(tmp_path, monkeypatch):
     (tmp_path / "beside").touch()
     parameters = (

@@ -10,7 +10,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from kubeproof.api.documents import read_documents
+from kubeproof.api.documents import read_file
+from kubeproof.api.plain_yaml import parse_plain_yaml
 from kubeproof.errors import BadInput
 from kubeproof.suites import Level, registered_suites
 from kubeproof.targets.schema import Claim, Configuration, TargetFile
@@ -50,7 +51,7 @@ def locate_target(source: str, base: Path | None = None) -> Path:
 
 
 def load_target(path: Path) -> Target:
-    documents = read_documents(path)
+    documents = parse_plain_yaml(read_file(path), path)
     if len(documents) != 1 or not isinstance(documents[0], dict):
         raise BadInput(f"{path}: expected one YAML mapping, starting with `version: 1`")
     version = documents[0].get("version")
