@@ -1,6 +1,7 @@
 import base64
 import json
 import os
+import re
 import sys
 
 import pytest
@@ -9,7 +10,7 @@ from kubeproof.api import ApiError, reference
 from kubeproof.api.documents import to_yaml
 from kubeproof.clusters import kubeconfig
 from kubeproof.clusters.kubeconfig import chosen_entries, write_kubeconfig
-from kubeproof.errors import BadInput
+from kubeproof.errors import BadInput, EnvironmentFault
 from tests.project import client_for
 
 PLUGIN = """
@@ -62,6 +63,32 @@ def test_a_missing_kubeconfig_says_where_it_was_looked_for(tmp_path, monkeypatch
         chosen_entries(None)
 
 
+@pytest.mark.parametrize(
+    ("cluster", "user", "message"),
+    [
+        ({"proxy-url": "socks5://127.0.0.1:1"}, {}, "proxy-url must start with https:// or http://"),
+        ({"server": "127.0.0.1:1"}, {}, "server must start with"),
+        ({"insecure-skip-tls-verify": "false"}, {}, "insecure-skip-tls-verify must be true or false"),
+        ({"insecure-skip-tls-verify": True, "certificate-authority": "ca"}, {}, "cannot be used together"),
+        ({}, {"as": "me", "as-group": ["s3cret"]}, "as-group is not a field that kubeproof knows"),
+        ({}, {"as-groups": ["viewers"]}, "as-groups needs `as`"),
+        ({}, {"as": "me", "as-groups": "viewers"}, "as-groups must be a list"),
+        ({}, {"as": "me", "as-user-extra": {"a": "b"}}, "as-user-extra must hold a list"),
+        ({}, {"as": "me\r\nImpersonate-Group: more"}, "only text, of one line"),
+        ({}, {"token": "s3cret", "username": "me"}, "token and username cannot be used together"),
+        ({}, {"client-certificate-data": "s3cret"}, "client-certificate needs `client-key`"),
+        ({}, {"auth-provider": {"name": "azure"}}, "auth-provider 'azure' is not supported"),
+        ({}, {"exec": {"command": "login", "interactiveMode": "Always"}}, "interactiveMode is Always"),
+        ({}, {"tokenFile": "absent"}, "absent does not exist"),
+    ],
+)
+def test_a_field_that_would_not_be_honoured_is_refused_by_name(cluster, user, message, tmp_path):
+    write_kubeconfig(tmp_path / "config", {"server": "https://127.0.0.1:1"} | cluster, user)
+    with pytest.raises(BadInput, match=re.escape(message)) as error:
+        client_for(tmp_path / "config")
+    assert "s3cret" not in str(error.value)
+
+
 def token_for(kube, client, account):
     kube.create(reference("v1", "ServiceAccount", account))
     path = client.resource("v1/ServiceAccount").path(kube.namespace, account, "token")
@@ -95,6 +122,24 @@ def test_an_exec_plugin_is_asked_again_when_its_token_is_refused(kube, client, t
     assert who(with_plugin(kube, tmp_path, {"token": "revoked"}, valid)) == "valid"
     with pytest.raises(ApiError, match="401"):
         who(with_plugin(kube, tmp_path, {"token": "revoked"}))
+
+
+def test_an_exec_plugin_that_gives_nothing_does_not_leave_the_client_anonymous(kube, tmp_path):
+    with pytest.raises(EnvironmentFault, match="gave no credentials"):
+        with_plugin(kube, tmp_path, {})
+
+
+def test_a_token_file_is_followed_and_comes_before_a_token(kube, client, tmp_path, monkeypatch):
+    monkeypatch.setattr("kubeproof.api.connection._TOKEN_CHECK_SECONDS", 0)
+    cluster, admin = chosen_entries(str(kube.kubeconfig))
+    write_kubeconfig(tmp_path / "config", cluster, admin | {"tokenFile": "token"})
+    (tmp_path / "token").write_text(token_for(kube, client, "first") + "\n")
+    following = client_for(tmp_path / "config")
+    assert who(following) == "first"
+    (tmp_path / "token").write_text(token_for(kube, client, "second") + "\r\n")
+    assert who(following) == "second"
+    (tmp_path / "token").write_text("")
+    assert who(following) == "second"
 
 
 def test_a_pods_own_credentials_are_used_where_there_is_no_kubeconfig(kube, client, tmp_path, monkeypatch):

@@ -3,17 +3,20 @@
 import importlib
 import json
 import math
+import os
 import ssl
 import threading
 import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlencode
 
 import urllib3
 
+from kubeproof.api.credentials import configure
 from kubeproof.api.errors import ApiError, Unreachable, refusal
+from kubeproof.api.kubeconfig import Context, impersonation, read_context
 from kubeproof.errors import BadInput
 
 _ATTEMPTS = 8
@@ -31,6 +34,22 @@ _TRANSPORT_RETRIES = urllib3.Retry(
     allowed_methods=["GET"],
     respect_retry_after_header=False,
 )
+
+
+class _Pool:
+    """Adds impersonation, which the client library does not know. Its own headers cannot repeat a name either."""
+
+    def __init__(self, pool: urllib3.PoolManager, impersonation: list[tuple[str, str]]) -> None:
+        self._pool = pool
+        # http.client encodes as Latin-1, and the server reads UTF-8.
+        self._impersonation = [(name, value.encode().decode("latin-1")) for name, value in impersonation]
+
+    def request(self, method: str, url: str, *, headers: Mapping[str, str], **options: Any) -> urllib3.BaseHTTPResponse:
+        every = urllib3.HTTPHeaderDict([*headers.items(), *self._impersonation]) if self._impersonation else headers
+        return self._pool.request(method, url, headers=every, **options)
+
+    def clear(self) -> None:
+        self._pool.clear()
 
 
 class Connection:
@@ -52,20 +71,32 @@ class Connection:
 
         configuration = client.Configuration()
         configuration.connection_pool_maxsize = 64
+        context = self._context()
         try:
-            if self._kubeconfig is None:
-                config.load_incluster_config(configuration)
-            else:
-                config.load_kube_config(str(self._kubeconfig), client_configuration=configuration, persist_config=False)
-        except config.ConfigException as error:
+            configure(configuration, context)
+        except (config.ConfigException, ValueError) as error:
             raise BadInput(f"cannot use {self._kubeconfig or 'the credentials of this pod'}: {error}") from None
-        if urlsplit(configuration.host).hostname in ("127.0.0.1", "::1", "localhost"):
-            configuration.no_proxy = "*"  # As kubectl does, whatever HTTPS_PROXY says.
         self.configuration = configuration
+        self.impersonation = impersonation(context.user) if context else []
+        """Headers that every request must carry."""
         self._authorization: str | None = None
         self._token_checked = -math.inf
         self.server: str = configuration.host
-        self._pool: urllib3.PoolManager = RESTClientObject(configuration).pool_manager
+        self._pool = _Pool(RESTClientObject(configuration).pool_manager, self.impersonation)
+
+    def _context(self) -> Context | None:
+        if self._kubeconfig is None:
+            return None
+        files = [Path(each).expanduser() for each in str(self._kubeconfig).split(os.pathsep) if each]
+        return read_context([file for file in files if file.exists()] or files)
+
+    def library_client(self) -> Any:
+        """For the parts of the client library that make their own requests."""
+        from kubernetes import client
+
+        api = client.ApiClient(self.configuration)
+        api.rest_client.pool_manager = _Pool(api.rest_client.pool_manager, self.impersonation)
+        return api
 
     def authorization(self) -> str | None:
         """The Authorization header, renewed by the library if it is about to expire."""
@@ -77,7 +108,8 @@ class Connection:
 
     @property
     def http_proxy(self) -> str | None:
-        return str(self._pool.proxy) if self._pool.proxy else None
+        proxy: str | None = self.configuration.proxy
+        return proxy
 
     def tls_context(self) -> ssl.SSLContext:
         """The kubeconfig's trust and client certificate, for another HTTP library."""

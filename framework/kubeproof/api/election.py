@@ -23,7 +23,7 @@ class Election:
         from kubernetes.leaderelection.resourcelock.leaselock import LeaseLock
 
         lock = LeaseLock(self._name, self._namespace, self._identity)
-        lock.api_instance = client.CoordinationV1Api(client.ApiClient(self._client.connection.configuration))
+        lock.api_instance = client.CoordinationV1Api(self._client.connection.library_client())
         config = electionconfig.Config(
             lock,
             lease_duration=15,

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from kubeproof.api import ApiError, Client, Connection, dig
 from kubeproof.clusters.base import STOCK_NODE_GRACE_SECONDS, Site
-from kubeproof.clusters.kubeconfig import chosen_entries, write_kubeconfig
+from kubeproof.clusters.kubeconfig import chosen_context, write_kubeconfig
 from kubeproof.errors import BadInput, EnvironmentFault
 from kubeproof.nodes.manifest import is_simulated
 from kubeproof.system.console import say
@@ -33,8 +33,10 @@ class ExistingCluster:
         self._site = site
 
     def start(self) -> Client:
-        cluster, user = chosen_entries(self._site.settings.kubeconfig, self._site.settings.context)
-        say(f"using the existing cluster at {cluster['server']}")
+        cluster, user, namespace = chosen_context(self._site.settings.kubeconfig, self._site.settings.context)
+        say(f"using the existing cluster at {cluster['server']}" + (f" as {user['as']}" if "as" in user else ""))
+        if namespace not in (None, "", "default"):
+            say(f"the context's namespace {namespace} is not used: each spec gets one of its own")
         write_kubeconfig(self._site.kubeconfig, cluster, user)
         client = Client(Connection(self._site.kubeconfig))
         check_permissions(client)

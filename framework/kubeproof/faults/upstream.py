@@ -1,7 +1,8 @@
 """The proxy's side towards the API server: the operator's requests, under the credentials that it is to have."""
 
 import asyncio
-from collections.abc import Mapping
+import json
+from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
 from typing import cast
 
@@ -11,6 +12,7 @@ from multidict import CIMultiDict
 from yarl import URL
 
 from kubeproof.api import Connection
+from kubeproof.faults.connect import connect
 from kubeproof.faults.turnstile import Turnstile
 
 _NOT_PASSED_ON = {"authorization", "connection", "content-length", "host", "keep-alive", "transfer-encoding"}
@@ -30,6 +32,7 @@ class Upstream:
             connector=aiohttp.TCPConnector(limit=0, ssl=self._tls),
             timeout=aiohttp.ClientTimeout(sock_connect=5),
             proxy=connection.http_proxy,
+            middlewares=[_hiding_proxy_password] if connection.http_proxy else [],
             cookie_jar=aiohttp.DummyCookieJar(),
             auto_decompress=False,
             skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
@@ -52,15 +55,12 @@ class Upstream:
 
     async def tunnel(self, incoming: web.BaseRequest) -> None:
         """Pass bytes both ways until either side closes, for exec, port-forward and WebSocket watches."""
-        url, near, loop = self._url(incoming), incoming.transport, asyncio.get_running_loop()
+        url, near = self._url(incoming), incoming.transport
         assert near
         closed = asyncio.Event()
-        tls = self._tls if url.scheme == "https" else None
-        far, _ = await loop.create_connection(
-            lambda: _Pipe(near, closed), url.host or "", url.port or 0, ssl=tls, server_hostname=self._name
-        )
-        near.set_protocol(_Pipe(far, closed))
         headers = [*self._headers(incoming).items(), ("Host", url.raw_authority), ("Connection", "Upgrade")]
+        far = await connect(_Pipe(near, closed), url, self._connection.http_proxy, self._tls, self._name)
+        near.set_protocol(_Pipe(far, closed))
         head = [f"{incoming.method} {url.raw_path_qs} HTTP/1.1", *(f"{name}: {value}" for name, value in headers)]
         far.write("\r\n".join([*head, "", ""]).encode())
         try:
@@ -80,7 +80,34 @@ class Upstream:
         headers = end_to_end(incoming.headers)
         if authorization := self._connection.authorization():
             headers["Authorization"] = authorization
+        if impersonation := self._connection.impersonation:
+            asked = _impersonation(headers.items())
+            if not asked:
+                headers.extend(impersonation)
+            elif asked != _impersonation(impersonation):
+                # A request is made as one user. Dropping either would grant rights that the other withholds.
+                raise _forbidden(
+                    f"the run's kubeconfig impersonates {impersonation[0][1]}, so no request may ask otherwise"
+                )
         return headers
+
+
+async def _hiding_proxy_password(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    try:
+        return await send(request)
+    except aiohttp.ClientHttpProxyError as error:  # It quotes the proxy's whole URL.
+        raise aiohttp.ClientConnectionError(f"the proxy answered {error.status} {error.message}") from None
+
+
+def _impersonation(headers: Iterable[tuple[str, str]]) -> set[tuple[str, str]]:
+    return {(name.lower(), value) for name, value in headers if name.lower().startswith("impersonate-")}
+
+
+def _forbidden(message: str) -> web.HTTPForbidden:
+    status = {"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": 403, "reason": "Forbidden"}
+    return web.HTTPForbidden(text=json.dumps(status | {"message": message}), content_type="application/json")
 
 
 class _Pipe(asyncio.Protocol):
