@@ -15,10 +15,18 @@ TARGET = """
     run:
       process: {command: [sh, -c, echo up; exec sleep 3600], ready: {log: up}}
 """
+SHIPPED = """
+    apiVersion: v1
+    kind: ConfigMapList
+    items:
+      - metadata: {name: exported, resourceVersion: "48213", uid: 00000000-0000-4000-8000-000000000001}
+        data: {at: noon, at: 22:30}
+"""
 SPEC = """
     def test_installed(kube):
         assert [each["metadata"]["name"] for each in kube.list("ConfigMap", namespace="default")
-                if "kubeproof.dev/run" in each["metadata"].get("labels", {})] == ["over-base", "plain"]
+                if "kubeproof.dev/run" in each["metadata"].get("labels", {})] == ["exported", "over-base", "plain"]
+        assert kube.get("ConfigMap", "exported", namespace="default")["data"] == {"at": "22:30"}
         assert kube.get("ConfigMap", "mine", namespace="charted")["data"] == {"greeting": "hello, {{ world }}"}
 """
 
@@ -27,6 +35,7 @@ SPEC = """
 def vendor(project):
     project.write("op/target.yaml", TARGET)
     project.write("op/plain/maps.yaml", to_yaml(config_map("plain"), config_map("omitted")))
+    project.write("op/plain/shipped.yaml", SHIPPED)
     project.write("op/overlay/base.yaml", to_yaml(config_map("base")))
     project.write("op/overlay/kustomization.yaml", "namePrefix: over-\nresources: [base.yaml]")
     project.write("op/chart/Chart.yaml", "apiVersion: v2\nname: chart\nversion: 1.0.0")

@@ -7,7 +7,7 @@ import signal
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -15,6 +15,7 @@ from typing import Self
 import psutil
 
 from kubeproof.errors import EnvironmentFault
+from kubeproof.system.environment import Changes, changed
 
 LONGEST_LOG_MIB = 1024
 """Of one process. One that logs in a tight loop would fill the disk."""
@@ -64,7 +65,7 @@ class Child:
         log: Path,
         registry: Path,
         cwd: Path,
-        env: Mapping[str, str] | None = None,
+        env: Changes | None = None,
         on_exit: Callable[[str], None] = lambda _: None,
     ) -> None:
         self.exit_report: str | None = None
@@ -83,7 +84,7 @@ class Child:
                     stdout=output,
                     stderr=output,
                     cwd=cwd,
-                    env={**os.environ, **(env or {})},
+                    env=changed(env),
                     start_new_session=True,
                 )
             except OSError as error:
@@ -129,7 +130,7 @@ def run(
     command: Sequence[str | Path],
     *,
     cwd: Path | None = None,
-    env: Mapping[str, str] | None = None,
+    env: Changes | None = None,
     seconds: float = 900,
 ) -> bytes:
     """Run a command to its end and return its standard output."""
@@ -140,7 +141,7 @@ def run(
             stdin=subprocess.DEVNULL,
             capture_output=True,
             cwd=cwd,
-            env={**os.environ, **(env or {})},
+            env=changed(env),
             timeout=seconds,
         )
     except OSError as error:

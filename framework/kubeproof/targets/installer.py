@@ -6,15 +6,19 @@ from kubeproof.api.definitions import await_served, is_definition
 from kubeproof.clusters.base import Site
 from kubeproof.errors import EnvironmentFault
 from kubeproof.system.console import say
+from kubeproof.system.processes import poll
 
 WEBHOOK_KINDS = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
 WORKLOAD_KINDS = ("Deployment", "StatefulSet", "DaemonSet", "Job", "CronJob", "Pod")
+_NEED_THE_OPERATOR = (*WEBHOOK_KINDS, *WORKLOAD_KINDS, "APIService")
 
 
 class Installer:
     def __init__(self, client: Client, site: Site) -> None:
         self._client = client
         self._site = site
+        self._implied: set[str] = set()
+        """Namespaces that were made only because an object needed them."""
 
     def install(self, objects: list[Object]) -> None:
         """Create what is missing. What is already there is used as it is, unless it would then run the operator."""
@@ -29,6 +33,34 @@ class Installer:
             more = f" and {len(kept) - 3} more" if len(kept) > 3 else ""
             say(f"already in the cluster, so used as found: {', '.join(kept[:3])}{more}")
 
+    def install_early(self, objects: list[Object]) -> list[Object]:
+        """Install what a chart may look for. Returns the rest: what runs or calls the operator, or has no CRD yet."""
+        definitions = [obj for obj in objects if is_definition(obj)]
+        self.install(definitions)
+        served = self._await_listed(definitions)
+        now: list[Object] = []
+        later: list[Object] = []
+        for obj in objects:
+            if not is_definition(obj):
+                group = obj["apiVersion"].rpartition("/")[0]
+                is_ready = (group, obj["kind"]) in served and obj["kind"] not in _NEED_THE_OPERATOR
+                (now if is_ready else later).append(obj)
+        self.install(now)
+        return later
+
+    def _await_listed(self, definitions: list[Object]) -> set[tuple[str, str]]:
+        """Every group and kind. Helm reads this list, which follows a group's own after a moment."""
+
+        def listed() -> set[tuple[str, str]]:
+            return {(each.group, each.kind) for each in self._client.discovery.served()}
+
+        specs = [each["spec"] for each in definitions if any(version["served"] for version in each["spec"]["versions"])]
+        wanted = {(spec["group"], spec["names"]["kind"]) for spec in specs}
+        seconds = self._site.settings.timeouts.seconds("reaction")
+        if not poll(lambda: wanted <= listed(), seconds):
+            raise EnvironmentFault(f"discovery does not list the target's CRDs {seconds:g} s after they were installed")
+        return listed()
+
     def _create(self, obj: Object) -> bool:
         obj = with_labels(obj, {labels.RUN: self._site.name})
         namespace = obj["metadata"].pop("namespace", None) or "default"
@@ -36,6 +68,10 @@ class Installer:
             obj["metadata"]["namespace"] = namespace
             if not self._client.find(reference("v1", "Namespace", namespace)):
                 self._create(reference("v1", "Namespace", namespace))
+                self._implied.add(namespace)
+        if obj["kind"] == "Namespace" and dig(obj, "metadata", "name") in self._implied:  # A later step defines it.
+            self._implied.remove(obj["metadata"]["name"])
+            self._client.patch(obj, {"metadata": {key: dig(obj, "metadata", key) for key in ("labels", "annotations")}})
         # Looked up first: a webhook may refuse the create before the server says that the name is taken.
         present = self._client.find(obj) if dig(obj, "metadata", "name") else None
         if present is None:

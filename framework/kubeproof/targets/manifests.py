@@ -1,53 +1,56 @@
 """Rendering a target's install steps into objects."""
 
-import json
-from pathlib import Path
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 
 from kubeproof.api import Object, dig
 from kubeproof.api.documents import manifests_in, parse_documents, read_manifests
-from kubeproof.clusters.base import Site
 from kubeproof.errors import KubeproofError
 from kubeproof.system.binaries import tool
 from kubeproof.system.processes import run
-from kubeproof.targets.schema import Helm, InstallStep
-from kubeproof.targets.target import Target
-from kubeproof.targets.variables import Variables
+from kubeproof.targets.base import Stage
+from kubeproof.targets.charts import Chart
+from kubeproof.targets.schema import InstallStep
 
 
-def render(target: Target, variables: Variables, site: Site) -> list[Object]:
-    objects = []
-    for number, step in enumerate(target.file.install):
-        step = InstallStep.model_validate(variables.expand(step.model_dump(by_alias=True)))
-        try:
-            rendered = _render_step(step, target, site)
-        except KubeproofError as error:
-            raise target.wrong(f"install[{number}]", str(error)) from None
-        objects += [
-            obj for obj in rendered if not {obj["kind"], f"{obj['kind']}/{dig(obj, 'metadata', 'name')}"} & {*step.omit}
-        ]
+def render(
+    stage: Stage, first: Sequence[Object] = (), adapt: Callable[[list[Object]], list[Object]] = list
+) -> list[Object]:
+    """What is still to be installed of `first` and the steps' objects. Each of those goes through `adapt` once.
+
+    A chart looks at the cluster, so its crds/ and the steps before it are installed first, as far as they can be.
+    """
+    objects = list(first)
+    for number, step in enumerate(stage.target.file.install):
+        step = InstallStep.model_validate(stage.variables.expand(step.model_dump(by_alias=True)))
+        if step.helm:
+            source = step.helm.chart if "://" in step.helm.chart else stage.target.resolve(step.helm.chart)
+            with _blaming(stage, number):
+                chart = Chart(step.helm, source, stage.site)
+                definitions = chart.definitions()
+            objects = stage.installer.install_early(objects + adapt(_kept(definitions, step)))
+        with _blaming(stage, number):
+            rendered = chart.templates() if step.helm else _read(stage, step)
+        objects += adapt(_kept(rendered, step))
     return objects
 
 
-def _render_step(step: InstallStep, target: Target, site: Site) -> list[Object]:
-    if step.helm:
-        return _render_chart(step.helm, target, site)
+@contextlib.contextmanager
+def _blaming(stage: Stage, number: int) -> Iterator[None]:
+    try:
+        yield
+    except KubeproofError as error:
+        raise stage.target.wrong(f"install[{number}]", str(error)) from None
+
+
+def _kept(objects: list[Object], step: InstallStep) -> list[Object]:
+    return [obj for obj in objects if not {obj["kind"], f"{obj['kind']}/{dig(obj, 'metadata', 'name')}"} & {*step.omit}]
+
+
+def _read(stage: Stage, step: InstallStep) -> list[Object]:
+    """Not strictly: these files are as the vendor ships them, and whoever tests them may be unable to mend them."""
     if step.kustomize:
-        folder = target.resolve(step.kustomize)
-        return _objects(run([tool("kubectl", site.settings.assets), "kustomize", folder]), folder)
-    return read_manifests(target.resolve(step.manifests or ""))
-
-
-def _render_chart(helm: Helm, target: Target, site: Site) -> list[Object]:
-    chart = helm.chart if "://" in helm.chart else target.resolve(helm.chart)
-    values = site.folder / "helm-values.json"
-    values.write_text(json.dumps(helm.values))
-    options = [f"--namespace={helm.namespace}", f"--values={values}", f"--kubeconfig={site.kubeconfig}"]
-    command = [tool("helm", site.settings.assets), "template", "--include-crds", "--no-hooks", *options]
-    objects = _objects(run([*map(str, command), "--", helm.release, chart]), chart)
-    for obj in objects:  # As `helm install` would; it is dropped again from what is cluster-scoped.
-        obj.setdefault("metadata", {}).setdefault("namespace", helm.namespace)
-    return objects
-
-
-def _objects(output: bytes, source: Path | str) -> list[Object]:
-    return list(manifests_in(parse_documents(output, source), source))
+        folder = stage.target.resolve(step.kustomize)
+        output = run([tool("kubectl", stage.site.settings.assets), "kustomize", folder])
+        return list(manifests_in(parse_documents(output, folder, strict=False), folder))
+    return read_manifests(stage.target.resolve(step.manifests or ""), strict=False)

@@ -33,7 +33,7 @@ class PodsRunner:
         if not stage.cluster.real_containers:
             raise BadInput("this cluster runs no containers; use --cluster kind, or --run-as process")
         image = stage.variables.expand(self._pods.image) or self._build()
-        objects = render(stage.target, stage.variables, stage.site)
+        objects = render(stage)
         deployment = self._find_deployment(objects)
         container = operator_container(deployment, self._pods.container)
         if container is None:

@@ -2,7 +2,6 @@
 
 import shlex
 import shutil
-from pathlib import Path
 
 import urllib3
 
@@ -12,6 +11,7 @@ from kubeproof.errors import BadInput, EnvironmentFault, OperatorExited
 from kubeproof.faults.proxy import Proxy
 from kubeproof.system import certificates
 from kubeproof.system.console import say
+from kubeproof.system.environment import Changes, for_own_cluster
 from kubeproof.system.processes import Child, last_lines, poll
 from kubeproof.targets import webhooks
 from kubeproof.targets.base import Stage
@@ -51,21 +51,12 @@ class ProcessRunner:
         stage = self._stage
         self._folder.mkdir()
         self._launch_line(DEFAULT_CONFIGURATION)  # So that a missing parameter shows before anything is installed.
-        rendered = render(stage.target, stage.variables, stage.site)
-        objects = [obj for obj in rendered if obj["kind"] not in _REPLACED_KINDS]
         certificate = certificates.issue(self._host or "127.0.0.1", "127.0.0.1", "localhost")
         certificate.write(self._folder / "certs")
-        for hook in webhooks.service_hooks(objects):
-            if self._host is None:
-                raise BadInput(
-                    f"{stage.target.name} has webhooks, which the API server at {stage.client.connection.server} "
-                    "must be able to call: give an address of this machine with --webhook-host"
-                )
-            webhooks.redirect(hook, self._host, stage.variables.port("webhook"), certificate.authority)
+        own = []
         if named := self._process.certificate_secret:
-            secret = reference("v1", "Secret", named.name, named.namespace)
-            objects.insert(0, secret | {"stringData": certificate.files})
-        stage.installer.install(objects)
+            own.append(reference("v1", "Secret", named.name, named.namespace) | {"stringData": certificate.files})
+        stage.installer.install(render(stage, own, lambda objects: self._adapt(objects, certificate.authority)))
         self._connect()
 
     def start(self, configuration: str) -> None:
@@ -82,18 +73,34 @@ class ProcessRunner:
     def kill(self) -> None:
         self._end(grace=0)
 
+    def _adapt(self, rendered: list[Object], authority: str) -> list[Object]:
+        stage = self._stage
+        objects = [obj for obj in rendered if obj["kind"] not in _REPLACED_KINDS]
+        for hook in webhooks.service_hooks(objects):
+            if self._host is None:
+                raise BadInput(
+                    f"{stage.target.name} has webhooks, which the API server at {stage.client.connection.server} "
+                    "must be able to call: give an address of this machine with --webhook-host"
+                )
+            webhooks.redirect(hook, self._host, stage.variables.port("webhook"), authority)
+        return objects
+
     def _connect(self) -> None:
+        self.proxy = self._start_proxy(*self._own_entries())
+
+    def _start_proxy(self, cluster: Object, user: Object) -> Proxy:
         """The operator's kubeconfig leads to the proxy, which alone holds its credentials for the API server."""
         site = self._stage.site
-        self._write_own_kubeconfig(upstream := site.folder / "upstream-kubeconfig")
-        self.proxy = proxy = site.exits.enter_context(Proxy(Connection(upstream), site.folder / "proxy"))
+        write_kubeconfig(upstream := site.folder / "upstream-kubeconfig", cluster, user)
+        proxy = site.exits.enter_context(Proxy(Connection(upstream), site.folder / "proxy"))
         # As a path: Python's client copies inline data to a temporary file, which each kill would leave behind.
         cluster = {"server": proxy.url, "certificate-authority": str(proxy.authority)}
         write_kubeconfig(self._folder / "kubeconfig", cluster, {"token": proxy.token})
+        return proxy
 
-    def _write_own_kubeconfig(self, path: Path) -> None:
+    def _own_entries(self) -> tuple[Object, Object]:
         cluster, user = chosen_entries(str(self._stage.site.kubeconfig))
-        write_kubeconfig(path, cluster, self._account_credentials() or user)
+        return cluster, self._account_credentials() or user
 
     def _launch(self, configuration: str) -> None:
         stage = self._stage
@@ -126,12 +133,12 @@ class ProcessRunner:
             self._child.stop(grace)
             self._child = None
 
-    def _launch_line(self, configuration: str) -> tuple[list[str], dict[str, str]]:
+    def _launch_line(self, configuration: str) -> tuple[list[str], Changes]:
         chosen, expand = self._stage.target.configurations[configuration], self._stage.variables.expand
         env = {"KUBECONFIG": "${kubeconfig}", **self._process.env, **chosen.env}
-        return expand([*self._process.command, *chosen.args]), expand(env)
+        return expand([*self._process.command, *chosen.args]), for_own_cluster(expand(env))
 
-    def _prepare(self, configuration: str) -> tuple[list[str], dict[str, str]]:
+    def _prepare(self, configuration: str) -> tuple[list[str], Changes]:
         files = self._folder / "files"
         shutil.rmtree(files, ignore_errors=True)
         files.mkdir()
@@ -168,9 +175,15 @@ class ManualRunner(ProcessRunner):
 
     def start(self, configuration: str) -> None:
         command, env = self._prepare(configuration)
-        line = shlex.join(["env", *(f"{name}={value}" for name, value in env.items()), *command])
+        removed = [word for name, value in env.items() if value is None for word in ("-u", name)]
+        assigned = [f"{name}={value}" for name, value in env.items() if value is not None]
+        line = shlex.join(["env", *removed, *assigned, *command])
         say(f"start the operator with:\n  cd {shlex.quote(str(self._stage.target.path.parent))} && {line}")
 
     def _connect(self) -> None:
-        """Directly: an operator that stands at a breakpoint is not to be faulted."""
-        self._write_own_kubeconfig(self._folder / "kubeconfig")
+        """With no faults, as the operator may stand at a breakpoint."""
+        cluster, user = self._own_entries()
+        if user.keys() & {"as", "tokenFile"} or "proxy-url" in cluster:  # Not every client honours these.
+            self._start_proxy(cluster, user)
+        else:
+            write_kubeconfig(self._folder / "kubeconfig", cluster, user)

@@ -46,7 +46,7 @@ class InstallStep(_Section):
     kustomize: str | None = None
     """A folder with a kustomization."""
     helm: Helm | None = None
-    """A chart, rendered by `helm template`; its hooks are left out."""
+    """A chart, rendered as `helm install` would on the run's cluster; its hooks are left out."""
     omit: list[str] = []
     """Objects to leave out, as Kind or Kind/name."""
 

@@ -1,0 +1,87 @@
+"""A Helm chart's objects, as `helm install` would make them on the run's cluster. Helm 3.13 or later."""
+
+import io
+import re
+import tarfile
+import tempfile
+from pathlib import Path
+
+from kubeproof.api import Object, dig, with_labels
+from kubeproof.api.documents import read_manifests, to_yaml
+from kubeproof.clusters.base import Site
+from kubeproof.system.binaries import tool
+from kubeproof.system.environment import for_own_cluster
+from kubeproof.system.processes import run
+from kubeproof.targets.schema import Helm
+
+_IN_A_CHART = r"[^/]+(/charts/[^/]+)*/"
+_TEMPLATE = re.compile(_IN_A_CHART + "templates/.*")
+_PACKED_SUBCHART = re.compile(_IN_A_CHART + r"charts/[^/]+\.tgz")
+# Helm makes these before what names them: a token's Secret is deleted if its account is missing.
+_MADE_FIRST = ("ServiceAccount", "ClusterRole", "Role")
+
+
+class Chart:
+    def __init__(self, step: Helm, source: str | Path, site: Site) -> None:
+        self._step = step
+        self._source = source
+        self._site = site
+        self._helm = tool("helm", site.settings.assets)
+        self._folder = Path(tempfile.mkdtemp(prefix="chart-", dir=site.folder))
+        (self._folder / "values.yaml").write_text(to_yaml(step.values), encoding="utf-8")
+        # With --dry-run=server alone, Helm 3 still makes up the capabilities. Helm 4 refuses the two together.
+        self._validate = ["--validate"] if self._run("version", "--short").startswith(b"v3") else []
+
+    def definitions(self) -> list[Object]:
+        """What is in crds/, also of the subcharts that are enabled. The templates may fail until that is installed."""
+        packed = self._folder / "packed"
+        packed.mkdir()
+        if isinstance(self._source, str):
+            self._run("pull", f"--destination={packed}", "--", self._source)
+            self._source = next(packed.iterdir())
+        if self._source.is_dir():  # Helm knows what .helmignore leaves out.
+            self._run("package", f"--destination={packed}", "--", self._source)
+            [archive] = packed.iterdir()
+        else:  # So that it is Helm which says what is wrong with an archive.
+            self._run("show", "chart", "--", archive := self._source)
+        (bare := self._folder / "bare.tgz").write_bytes(_without_templates(archive.read_bytes()))
+        return self._render(bare, self._folder / "definitions", "--include-crds")
+
+    def templates(self) -> list[Object]:
+        objects = self._render(self._source, self._folder / "templates")
+        owner = {
+            "meta.helm.sh/release-name": self._step.release,
+            "meta.helm.sh/release-namespace": self._step.namespace,
+        }
+        objects = [with_labels(obj, {"app.kubernetes.io/managed-by": "Helm"}) for obj in objects]
+        for obj in objects:
+            obj["metadata"]["annotations"] = dig(obj, "metadata", "annotations", default={}) | owner
+        return sorted(objects, key=lambda obj: obj["kind"] not in _MADE_FIRST)
+
+    def _render(self, chart: str | Path, output: Path, *more: str) -> list[Object]:
+        # Into files, for then Helm does not check the objects against the cluster. It would refuse those that the
+        # target omits because their kind is not served, and those that are already there.
+        options = ["--dry-run=server", *self._validate, "--no-hooks", f"--output-dir={output}", "--values=values.yaml"]
+        cluster = [f"--kubeconfig={self._site.kubeconfig}", f"--namespace={self._step.namespace}"]
+        self._run("template", *options, *cluster, *more, "--", self._step.release, chart)
+        files = sorted(each for each in output.rglob("*") if each.is_file())
+        objects = [obj for file in files for obj in read_manifests(file, may_be_empty=True, strict=False)]
+        for obj in objects:  # It is dropped again from what is cluster-scoped.
+            namespace = dig(obj, "metadata", "namespace") or self._step.namespace
+            obj["metadata"] = dig(obj, "metadata", default={}) | {"namespace": namespace}
+        return objects
+
+    def _run(self, *arguments: str | Path) -> bytes:
+        env = {**for_own_cluster({"KUBECACHEDIR": str(self._folder / "cache")}), "HELM_DRIVER": None}
+        return run([self._helm, *arguments], cwd=self._folder, env=env)
+
+
+def _without_templates(archive: bytes) -> bytes:
+    result = io.BytesIO()
+    with tarfile.open(fileobj=io.BytesIO(archive)) as whole, tarfile.open(fileobj=result, mode="w:gz") as bare:
+        for member in whole:
+            if member.isfile() and not _TEMPLATE.fullmatch(member.name) and (file := whole.extractfile(member)):
+                content = _without_templates(file.read()) if _PACKED_SUBCHART.fullmatch(member.name) else file.read()
+                member.size = len(content)
+                bare.addfile(member, io.BytesIO(content))
+    return result.getvalue()
