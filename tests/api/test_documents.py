@@ -39,6 +39,11 @@ def test_scalars_and_keys_are_kubectls():
     assert repr(parse_documents(text, "x")) == repr([values | {"true": 1, "1.1": 2, "80": 3, "list": ["s3:"]}])
 
 
+def test_documents_that_kubectl_would_not_separate_are_never_dropped():
+    with pytest.raises(BadInput, match="would drop this document"):
+        parse_documents(b"a: 1\r---\rb: 2\r", "x", strict=False)
+
+
 def test_an_alias_is_a_copy():
     [document] = parse_documents(b"a: &shared {b: [1]}\nc: *shared", "x")
     document["a"]["b"].clear()
@@ -69,8 +74,10 @@ def test_dates_stay_text():
         (b"---\na: 1\n---\n\nb: [\n", "line 6: not valid YAML"),
         (b"a: 1\r\n---\r\nb: 1\r\nb: 2\r\n", "line 4: not valid YAML: the key 'b' is repeated"),
         (b"a: 1\n---\nb: \x01\n", "line 3: not valid YAML: unacceptable character"),
+        (b"a:\n\tb: 1\n", "line 2: .* not tabs"),
+        (b"```yaml\na: 1\n```\n", "line 1: .* remove the ``` lines"),
+        ("a:\xa01\nb: 2\n".encode(), "line 2: .* no-break space"),
         (b"a: 1\n--- {b: 2}\n", "line 2: .* only a comment after ---"),
-        (b"a: 1\r---\rb: 2\r", "line 2: .* would drop this document"),
         (b"a: 1\n...\nb: 2\n", "line 3: not valid YAML"),
         (b"a: &a 1\n---\nb: *a\n", "line 3: .* no &a before"),
         (b"a:\n  b: .inf\n", "line 2: .* put it in quotes"),

@@ -19,6 +19,11 @@ _SUFFIXES = (".yaml", ".yml", ".json")
 _SEPARATOR = re.compile(r"^---(.*)\n", re.MULTILINE)
 _JSON_SPACE = re.compile(r"[ \t\r\n]*")
 _END_OF_LINE = re.compile(r"[ \t\r]*\n?")
+_HINTS = {
+    r" *\t": "indent with spaces, not tabs",
+    r"```": "remove the ``` lines",
+    r".*\xa0": "this line or the one above has a no-break space",
+}
 
 
 def read_file(path: Path) -> bytes:
@@ -45,8 +50,11 @@ def locating_errors(source: object, text: str, first_line: int = 1) -> Iterator[
     try:
         yield
     except yaml.MarkedYAMLError as error:
-        line = first_line + (error.problem_mark.line if error.problem_mark else 0)
-        raise BadInput(f"{source}, line {line}: not valid YAML: {error.problem}") from None
+        line = error.problem_mark.line if error.problem_mark else 0
+        near = text.split("\n", line + 1)[max(line - 1, 0) : line + 1]
+        is_syntax = isinstance(error, yaml.scanner.ScannerError | yaml.parser.ParserError)
+        hints = [f"; {hint}" for sign, hint in _HINTS.items() if is_syntax and any(map(re.compile(sign).match, near))]
+        raise BadInput(f"{source}, line {first_line + line}: not valid YAML: {error.problem}{''.join(hints)}") from None
     except yaml.reader.ReaderError as error:
         line = first_line + text.encode().count(b"\n", 0, error.position)
         raise BadInput(f"{source}, line {line}: not valid YAML: {str(error).splitlines()[0]}") from None

@@ -43,8 +43,9 @@ class Reader:
             return None
         document = _Builder(text, events, self._strict).document()
         next(events)
-        if self._strict and not isinstance(following := next(events), yaml.StreamEndEvent):
-            raise wrong_at(following, "kubectl would drop this document, as no line feed comes before its ---")
+        must_end = self._strict or "\r---" in text  # Lines that end in CR alone would cost whole objects.
+        if must_end and not isinstance(following := next(events), yaml.StreamEndEvent):
+            raise wrong_at(following, "kubectl would drop this document, as it takes --- only after LF or CRLF")
         return document
 
 
