@@ -16,7 +16,7 @@ import urllib3
 
 from kubeproof.api.credentials import configure
 from kubeproof.api.errors import ApiError, Unreachable, refusal
-from kubeproof.api.kubeconfig import Context, impersonation, read_context
+from kubeproof.api.kubeconfig import Context, context_in, impersonation, read_configs
 from kubeproof.errors import BadInput
 
 _ATTEMPTS = 8
@@ -88,7 +88,9 @@ class Connection:
         if self._kubeconfig is None:
             return None
         files = [Path(each).expanduser() for each in str(self._kubeconfig).split(os.pathsep) if each]
-        return read_context([file for file in files if file.exists()] or files)
+        if configs := read_configs(files):
+            return context_in(configs)
+        raise BadInput(f"cannot use {self._kubeconfig}: it is missing or empty")
 
     def library_client(self) -> Any:
         """For the parts of the client library that make their own requests."""

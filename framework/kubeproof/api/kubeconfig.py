@@ -42,13 +42,17 @@ class Context(NamedTuple):
     namespace: str | None
 
 
-def read_context(files: Sequence[Path], name: str | None = None) -> Context:
+def read_configs(files: Sequence[Path]) -> dict[Path, Any]:
+    """Files that are missing or empty are passed over."""
+    return {file: config for file in files if file.exists() for config in read_documents(file)}
+
+
+def context_in(configs: dict[Path, Any], name: str | None = None) -> Context:
     """A context, by default the current one, with absolute paths and no empty fields.
 
     As in kubectl, the first file to set a name or `current-context` wins; the client library takes the last.
     """
-    configs = {file: config for file in files for config in read_documents(file)}
-    where = ", ".join(map(str, files))
+    where = ", ".join(map(str, configs))
     current = (dig(config, "current-context") for config in configs.values())
     name = name or next(filter(None, current), None)
     if not name:

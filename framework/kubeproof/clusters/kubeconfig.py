@@ -6,7 +6,7 @@ from pathlib import Path
 
 from kubeproof.api import Object
 from kubeproof.api.documents import to_yaml
-from kubeproof.api.kubeconfig import Context, read_context
+from kubeproof.api.kubeconfig import Context, context_in, read_configs
 from kubeproof.errors import BadInput
 
 _POD_CREDENTIALS = Path("/var/run/secrets/kubernetes.io/serviceaccount")
@@ -37,8 +37,8 @@ def kubeconfig_files(named: str | None) -> list[Path]:
 
 def chosen_context(named: str | None, context: str | None = None) -> Context:
     candidates = kubeconfig_files(named)
-    if files := [file for file in candidates if file.exists() and not _is_empty(file)]:
-        return read_context(files, context)
+    if configs := read_configs(candidates):
+        return context_in(configs, context)
     if not named and "KUBERNETES_SERVICE_HOST" in os.environ and (_POD_CREDENTIALS / "token").exists():
         return Context(*_pod_entries(), namespace=None)
     raise BadInput(f"no kubeconfig found; looked for {', '.join(map(str, candidates))}, and this is not a pod")
@@ -47,10 +47,6 @@ def chosen_context(named: str | None, context: str | None = None) -> Context:
 def chosen_entries(named: str | None, context: str | None = None) -> tuple[Object, Object]:
     """The cluster and the user of a context."""
     return chosen_context(named, context)[:2]
-
-
-def _is_empty(file: Path) -> bool:
-    return file.is_file() and file.stat().st_size == 0  # A pipe has no size either.
 
 
 def _pod_entries() -> tuple[Object, Object]:
