@@ -7,6 +7,7 @@ import pytest
 from kubeproof import Kube, Object, conformance
 from kubeproof.api import name_of, uid_of
 from kubeproof.testers.broadcastjob import NAME_LABEL, UID_LABEL, BroadcastJobTester
+from kubeproof.testers.timers import reaction_after
 from kubeproof_e2e.broadcastjob import Feature
 
 ORPHAN: Object = {"metadata": {"ownerReferences": [], "deletionTimestamp": None}}
@@ -71,7 +72,8 @@ def test_catches_up_after_a_restart(kube: Kube, jobs: BroadcastJobTester) -> Non
     expiring = jobs.create()
     jobs.succeed_pods(expiring, 2)
     jobs.completes(expiring)
-    jobs.edit(expiring, completionPolicy={"ttlSecondsAfterFinished": math.ceil(kube.seconds(4))})
+    ttl = math.ceil(kube.seconds(4))
+    jobs.edit(expiring, completionPolicy={"ttlSecondsAfterFinished": ttl})
     with kube.step("While the operator is down, finish a pod and add a node"), kube.operator.stopped():
         kube.pods.succeed(finishing)
         [added] = kube.nodes.create()
@@ -80,4 +82,4 @@ def test_catches_up_after_a_restart(kube: Kube, jobs: BroadcastJobTester) -> Non
         assert uid_of(same) == uid_of(running)
         jobs.reaches(job, phase="running", desired=3, active=2, succeeded=1)
     with kube.step("The finished job still expires"):
-        kube.eventually(expiring, timeout=4 + kube.seconds("reaction")).gone()
+        kube.eventually(expiring, timeout=reaction_after(kube, ttl)).gone()

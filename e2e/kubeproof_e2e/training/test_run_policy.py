@@ -4,6 +4,7 @@ import time
 
 from kubeproof import Kube, Object, conformance
 from kubeproof.api import condition, dig, parse_time, timestamp
+from kubeproof.testers.timers import reaction_after
 from kubeproof.testers.training import TrainingTester, holds
 from kubeproof_e2e.training import Feature
 
@@ -25,7 +26,7 @@ def test_no_nudge_is_needed(kube: Kube, jobs: TrainingTester) -> None:
     """With nothing touching the job, a deleted service MUST come back and the deadline MUST fail it."""
     late, job = jobs.create(jobs.led(), activeDeadlineSeconds=2), jobs.create(jobs.led())
     with kube.step("The deadline passes"):
-        jobs.fails(late, 2 + kube.seconds("reaction"))
+        jobs.fails(late, reaction_after(kube, 2))
     with kube.step("Delete a service"):
         kube.delete(jobs.has_services(job, [jobs.leader])[jobs.leader])
         jobs.has_services(job, [jobs.leader])
@@ -79,7 +80,7 @@ def test_time_to_live(kube: Kube, jobs: TrainingTester) -> None:
     began = time.monotonic()
     with kube.step(f"A time to live of {ttl} s"):
         jobs.complete(later_pods)
-        kube.eventually(later, timeout=ttl + kube.seconds("reaction")).gone()
+        kube.eventually(later, timeout=reaction_after(kube, ttl)).gone()
         assert time.monotonic() - began >= ttl - EARLY, "the job was deleted before its time to live was over"
     with kube.step("A time to live of 0 means at once, and counts from the finish"):
         jobs.complete(at_once_pods)

@@ -10,6 +10,7 @@ from kubeproof.api import ApiError, Object, dig, is_terminating, name_of, quanti
 from kubeproof.expect.subjects import Selection
 from kubeproof.kube.kube import Kube
 from kubeproof.testers.queue_rules import excess, has_admission, job_name, says
+from kubeproof.testers.timers import reaction_after, unscaled
 
 GROUP = "kueue.x-k8s.io"
 QUEUE_LABEL = f"{GROUP}/queue-name"
@@ -123,7 +124,7 @@ class QueueTester:
     def shows(self, job: Object, type_: str, holds: bool, reason: str | None = None, *, after: float = 0) -> Object:
         """Wait for a condition of the Job's Workload. `after` is the seconds that a timer needs on top."""
         __tracebackhide__ = True
-        timeout = (after + self._kube.seconds("reaction")) / self._kube.seconds(1) if after else "reaction"
+        timeout = reaction_after(self._kube, after) if after else "reaction"
         return self._kube.eventually(self.workload(job), timeout=timeout).has(says(type_, holds, reason))
 
     def admitted(self, job: Object) -> Object:
@@ -176,7 +177,7 @@ class QueueTester:
     def pause(self) -> None:
         """Give the operator half the quiet time in which to break an open block."""
         __tracebackhide__ = True
-        self._kube.quiet(self._kube.seconds("quiet") / self._kube.seconds(2))
+        self._kube.quiet(unscaled(self._kube, self._kube.seconds("quiet") / 2))
 
     def counts(self, queue: Queue, *, pending: int, admitted: int) -> None:
         """Wait for the counters of both queues. One that is zero may be left out."""
