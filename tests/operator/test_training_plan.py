@@ -1,6 +1,7 @@
 """The replica engine's decisions, without a cluster."""
 
 import copy
+import uuid
 from argparse import ArgumentParser
 
 import pytest
@@ -52,6 +53,7 @@ def pod(replica, phase="Running", *, codes=None, restarts=0, name=None, age=0, t
     type_, _, index = replica.partition("-")
     metadata = {
         "name": name or f"j-{replica}",
+        "uid": str(uuid.uuid4()),
         "labels": {TYPE_LABEL: type_, INDEX_LABEL: index},
         "creationTimestamp": timestamp(NOW - age),
         **({"deletionTimestamp": timestamp(NOW)} if terminating else {}),
@@ -119,9 +121,9 @@ def test_a_terminating_pod_decides_nothing_and_holds_its_index(phase):
 
 @given(
     codes=st.lists(st.none() | st.integers(128, 255), min_size=3, max_size=3).filter(any),
-    limit=st.none() | st.integers(0, 2),
+    limit=st.none() | st.integers(3, 5),
 )
-def test_a_retryable_exit_never_fails_the_job(codes, limit):
+def test_a_retryable_exit_within_the_backoff_limit_does_not_fail_the_job(codes, limit):
     job = job_of({"Chief": 1, "PS": 1, "Worker": 1}, restart="ExitCode", backoffLimit=limit)
     pods = [
         pod(replica, "Failed", codes={"tensorflow": code}) if code else pod(replica)
@@ -130,6 +132,60 @@ def test_a_retryable_exit_never_fails_the_job(codes, limit):
     todo = plan(job, pods, [], NOW)
     assert states(todo) == ["Created", "Restarting"]
     assert names(todo.delete) == names(each for each, code in zip(pods, codes, strict=True) if code)
+
+
+def killed(replica="worker-0"):
+    return pod(replica, "Failed", codes={"tensorflow": 137})
+
+
+@given(limit=st.integers(0, 4), looks=st.integers(1, 3), restart=st.sampled_from(["ExitCode", "OnFailure", "Always"]))
+def test_the_backoff_limit_allows_so_many_replacements_however_often_each_failure_is_seen(limit, looks, restart):
+    job = job_of({"Worker": 1}, restart=restart, backoffLimit=limit)
+    for _ in range(limit):
+        failed = [killed()]
+        for _ in range(looks):  # As when the deletion fails, or the operator is killed before it.
+            todo = plan(job, failed, [], NOW)
+            assert (states(todo)[-1], todo.delete) == ("Restarting", failed)
+            job = after(job, todo)
+        job = after(job, plan(job, [pod("worker-0")], [], NOW))
+        assert "retriedPods" not in job.object["status"]
+    todo = plan(job, [killed()], [], NOW)
+    assert (states(todo), todo.delete) == (["Created", "Failed"], [])
+    assert f"backoff limit of {limit}" in condition({"status": todo.status.fields}, "Failed")["message"]
+
+
+def test_pods_that_fail_together_each_count_as_a_retry():
+    job = job_of({"Worker": 2}, restart="ExitCode", backoffLimit=1)
+    assert states(plan(job, [killed(), killed("worker-1")], [], NOW))[-1] == "Failed"
+
+
+def test_a_resumed_job_has_all_its_retries_again():
+    job = job_of({"Worker": 1}, restart="ExitCode", backoffLimit=1)
+    job = after(job, plan(job, [killed()], [], NOW), suspend=True)
+    job = after(job, plan(job, [], [], NOW), suspend=False)
+    job = after(job, plan(job, [], [], NOW))
+    assert states(plan(job, [killed()], [], NOW))[-1] == "Restarting"
+
+
+def test_under_exit_code_a_sidecars_restarts_count_towards_the_backoff_limit():
+    job = job_of({"Worker": 1}, restart="ExitCode", backoffLimit=2)
+    assert states(plan(job, [pod("worker-0", restarts=2)], [], NOW))[-1] == "Failed"
+
+
+@pytest.mark.parametrize(
+    ("restart", "cause", "state"),
+    [
+        ("ExitCode", {"reason": "Evicted"}, "Restarting"),
+        ("ExitCode", {"conditions": [{"type": "DisruptionTarget", "status": "True"}]}, "Restarting"),
+        ("ExitCode", {"conditions": [{"type": "DisruptionTarget", "status": "False"}]}, "Failed"),
+        ("ExitCode", {"reason": "DeadlineExceeded"}, "Failed"),
+        ("Never", {"reason": "Evicted"}, "Failed"),
+    ],
+)
+def test_an_eviction_outweighs_the_exit_code_but_not_never(restart, cause, state):
+    stopped = pod("worker-0", "Failed", codes={"tensorflow": 1})
+    stopped["status"] |= cause
+    assert states(plan(job_of({"Worker": 1}, restart=restart), [stopped], [], NOW))[-1] == state
 
 
 @pytest.mark.parametrize(
