@@ -25,6 +25,7 @@ class Feature(kubeproof.Feature):
     FOREIGN_PODS = "foreign-pods", Level.EXTENDED
     RESTART = "restart", Level.EXTENDED
     STRICT_ADMISSION = "strict-admission", Level.EXTENDED
+    POD_QUOTA = "pod-quota", Level.EXTENDED
 
 
 SUITE = Suite(Path(__file__).parent, Feature)

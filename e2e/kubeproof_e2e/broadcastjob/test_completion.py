@@ -132,3 +132,13 @@ def test_time_to_live(kube: Kube, jobs: BroadcastJobTester) -> None:
         kube.eventually(without).gone()
     with kube.step("The pods go with their jobs"):
         kube.eventually(kube.select("v1/Pod"), timeout="garbage_collection").count(0)
+
+
+@conformance("BJ-38", feature=Feature.TTL)
+def test_a_deadline_and_a_time_to_live(kube: Kube, jobs: BroadcastJobTester) -> None:
+    """A job with a time to live MUST still fail at its deadline, even with no node to run on, and then be deleted."""
+    job = jobs.create(completion={"activeDeadlineSeconds": 1, "ttlSecondsAfterFinished": 1})
+    with kube.step("It fails at its deadline"):
+        jobs.fails(job, timeout=reaction_after(kube, 1), desired=0)
+    with kube.step("It goes when its time to live is over"):
+        kube.eventually(job, timeout=reaction_after(kube, 1)).gone()

@@ -88,3 +88,14 @@ def test_restart_limit(kube: Kube, jobs: BroadcastJobTester) -> None:
         kube.pods.crash(first, container="sidecar")
         kube.pods.succeed(witness)
         jobs.reaches(job, phase="running", succeeded=1, active=2, failed=0)
+
+
+@conformance("BJ-40", feature=Feature.FAILURE_POLICY)
+def test_the_restart_limit_under_pause(kube: Kube, jobs: BroadcastJobTester) -> None:
+    """Under Pause a pod that is over the restart limit MUST pause the job, and its slot MUST NOT go to another node."""
+    kube.nodes.create(2)
+    job = jobs.create(parallelism=1, pod={"restartPolicy": "OnFailure"}, failure={"type": "Pause", "restartLimit": 1})
+    [pod] = jobs.active_pods(job, 1)
+    with kube.always(jobs.pods(job)).at_most(1), kube.step("The pod restarts twice"):
+        kube.pods.crash(pod, 2)
+        jobs.reaches(job, phase="paused", active=0, failed=1)

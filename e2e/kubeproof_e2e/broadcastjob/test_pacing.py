@@ -89,3 +89,15 @@ def test_pausing_a_running_job(kube: Kube, jobs: BroadcastJobTester) -> None:
         with kube.step("Resume it"):
             jobs.edit(job, paused=False)
     jobs.completes(job, succeeded=2)
+
+
+@conformance("BJ-39", feature=Feature.PARALLELISM)
+def test_a_percentage_follows_the_nodes(kube: Kube, jobs: BroadcastJobTester) -> None:
+    """A parallelism in percent MUST follow the desired nodes as more join, and MUST still cap the active pods."""
+    kube.nodes.create(2)
+    job = jobs.create(parallelism="50%")
+    jobs.reaches(job, desired=2, active=1)
+    with kube.always(jobs.pods(job), from_start=True).at_most(2, active), kube.step("Go from 2 nodes to 4"):
+        kube.nodes.create(2)
+        jobs.reaches(job, desired=4, active=2)
+        jobs.active_pods(job, 2)

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
+from pydantic.alias_generators import to_camel
 
 import kubeproof
 from kubeproof import Level, Suite
@@ -27,12 +28,16 @@ class Feature(kubeproof.Feature):
     REQUEUE_ORDER = "requeue-order", Level.EXTENDED
     REACTIVATION = "reactivation", Level.EXTENDED
     RESTART = "restart", Level.EXTENDED
+    BACKOFF_DEFAULTS = "backoff-defaults", Level.EXTENDED
+    ORPHANED_WORKLOADS = "orphaned-workloads", Level.EXTENDED
 
 
 class Dialect(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, alias_generator=to_camel)
 
     version: Literal["v1beta1", "v1beta2"] = "v1beta2"
+    backoff_limit_alone: bool = False
+    """Whether the requeuingStrategy of pods-ready-block-timeout is backoffLimitCount 1 and nothing else."""
 
 
 SUITE = Suite(Path(__file__).parent, Feature, Dialect.model_validate)

@@ -111,3 +111,27 @@ def test_a_stopped_queue(kube: Kube, queues: QueueTester) -> None:
         queues.shows(running, "Requeued", True, "ClusterQueueRestarted")
         queues.admitted(running)
         queues.admitted(newcomer)
+
+
+@conformance("Q-36", feature=Feature.DEACTIVATION)
+def test_a_deactivated_job_holds_nobody_up(kube: Kube, queues: QueueTester) -> None:
+    """Under StrictFIFO, a Job that fits MUST be admitted once the one that it waits behind is deactivated."""
+    queue = queues.create(1, queueingStrategy="StrictFIFO")
+    large = queues.submit(queue, 2, priority=queues.priority_class(10))
+    queues.counts(queue, pending=1, admitted=0)
+    small = queues.submit(queue)
+    with queues.held(large, small):
+        queues.counts(queue, pending=2, admitted=0)
+    with kube.step("Deactivate the Job at the head"):
+        queues.set_active(large, False)
+        queues.admitted(small)
+
+
+@conformance("Q-37", feature=Feature.ORDERING)
+def test_priority_under_strict_fifo(kube: Kube, queues: QueueTester) -> None:
+    """Under StrictFIFO, a Job that fits MUST pass an older one of lower priority that does not."""
+    queue = queues.create(1, queueingStrategy="StrictFIFO")
+    high, large = queues.priority_class(10), queues.submit(queue, 2, name="a-large")
+    queues.counts(queue, pending=1, admitted=0)
+    with kube.step("An urgent Job arrives"), queues.held(large):
+        queues.running(queue, priority=high, name="b-urgent")

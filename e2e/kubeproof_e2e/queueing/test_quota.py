@@ -3,7 +3,7 @@
 import pytest
 
 from kubeproof import Kube, Object, conformance
-from kubeproof.api import name_of, quantity
+from kubeproof.api import dig, name_of, quantity
 from kubeproof.testers.queue_rules import says
 from kubeproof.testers.queueing import QueueTester, assignment
 from kubeproof_e2e.queueing import Feature
@@ -116,7 +116,9 @@ def test_pods_that_are_done_free_their_quota(kube: Kube, queues: QueueTester, pa
         pods = queues.pods(first, 3)
     with kube.step("One pod of three succeeds"), kube.never(queues.workload(first)).has(says("Finished", True)):
         kube.pods.succeed(pods[0])
-        workload = kube.eventually(queues.workload(first)).satisfies(lambda each: each["status"]["reclaimablePods"])
+        workload = kube.eventually(queues.workload(first)).satisfies(
+            lambda each: bool(dig(each, "status", "reclaimablePods"))
+        )
         [spare] = workload["status"]["reclaimablePods"]
         assert spare["count"] == 1, f"{spare['count']} of 3 pods are reclaimable while 2 still run"
         queues.admitted(second)
@@ -136,3 +138,38 @@ def test_usage_survives_a_restart(kube: Kube, queues: QueueTester) -> None:
         with kube.step("It admits the Job of one pod, and not the more urgent one of two"):
             queues.admitted(small)
             queues.counts(queue, pending=1, admitted=2)
+
+
+@conformance("Q-34", feature=Feature.ORPHANED_WORKLOADS)
+def test_an_orphaned_workload_has_no_claim_to_quota(kube: Kube, queues: QueueTester) -> None:
+    """When a Job is deleted with orphan propagation, its Workload MUST neither keep quota nor go on waiting for it."""
+    queue = queues.create(1)
+    running = queues.running(queue)
+    waiting, last = queues.submit(queue), queues.submit(queue)
+    with queues.held(waiting, last):
+        queues.counts(queue, pending=2, admitted=1)
+    with kube.step("Orphan the Workload of a Job that waits"), queues.held(last):
+        kube.delete(waiting, propagation="Orphan")
+        kube.eventually(waiting, timeout="garbage_collection").gone()
+        queues.counts(queue, pending=1, admitted=1)
+    with kube.step("Orphan the one that has the quota"):
+        kube.delete(running, propagation="Orphan")
+        kube.eventually(running, timeout="garbage_collection").gone()
+        queues.admitted(last)
+
+
+@conformance("Q-35", feature=Feature.RECLAIMABLE_PODS)
+def test_an_evicted_job_asks_only_for_what_is_left(kube: Kube, queues: QueueTester) -> None:
+    """A Job that is evicted after some of its pods have succeeded MUST need quota only for the rest."""
+    kube.nodes.create()
+    queue = queues.create(2)
+    job = queues.running(queue, 2)
+    with kube.step("One pod of two succeeds, and another Job takes its quota"):
+        kube.pods.succeed(queues.pods(job, 2)[0])
+        queues.running(queue)
+    with kube.step("Deactivate it"):
+        queues.set_active(job, False)
+        queues.evicted(job, "Deactivated")
+    with kube.step("Reactivated, it fits in the quota of one pod"):
+        queues.set_active(job, True)
+        assert assignment(queues.admitted(job))[1:] == (1, 1)

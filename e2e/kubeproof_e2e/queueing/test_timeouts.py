@@ -11,7 +11,7 @@ from kubeproof.errors import EnvironmentFault
 from kubeproof.testers.queue_rules import has_admission, job_name
 from kubeproof.testers.queueing import QueueTester
 from kubeproof_e2e.queueing import Feature
-from kubeproof_e2e.queueing.configurations import LIMITED, TIMING_OUT, Timers
+from kubeproof_e2e.queueing.configurations import BLOCKING_WITH_TIMEOUT, LIMITED, TIMING_OUT, Timers
 
 OVER_THE_LIMIT = "DeactivatedDueToRequeuingLimitExceeded"
 
@@ -175,3 +175,22 @@ def test_the_place_of_a_requeued_job(kube: Kube, queues: QueueTester, timers: Ti
         queues.raise_quota(queue, 2)
         first = kube.eventually(queues.workloads.where(has_admission)).at_least(1)
         assert [job_name(each) for each in first] == [name_of(winner)]
+
+
+@pytest.mark.serial
+@BLOCKING_WITH_TIMEOUT
+@conformance("Q-33", feature=Feature.BACKOFF_DEFAULTS)
+def test_the_backoff_limit_alone(kube: Kube, queues: QueueTester, timers: Timers) -> None:
+    """backoffLimitCount MUST apply when it is the only field of requeuingStrategy that is set."""
+    if not kube.dialect.backoff_limit_alone:
+        pytest.skip(
+            "it needs backoffLimitCount alone in pods-ready-block-timeout, and backoffLimitAlone in the dialect"
+        )
+    queue = queues.create(0)
+    job = queues.submit(queue)
+    # The default backoff is a minute long, so the Workload is given the one requeue that the limit allows.
+    kube.patch_status(queues.workload(job), {"requeueState": {"count": 1}})
+    with kube.step("It times out after its last requeue"):
+        queues.raise_quota(queue, 1)
+        queues.shows(job, "Evicted", True, OVER_THE_LIMIT, after=timers.timeout)
+        kube.eventually(queues.workload(job)).has({"spec": {"active": False}})

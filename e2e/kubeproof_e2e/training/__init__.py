@@ -38,6 +38,8 @@ class Feature(kubeproof.Feature):
     TEMPLATE_VALIDATION = "template-validation", Level.EXTENDED
     RESTART = "restart", Level.EXTENDED
     ADDRESSING = "addressing", Level.EXTENDED
+    EVICTION_RETRY = "eviction-retry", Level.EXTENDED
+    SCALE_DOWN = "scale-down", Level.EXTENDED
 
 
 SUITE = Suite(Path(__file__).parent, Feature, Dialect.model_validate)

@@ -119,3 +119,25 @@ def test_dynamic_workers(kube: Kube, tfjobs: TrainingTester) -> None:
         job = tfjobs.scale(job, 1)
         tfjobs.has_services(job, tfjobs.has_pods(job, ["ps-0", "worker-0"]))
         tfjobs.run(job)
+
+
+@conformance("TJ-54", feature=Feature.SCALE_DOWN)
+def test_scaling_down_fails_nothing(kube: Kube, pytorchjobs: TrainingTester) -> None:
+    """A running worker that is scaled away MUST NOT fail its PyTorchJob, nor count as failed once it is gone."""
+    job = pytorchjobs.create(pytorchjobs.led(workers=pytorchjobs.role(3, terminationGracePeriodSeconds=30)))
+    pods = pytorchjobs.run(job)
+    # The finalizer keeps it in sight, as the time that a real process takes to stop would.
+    removed = kube.patch(pods["worker-2"], {"metadata": {"finalizers": ["kubeproof.dev/hold"]}})
+    with kube.never(job).satisfies(finished):
+        try:
+            with kube.step("Scale from 3 workers to 2; the last reports a failure as it dies"):
+                pytorchjobs.scale(job, 2)
+                kube.eventually(removed).has({"status": {"phase": "Failed"}})
+                kube.pods.succeed(pods["worker-1"])  # Once this is counted, the failure has been seen.
+                pytorchjobs.reaches(job, "Running", Worker={"active": 1, "succeeded": 1})
+        finally:
+            kube.patch(removed, {"metadata": {"finalizers": None}})
+        with kube.step("It is gone, and is not counted"):
+            kube.eventually(removed).gone()
+            kube.pods.succeed(pods["worker-0"])
+            pytorchjobs.reaches(job, "Running", Worker={"active": None, "succeeded": 2, "failed": None})

@@ -2,8 +2,10 @@
 
 from kubeproof import Kube, conformance
 from kubeproof.api import condition, dig
-from kubeproof.testers.training import TrainingTester, finished, holds
+from kubeproof.testers.training import TFJOB, TrainingTester, finished, holds
 from kubeproof_e2e.training import Feature
+
+FAILED = {"status": {"conditions": [{"type": "Failed", "status": "True"}]}}
 
 
 @conformance("TJ-16", feature=Feature.RESTART_POLICY)
@@ -101,3 +103,64 @@ def test_the_backoff_limit(kube: Kube, jobs: TrainingTester) -> None:
             with kube.step(f"With a limit of {limit}, one more is not"):
                 kube.pods.crash(pods["worker-0"])
                 assert "backoff" in dig(condition(jobs.fails(job), "Failed"), "message", default="").lower()
+
+
+@conformance("TJ-50", feature=Feature.RESTART_POLICY)
+def test_a_permanent_exit_of_any_replica_fails_the_job(kube: Kube, jobs: TrainingTester) -> None:
+    """Under ExitCode, exit code 1 of a worker or PS MUST fail the job while the rest run, and MUST NOT be retried."""
+    cases = [(jobs.led(workers=2), "worker-1")]
+    if jobs.kind == TFJOB:
+        cases += [({"Worker": 2}, "worker-0"), ({"PS": 1, "Worker": 1}, "ps-0")]
+    for roles, replica in cases:
+        with kube.step(f"In a job of {' and '.join(roles)}, {replica} exits with 1"):
+            job = jobs.create(roles, restart="ExitCode")
+            pods = jobs.run(job)
+            kube.throughout(jobs.keeps(jobs.pods(job), pods.values()))
+            kube.pods.fail(pods[replica], 1)
+            kube.eventually(job).has(FAILED)
+
+
+@conformance("TJ-51", feature=Feature.RESTART_POLICY)
+def test_a_permanent_exit_after_a_retry(kube: Kube, jobs: TrainingTester) -> None:
+    """Under ExitCode, a job that is Restarting MUST fail if the new pod exits with a code that is not retryable."""
+    job = jobs.create(jobs.led(), restart="ExitCode")
+    killed = kube.pods.fail(jobs.run(job)[jobs.leader], min(jobs.dialect.retryable_exit_codes))
+    jobs.reaches(job, "Restarting")
+    replacement = jobs.pod_of(job, jobs.leader, after=killed)
+    with kube.step("The new pod exits with 1 before it is seen to run"):
+        kube.pods.fail(replacement, 1)
+        kube.eventually(job).has(FAILED)
+
+
+@conformance("TJ-52", feature=Feature.RUN_POLICY)
+def test_the_backoff_limit_under_exit_code(kube: Kube, jobs: TrainingTester) -> None:
+    """Under ExitCode, a retryable exit MUST fail a job whose backoffLimit is 0, and MUST be retried if it is 1."""
+    # Operators differ on later retries: training-operator and KubeDL keep no count of them.
+    code = min(jobs.dialect.retryable_exit_codes)
+    strict, lenient = (jobs.create(jobs.led(), restart="ExitCode", backoffLimit=limit) for limit in (0, 1))
+    # The status has settled by the time of the exit: training-operator loses a verdict whose write meets a conflict.
+    doomed, killed = (jobs.run(job)[jobs.leader] for job in (strict, lenient))
+    with kube.step("A limit of 0 allows no retry"):
+        kube.pods.fail(doomed, code)
+        assert "backoff" in dig(condition(jobs.fails(strict), "Failed"), "message", default="").lower()
+    with kube.step("A limit of 1 allows one"):
+        kube.pods.fail(killed, code)
+        kube.pods.succeed(jobs.pod_of(lenient, jobs.leader, after=killed))
+        jobs.succeeds(lenient)
+
+
+@conformance("TJ-53", feature=Feature.EVICTION_RETRY)
+def test_an_eviction_under_exit_code(kube: Kube, jobs: TrainingTester) -> None:
+    """Under ExitCode, an evicted pod MUST be replaced if it has no exit code, or with any if the dialect says so."""
+    job = jobs.create(jobs.led(), restart="ExitCode")
+    pod = jobs.pod_of(job, jobs.leader)
+    with kube.never(job).satisfies(finished):
+        with kube.step("It is evicted before it starts"):
+            kube.patch_status(pod, {"phase": "Failed", "reason": "Evicted"})
+            pod = jobs.pod_of(job, jobs.leader, after=pod)
+            jobs.run(job)
+        if jobs.dialect.retries_any_eviction:
+            with kube.step("It is evicted while it runs, and exits with 1"):
+                kube.pods.fail(pod, 1, reason="Evicted")
+                jobs.pod_of(job, jobs.leader, after=pod)
+                jobs.run(job)

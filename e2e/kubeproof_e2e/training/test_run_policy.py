@@ -5,10 +5,11 @@ import time
 from kubeproof import Kube, Object, conformance
 from kubeproof.api import condition, dig, parse_time, timestamp
 from kubeproof.testers.timers import reaction_after
-from kubeproof.testers.training import TrainingTester, holds
+from kubeproof.testers.training import TrainingTester, finished, holds
 from kubeproof_e2e.training import Feature
 
 EARLY = 1  # Timestamps are whole seconds, so a timer may fire this much too soon.
+HOUR = 3600
 KEPT = {"metadata": {"deletionTimestamp": None}}
 
 
@@ -123,3 +124,80 @@ def test_a_job_managed_by_another_is_left_alone(kube: Kube, jobs: TrainingTester
         kube.step("A later job that names this operator runs"),
     ):
         jobs.run(jobs.create(jobs.led(), managedBy="kubeflow.org/training-operator"))
+
+
+@conformance("TJ-55", feature=Feature.RUN_POLICY)
+def test_a_deadline_and_a_time_to_live(kube: Kube, jobs: TrainingTester) -> None:
+    """A job with a time to live MUST still fail at its deadline, and MUST be deleted that long after failing."""
+    kept, expiring = (
+        jobs.create(jobs.led(), activeDeadlineSeconds=HOUR, ttlSecondsAfterFinished=ttl) for ttl in (HOUR, 1)
+    )
+    for job in (kept, expiring):
+        jobs.run(job)
+    with kube.always(kept).has(KEPT):
+        with kube.step("A job with a long time to live fails at its deadline, and stays"):
+            jobs.backdate(kept, 24 * HOUR)
+            jobs.fails(kept)
+        with kube.step("One with a short time to live goes"):
+            jobs.backdate(expiring, 24 * HOUR)
+            kube.eventually(expiring, timeout=reaction_after(kube, 1)).gone()
+
+
+@conformance("TJ-56", feature=Feature.RUN_POLICY)
+def test_a_deadline_does_not_undo_a_success(kube: Kube, jobs: TrainingTester) -> None:
+    """A job that has succeeded MUST NOT fail, or get another completionTime, when its deadline passes."""
+    punctual, late = (jobs.create(jobs.led(), activeDeadlineSeconds=HOUR) for _ in range(2))
+    jobs.run(late)
+    jobs.complete(jobs.launch(punctual))
+    completed = jobs.succeeds(punctual)["status"]["completionTime"]
+    with (
+        kube.step("The deadline passes, as the failure of an unfinished job shows"),
+        kube.never(punctual).satisfies(lambda seen: holds(seen, "Failed")),
+        kube.always(punctual).has({"status": {"completionTime": completed}}),
+    ):
+        for job in (punctual, late):
+            jobs.backdate(job, 24 * HOUR)
+        jobs.fails(late)
+        kube.quiet(0.3)
+
+
+@conformance("TJ-57", feature=Feature.RUN_POLICY)
+def test_cleaning_up_after_a_failure(kube: Kube, jobs: TrainingTester) -> None:
+    """The clean-pod policy and the time to live MUST apply to a job that a pod has failed, as after a success."""
+    job = jobs.create(jobs.led(workers=1), cleanPodPolicy="Running")
+    pods = jobs.run(job)
+    jobs.has_services(job, pods)
+    with kube.step("Under Running, only the failed pod stays"), kube.always(pods["worker-0"]).has(KEPT):
+        kube.pods.fail(pods["worker-0"])
+        jobs.fails(job)
+        jobs.has_services(job, jobs.has_pods(job, ["worker-0"]))
+    with kube.step("With a time to live of 0 the job goes"):
+        jobs.edit(job, ttlSecondsAfterFinished=0)
+        kube.eventually(job).gone()
+
+
+@conformance("TJ-58", feature=Feature.RUN_POLICY)
+def test_a_backoff_limit_and_a_time_to_live(kube: Kube, jobs: TrainingTester) -> None:
+    """A job with a time to live MUST still fail at its backoffLimit."""
+    job = jobs.create(jobs.led(), restart="OnFailure", backoffLimit=1, ttlSecondsAfterFinished=HOUR)
+    pod = jobs.run(job)[jobs.leader]
+    with kube.step("Its pod restarts"):
+        kube.pods.crash(pod)
+        jobs.fails(job)
+
+
+@conformance("TJ-59", feature=Feature.SUSPEND)
+def test_no_timer_runs_during_a_suspension(kube: Kube, jobs: TrainingTester) -> None:
+    """A suspended job MUST NOT fail at its deadline or be deleted by its time to live, and MUST run once resumed."""
+    job = jobs.create(jobs.led(), activeDeadlineSeconds=HOUR, ttlSecondsAfterFinished=0)
+    jobs.run(job)
+    with kube.never(job).satisfies(finished), kube.always(job).has(KEPT):
+        with kube.step("Suspend it, and let its deadline pass"):
+            jobs.edit(job, suspend=True)
+            jobs.reaches(job, "Suspended")
+            jobs.has_services(job, jobs.has_pods(job, []))
+            jobs.backdate(job, 24 * HOUR)
+            kube.quiet(0.3)
+        with kube.step("Resume it"):
+            jobs.edit(job, suspend=False)
+            jobs.run(job)

@@ -1,6 +1,7 @@
 """Conditions, counts, and when a job has succeeded."""
 
 from kubeproof import Kube, Object, conformance
+from kubeproof.api import dig
 from kubeproof.testers.training import TFJOB, TrainingTester, holds
 from kubeproof_e2e.training import Feature
 
@@ -20,7 +21,7 @@ def test_running_follows_the_leader(kube: Kube, jobs: TrainingTester) -> None:
 
     leader_type = jobs.kind.leader_type
     job = jobs.create({jobs.kind.first_type: 1, "Worker": 1, leader_type: unplaced(1, "leader")})
-    started = kube.eventually(job).satisfies(lambda seen: seen["status"]["startTime"])
+    started = kube.eventually(job).satisfies(lambda seen: bool(dig(seen, "status", "startTime")))
     with kube.step("The other replicas do not make it Running"):
         # Where workers wait for the Master, none can run before it.
         others = ["PS", "Worker"] if jobs.kind == TFJOB else [] if jobs.dialect.starts_in_order else ["Worker"]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias, TypeVar
 
-from kubeproof.api import Object, condition, dig, is_terminating, labels_of, name_of, uid_of
+from kubeproof.api import Object, condition, dig, is_terminating, labels_of, name_of, timestamp, uid_of
 from kubeproof.expect.failure import ExpectationFailed
 from kubeproof.expect.subjects import Selection
 from kubeproof.kube.kube import Kube
@@ -108,6 +108,11 @@ class TrainingTester:
     def scale(self, job: Object, workers: int) -> Object:
         __tracebackhide__ = True
         return self._kube.patch(job, {"spec": {self.kind.replicas_field: {"Worker": {"replicas": workers}}}})
+
+    def backdate(self, job: Object, seconds: int) -> Object:
+        """Move its startTime this far into the past, so that a deadline passes with no wait."""
+        __tracebackhide__ = True
+        return self._kube.patch_status(job, {"startTime": timestamp(time.time() - seconds)})
 
     def labels(self, job_name: str, replica: str) -> dict[str, str]:
         """Those that a replica's pod and service must have."""

@@ -49,6 +49,8 @@ class Dialect(_Section):
     retryable_exit_codes: frozenset[Annotated[int, Field(ge=1, le=255)]] = Field(
         default=frozenset(range(128, 256)), min_length=1
     )
+    retries_any_eviction: bool = False
+    """Whether ExitCode replaces an evicted pod even if its exit code is not retryable."""
     cleans_pending_pods: bool = True
     """Whether cleanPodPolicy Running takes Pending pods too."""
     starts_in_order: bool = False
