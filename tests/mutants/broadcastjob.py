@@ -239,4 +239,53 @@ MUTANTS = [
         {"BJ-34": "Add a time to live to a Never job"},
     ),
     bug("long-names-admitted", CRD, "maxLength: 63, ", "", {"BJ-35": "a name of 64 characters"}),
+    bug(
+        "refused-pods-count-as-active",
+        CONTROLLER,
+        'todo.status["active"] + created}',
+        'todo.status["active"] + len(todo.create_on)}',
+        {"BJ-36": "counts a refused pod"},
+        control="BJ-13",
+    ),
+    Mutant(
+        "refused-pods-never-tried-again",
+        [
+            (
+                CONTROLLER,
+                "        if not_created:\n",
+                "        if not_created:\n            vars(self)[uid_of(job)] = True\n",
+            ),
+            (
+                CONTROLLER,
+                "        if is_terminating(job):\n",
+                "        if is_terminating(job) or uid_of(job) in vars(self):\n",
+            ),
+        ],
+        {"BJ-37": "Raise it"},
+        control="BJ-01",
+    ),
+    bug(
+        "time-to-live-disarms-the-deadline",
+        PLAN,
+        "left = None if deadline is None else",
+        'left = None if deadline is None or "ttlSecondsAfterFinished" in spec["completionPolicy"] else',
+        {"BJ-38": "It fails at its deadline"},
+        control="BJ-21",
+    ),
+    bug(
+        "percentage-worked-out-once",
+        PLAN,
+        '_limit(spec.get("parallelism"), len(eligible))',
+        '_limit(spec.get("parallelism"), vars(plan).setdefault(job["metadata"]["uid"], len(eligible)))',
+        {"BJ-39": "status.active: wanted"},
+        control="BJ-13",
+    ),
+    bug(
+        "restarts-never-pause",
+        PLAN,
+        'or on_failure == "Pause":',
+        'or (on_failure == "Pause" and not all(map(is_unfinished, counted.values()))):',
+        {"BJ-40": "The pod restarts twice"},
+        control="BJ-26",
+    ),
 ]

@@ -330,4 +330,54 @@ MUTANTS = [
         FORGETFUL,
         {"Q-32": "has a quota of 3, and"},
     ),
+    bug(
+        "backoff-limit-needs-another-field",
+        "queueing/configuration.py",
+        "if requeuing.backoff_limit_count is None else",
+        "if requeuing.backoff_limit_count is None or len(requeuing.model_fields_set) == 1 else",
+        {"Q-33": "It times out after its last requeue"},
+        control="Q-28",
+    ),
+    bug(
+        "orphaned-workloads-keep-their-quota",
+        "queueing/orphans.py",
+        'if not is_true(workload, "Finished"):',
+        "if False:",
+        {"Q-34": "Orphan the one that has the quota"},
+        control="Q-07",
+    ),
+    bug(
+        "evicted-job-asks-for-all-its-pods",
+        SNAPSHOT,
+        "        count,\n        _requests(pod, count),",
+        '        count := spec["podSets"][0]["count"],\n        _requests(pod, count),',
+        {"Q-35": "it fits in the quota of one pod"},
+        control="Q-16[3-of-3]",
+    ),
+    Mutant(
+        "deactivation-ignored-while-waiting",
+        [
+            (
+                SNAPSHOT,
+                "is_gone or not is_active(workload):",
+                'is_gone or (not is_active(workload) and reason_of(workload, "Admitted")):',
+            ),
+            (
+                SNAPSHOT,
+                'is_queued=not is_false(workload, "Requeued")',
+                'is_queued=not is_false(workload, "Requeued") or not is_active(workload)',
+            ),
+        ],
+        {"Q-36": "Deactivate the Job at the head"},
+        control="Q-09",
+    ),
+    bug(
+        "strict-fifo-ignores-priority",
+        DECISION,
+        "(-each.priority, each.queued_at,",
+        "(0 if getattr(snapshot.cluster_queues.get(snapshot.local_queues.get((each.key[0], each.local_queue))), "
+        '"is_strict", False) else -each.priority, each.queued_at,',
+        {"Q-37": "An urgent Job arrives"},
+        control="Q-12",
+    ),
 ]

@@ -16,6 +16,12 @@ BY_COUNT = """\
     have = Counter(job.slot_of(pod).type for pod in [*pods.filling.values(), *pods.surplus])
     missing, pods.surplus = [slot for slot in job.slots if slot.number >= have[slot.type]], []
 """
+IS_LATE = '(_seconds_left(status.fields.get("startTime"), job.run_policy.get("activeDeadlineSeconds"), now) or 0) < 0'
+SCALED_AWAY_FAILS = """\
+    if any(dig(pod, "status", "phase") == "Failed" and job.slot_of(pod) not in job.slots for pod in pods):
+        return _finish(job, status, states, "Failed", "a worker has failed")
+"""
+SUSPENDS = '    if job.run_policy.get("suspend"):\n'
 
 
 def bug(name, file, old, new, fails, control="TJ-07[TFJob]"):
@@ -343,5 +349,103 @@ MUTANTS = [
         "if False:",
         {"TJ-49": "a mount of no volume"},
         control="TJ-33[TFJob]",
+    ),
+    bug(
+        "a-workers-exit-1-retried",
+        REPLICAS,
+        '"retryable" if code is None or',
+        '"retryable" if code is None or slot.type == "Worker" or',
+        {"TJ-50": "worker-1 exits with 1"},
+        control="TJ-19",
+    ),
+    bug(
+        "a-restarting-job-never-fails",
+        PLAN,
+        'if states.get(slot) == "failed" and',
+        'if states.get(slot) == "failed" and not status.holds("Restarting") and',
+        {"TJ-51": "The new pod exits with 1"},
+        control="TJ-19",
+    ),
+    bug(
+        "exit-code-ignores-the-backoff-limit",
+        PLAN,
+        "status.retries_with(retryable) > limit",
+        "False",
+        {"TJ-52": "A limit of 0 allows no retry"},
+        control="TJ-25",
+    ),
+    bug(
+        "one-retry-too-few",
+        PLAN,
+        "status.retries_with(retryable) > limit",
+        "status.retries_with(retryable) >= limit",
+        {"TJ-52": "A limit of 1 allows one"},
+        control="TJ-18",
+    ),
+    bug(
+        "an-evicted-pods-exit-code-counts",
+        REPLICAS,
+        "if _was_evicted(pod):",
+        "if False:",
+        {"TJ-53": "It is evicted while it runs"},
+        control="TJ-40",
+    ),
+    bug(
+        "a-scaled-away-worker-fails-the-job",
+        PLAN,
+        SUSPENDS,
+        SCALED_AWAY_FAILS + SUSPENDS,
+        {"TJ-54": "Scale from 3 workers to 2"},
+        control="TJ-31",
+    ),
+    bug(
+        "time-to-live-breaks-at-the-deadline",
+        PLAN,
+        '        return _finish(job, status, states, "Failed", "the job has passed',
+        '        if "ttlSecondsAfterFinished" in job.run_policy:\n'
+        '            parse_time(status.fields["completionTime"])\n'
+        '        return _finish(job, status, states, "Failed", "the job has passed',
+        {"TJ-55": "fails at its deadline, and stays"},
+        control="TJ-26",
+    ),
+    bug(
+        "a-failed-jobs-time-to-live-runs-from-its-start",
+        PLAN,
+        'status.fields.get("completionTime")',
+        'status.fields.get("startTime" if status.holds("Failed") else "completionTime")',
+        {"TJ-55": "always to"},
+        control="TJ-28",
+    ),
+    bug(
+        "the-deadline-finishes-a-job-again",
+        PLAN,
+        "    if status.is_finished:\n",
+        f'    if status.is_finished and not (status.holds("Succeeded") and {IS_LATE}):\n',
+        {"TJ-56": "status.completionTime: wanted"},
+        control="TJ-24",
+    ),
+    bug(
+        "no-clean-up-after-a-failure",
+        PLAN,
+        'policy = job.run_policy.get("cleanPodPolicy", "None")',
+        'policy = "None" if status.holds("Failed") else job.run_policy.get("cleanPodPolicy", "None")',
+        {"TJ-57": "only the failed pod stays"},
+        control="TJ-27[TFJob]",
+    ),
+    bug(
+        "time-to-live-disarms-the-backoff-limit",
+        PLAN,
+        'limit = job.run_policy.get("backoffLimit")',
+        'limit = None if "ttlSecondsAfterFinished" in job.run_policy else job.run_policy.get("backoffLimit")',
+        {"TJ-58": "Its pod restarts"},
+        control="TJ-25[TFJob]",
+    ),
+    bug(
+        "the-deadline-fails-a-suspended-job",
+        PLAN,
+        SUSPENDS,
+        f'    if {IS_LATE}:\n        return _finish(job, status, states, "Failed", "past its deadline")\n{SUSPENDS}',
+        {"TJ-59": "never to satisfy"},
+        control="TJ-30[TFJob]",
     ),
 ]

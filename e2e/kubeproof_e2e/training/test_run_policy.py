@@ -149,14 +149,15 @@ def test_a_deadline_does_not_undo_a_success(kube: Kube, jobs: TrainingTester) ->
     punctual, late = (jobs.create(jobs.led(), activeDeadlineSeconds=HOUR) for _ in range(2))
     jobs.run(late)
     jobs.complete(jobs.launch(punctual))
-    completed = jobs.succeeds(punctual)["status"]["completionTime"]
+    jobs.succeeds(punctual)
+    yesterday = dict.fromkeys(("startTime", "completionTime"), timestamp(time.time() - 24 * HOUR))
+    kube.patch_status(punctual, yesterday)
     with (
-        kube.step("The deadline passes, as the failure of an unfinished job shows"),
+        kube.step("The deadline has passed, as the failure of an unfinished job shows"),
         kube.never(punctual).satisfies(lambda seen: holds(seen, "Failed")),
-        kube.always(punctual).has({"status": {"completionTime": completed}}),
+        kube.always(punctual).has({"status": yesterday}),
     ):
-        for job in (punctual, late):
-            jobs.backdate(job, 24 * HOUR)
+        jobs.backdate(late, 24 * HOUR)
         jobs.fails(late)
         kube.quiet(0.3)
 
