@@ -1,4 +1,4 @@
-# Written by `kubeproof catalogue`. Digest: sha256:ebf5d30a0d66e52e3b0a493c5018326de8e8026c33549ae61655dad8f793814b
+# Written by `kubeproof catalogue`. Digest: sha256:9c3e6f167d07f83646d21afc873b6474ec4b32bba49a012b1f85a312ba2a3355
 apiVersion: kubeproof.dev/v1
 kind: Catalogue
 suite: broadcastjob
@@ -183,4 +183,29 @@ specs:
   level: extended
   feature: strict-admission
   requirement: A job whose name or template could not make a pod MUST be refused, and a 63-character name MUST work.
+  since: 0.1.0
+- id: BJ-36
+  level: extended
+  feature: pod-quota
+  requirement: A job MUST NOT count as active a pod whose creation was refused.
+  since: 0.1.0
+- id: BJ-37
+  level: extended
+  feature: pod-quota
+  requirement: A refused pod MUST NOT fail or complete its job, and MUST be created once the quota allows it.
+  since: 0.1.0
+- id: BJ-38
+  level: core
+  feature: ttl
+  requirement: A job with a time to live MUST still fail at its deadline, even with no node to run on, and then be deleted.
+  since: 0.1.0
+- id: BJ-39
+  level: core
+  feature: parallelism
+  requirement: A parallelism in percent MUST follow the desired nodes as more join, and MUST still cap the active pods.
+  since: 0.1.0
+- id: BJ-40
+  level: core
+  feature: failure-policy
+  requirement: Under Pause a pod that is over the restart limit MUST pause the job, and its slot MUST NOT go to another node.
   since: 0.1.0

@@ -1,4 +1,4 @@
-# Written by `kubeproof catalogue`. Digest: sha256:2c76f854d1fe66b34823cb8431f48708fc423049223e53631a16c55305622041
+# Written by `kubeproof catalogue`. Digest: sha256:cbe496ec6e6d88390ddbbc359cd5727feb279fdb894819eb8f54688c7911d7f6
 apiVersion: kubeproof.dev/v1
 kind: Catalogue
 suite: queueing
@@ -299,6 +299,45 @@ specs:
   level: extended
   feature: restart
   requirement: After a restart the operator MUST count what it had admitted before it admits anything more.
+  since: 0.1.0
+  configurations:
+  - pods-ready-off
+  - pods-ready
+- id: Q-33
+  level: extended
+  feature: backoff-defaults
+  requirement: backoffLimitCount MUST apply when it is the only field of requeuingStrategy that is set.
+  since: 0.1.0
+  configurations:
+  - pods-ready-block-timeout
+- id: Q-34
+  level: extended
+  feature: orphaned-workloads
+  requirement: When a Job is deleted with orphan propagation, its Workload MUST neither keep quota nor go on waiting for it.
+  since: 0.1.0
+  configurations:
+  - pods-ready-off
+  - pods-ready
+- id: Q-35
+  level: extended
+  feature: reclaimable-pods
+  requirement: A Job that is evicted after some of its pods have succeeded MUST need quota only for the rest.
+  since: 0.1.0
+  configurations:
+  - pods-ready-off
+  - pods-ready
+- id: Q-36
+  level: core
+  feature: deactivation
+  requirement: Under StrictFIFO, a Job that fits MUST be admitted once the one that it waits behind is deactivated.
+  since: 0.1.0
+  configurations:
+  - pods-ready-off
+  - pods-ready
+- id: Q-37
+  level: core
+  feature: ordering
+  requirement: Under StrictFIFO, a Job that fits MUST pass an older one of lower priority that does not.
   since: 0.1.0
   configurations:
   - pods-ready-off
