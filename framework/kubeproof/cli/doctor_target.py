@@ -137,11 +137,11 @@ def _read_step(step: InstallStep, target: Target, assets: str | None) -> list[Ob
             raise BadInput(f"{folder} has no kustomization.yaml")
         kubectl = binaries.check_tool("kubectl", assets)
         return (
-            list(manifests_in(parse_documents(run([kubectl, "kustomize", folder]), folder), folder))
+            list(manifests_in(parse_documents(run([kubectl, "kustomize", folder]), folder, strict=False), folder))
             if kubectl
             else None
         )
-    return read_manifests(target.resolve(step.manifests or ""))
+    return read_manifests(target.resolve(step.manifests or ""), strict=False)
 
 
 @contextlib.contextmanager

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from kubeproof.api import ApiError, Object, reference
-from kubeproof.api.documents import parse_documents, read_manifests, to_yaml
+from kubeproof.api.documents import read_manifests, to_yaml
+from kubeproof.api.plain_yaml import parse_plain_yaml
 from kubeproof.clusters.base import Site
 from kubeproof.clusters.local import LocalCluster
 from kubeproof.debug.redaction import without_secrets
@@ -85,7 +86,7 @@ def _plugins(options: list[tuple[str, str]]) -> list[object]:
         elif option == "weight" and text.isdecimal():
             wanted[-1][2]["weight"] = int(text)
         elif option == "arg" and equals:
-            wanted[-1][1][name], *more = parse_documents(value.encode(), f"--arg {name}") or [None]
+            wanted[-1][1][name], *more = parse_plain_yaml(value.encode(), f"--arg {name}") or [None]
             if more:
                 raise BadInput(f"--arg {name} holds {len(more) + 1} YAML documents, and takes one value")
         else:

@@ -5,6 +5,7 @@ from pathlib import Path
 from kubeproof.api import ApiError, Client, Connection, dig
 from kubeproof.clusters.base import STOCK_NODE_GRACE_SECONDS, Site
 from kubeproof.clusters.kubeconfig import chosen_context, write_kubeconfig
+from kubeproof.clusters.watch_list import warn_of_broken_watches
 from kubeproof.errors import BadInput, EnvironmentFault
 from kubeproof.nodes.manifest import is_simulated
 from kubeproof.system.console import say
@@ -40,6 +41,7 @@ class ExistingCluster:
         write_kubeconfig(self._site.kubeconfig, cluster, user)
         client = Client(Connection(self._site.kubeconfig))
         check_permissions(client)
+        warn_of_broken_watches(client)
         self.real_containers = not all(is_simulated(node) for node in client.list("v1/Node"))
         return client
 

@@ -54,7 +54,7 @@ class Upstream:
             )
 
     async def tunnel(self, incoming: web.BaseRequest) -> None:
-        """Pass bytes both ways until either side closes, for exec, port-forward and WebSocket watches."""
+        """Pass bytes both ways until either side closes, as exec and port-forward need."""
         url, near = self._url(incoming), incoming.transport
         assert near
         closed = asyncio.Event()

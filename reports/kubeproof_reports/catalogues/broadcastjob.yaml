@@ -2,7 +2,7 @@
 apiVersion: kubeproof.dev/v1
 kind: Catalogue
 suite: broadcastjob
-release: 0.1.0
+release: 0.2.0
 specs:
 - id: BJ-00
   level: core
@@ -188,24 +188,24 @@ specs:
   level: extended
   feature: pod-quota
   requirement: A job MUST NOT count as active a pod whose creation was refused.
-  since: 0.1.0
+  since: 0.2.0
 - id: BJ-37
   level: extended
   feature: pod-quota
   requirement: A refused pod MUST NOT fail or complete its job, and MUST be created once the quota allows it.
-  since: 0.1.0
+  since: 0.2.0
 - id: BJ-38
   level: core
   feature: ttl
   requirement: A job with a time to live MUST still fail at its deadline, even with no node to run on, and then be deleted.
-  since: 0.1.0
+  since: 0.2.0
 - id: BJ-39
   level: core
   feature: parallelism
   requirement: A parallelism in percent MUST follow the desired nodes as more join, and MUST still cap the active pods.
-  since: 0.1.0
+  since: 0.2.0
 - id: BJ-40
   level: core
   feature: failure-policy
   requirement: Under Pause a pod that is over the restart limit MUST pause the job, and its slot MUST NOT go to another node.
-  since: 0.1.0
+  since: 0.2.0

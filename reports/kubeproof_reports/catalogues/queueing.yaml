@@ -2,7 +2,7 @@
 apiVersion: kubeproof.dev/v1
 kind: Catalogue
 suite: queueing
-release: 0.1.0
+release: 0.2.0
 specs:
 - id: Q-01
   level: core
@@ -307,14 +307,14 @@ specs:
   level: extended
   feature: backoff-defaults
   requirement: backoffLimitCount MUST apply when it is the only field of requeuingStrategy that is set.
-  since: 0.1.0
+  since: 0.2.0
   configurations:
   - pods-ready-block-timeout
 - id: Q-34
   level: extended
   feature: orphaned-workloads
   requirement: When a Job is deleted with orphan propagation, its Workload MUST neither keep quota nor go on waiting for it.
-  since: 0.1.0
+  since: 0.2.0
   configurations:
   - pods-ready-off
   - pods-ready
@@ -322,7 +322,7 @@ specs:
   level: extended
   feature: reclaimable-pods
   requirement: A Job that is evicted after some of its pods have succeeded MUST need quota only for the rest.
-  since: 0.1.0
+  since: 0.2.0
   configurations:
   - pods-ready-off
   - pods-ready
@@ -330,7 +330,7 @@ specs:
   level: core
   feature: deactivation
   requirement: Under StrictFIFO, a Job that fits MUST be admitted once the one that it waits behind is deactivated.
-  since: 0.1.0
+  since: 0.2.0
   configurations:
   - pods-ready-off
   - pods-ready
@@ -338,7 +338,7 @@ specs:
   level: core
   feature: ordering
   requirement: Under StrictFIFO, a Job that fits MUST pass an older one of lower priority that does not.
-  since: 0.1.0
+  since: 0.2.0
   configurations:
   - pods-ready-off
   - pods-ready

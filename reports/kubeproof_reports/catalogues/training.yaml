@@ -2,7 +2,7 @@
 apiVersion: kubeproof.dev/v1
 kind: Catalogue
 suite: training
-release: 0.1.0
+release: 0.2.0
 specs:
 - id: TJ-01[PyTorchJob]
   level: core
@@ -448,94 +448,94 @@ specs:
   level: core
   feature: restart-policy
   requirement: Under ExitCode, exit code 1 of a worker or PS MUST fail the job while the rest run, and MUST NOT be retried.
-  since: 0.1.0
+  since: 0.2.0
 - id: TJ-50[TFJob]
   level: core
   feature: restart-policy
   requirement: Under ExitCode, exit code 1 of a worker or PS MUST fail the job while the rest run, and MUST NOT be retried.
-  since: 0.1.0
+  since: 0.2.0
 - id: TJ-51[PyTorchJob]
   level: core
   feature: restart-policy
   requirement: Under ExitCode, a job that is Restarting MUST fail if the new pod exits with a code that is not retryable.
-  since: 0.1.0
+  since: 0.2.0
 - id: TJ-51[TFJob]
   level: core
   feature: restart-policy
   requirement: Under ExitCode, a job that is Restarting MUST fail if the new pod exits with a code that is not retryable.
-  since: 0.1.0
+  since: 0.2.0
 - id: TJ-52[PyTorchJob]
   level: core
   feature: run-policy
   requirement: Under ExitCode, a retryable exit MUST fail a job whose backoffLimit is 0, and MUST be retried if it is 1.
-  since: 0.1.0
+  since: 0.2.0
 - id: TJ-52[TFJob]
   level: core
   feature: run-policy
   requirement: Under ExitCode, a retryable exit MUST fail a job whose backoffLimit is 0, and MUST be retried if it is 1.
-  since: 0.1.0
+  since: 0.2.0
 - id: TJ-53[PyTorchJob]
   level: extended
   feature: eviction-retry
   requirement: Under ExitCode, an evicted pod MUST be replaced if it has no exit code, or with any if the dialect says so.
-  since: 0.1.0
+  since: 0.2.0
 - id: TJ-53[TFJob]
   level: extended
   feature: eviction-retry
   requirement: Under ExitCode, an evicted pod MUST be replaced if it has no exit code, or with any if the dialect says so.
-  since: 0.1.0
+  since: 0.2.0
 - id: TJ-54
   level: extended
   feature: scale-down
   requirement: A running worker that is scaled away MUST NOT fail its PyTorchJob, nor count as failed once it is gone.
-  since: 0.1.0
+  since: 0.2.0
 - id: TJ-55[PyTorchJob]
   level: core
   feature: run-policy
   requirement: A job with a time to live MUST still fail at its deadline, and MUST be deleted that long after failing.
-  since: 0.1.0
+  since: 0.2.0
 - id: TJ-55[TFJob]
   level: core
   feature: run-policy
   requirement: A job with a time to live MUST still fail at its deadline, and MUST be deleted that long after failing.
-  since: 0.1.0
+  since: 0.2.0
 - id: TJ-56[PyTorchJob]
   level: core
   feature: run-policy
   requirement: A job that has succeeded MUST NOT fail, or get another completionTime, when its deadline passes.
-  since: 0.1.0
+  since: 0.2.0
 - id: TJ-56[TFJob]
   level: core
   feature: run-policy
   requirement: A job that has succeeded MUST NOT fail, or get another completionTime, when its deadline passes.
-  since: 0.1.0
+  since: 0.2.0
 - id: TJ-57[PyTorchJob]
   level: core
   feature: run-policy
   requirement: The clean-pod policy and the time to live MUST apply to a job that a pod has failed, as after a success.
-  since: 0.1.0
+  since: 0.2.0
 - id: TJ-57[TFJob]
   level: core
   feature: run-policy
   requirement: The clean-pod policy and the time to live MUST apply to a job that a pod has failed, as after a success.
-  since: 0.1.0
+  since: 0.2.0
 - id: TJ-58[PyTorchJob]
   level: core
   feature: run-policy
   requirement: A job with a time to live MUST still fail at its backoffLimit.
-  since: 0.1.0
+  since: 0.2.0
 - id: TJ-58[TFJob]
   level: core
   feature: run-policy
   requirement: A job with a time to live MUST still fail at its backoffLimit.
-  since: 0.1.0
+  since: 0.2.0
 - id: TJ-59[PyTorchJob]
   level: extended
   feature: suspend
   requirement: A suspended job MUST NOT fail at its deadline or be deleted by its time to live, and MUST run once resumed.
-  since: 0.1.0
+  since: 0.2.0
 - id: TJ-59[TFJob]
   level: extended
   feature: suspend
   requirement: A suspended job MUST NOT fail at its deadline or be deleted by its time to live, and MUST run once resumed.
-  since: 0.1.0
+  since: 0.2.0
