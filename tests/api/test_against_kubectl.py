@@ -19,11 +19,16 @@ BATCH = 2000
 
 
 @pytest.fixture
-def kubectl_reads(kube, tmp_path):
+def kubectl_reads(kube, tmp_path, monkeypatch):
+    with monkeypatch.context() as patched:  # The one that kubeproof fetches: versions differ on broken JSON.
+        patched.setenv("PATH", str(tmp_path))
+        patched.delenv("KUBEBUILDER_ASSETS", raising=False)
+        kubectl = tool("kubectl", None)
+
     def read(folder, dry_run="client"):
         """For each file, its objects; None if it is refused. One kubectl reads them all."""
         options = [f"--kubeconfig={kube.kubeconfig}", f"--cache-dir={tmp_path}/cache", f"--namespace={kube.namespace}"]
-        command = [tool("kubectl", None), "create", f"--dry-run={dry_run}", "--validate=false", "--output=json"]
+        command = [kubectl, "create", f"--dry-run={dry_run}", "--validate=false", "--output=json"]
         done = subprocess.run([*command, *options, f"--filename={folder}"], capture_output=True, timeout=600)
         found = defaultdict(list)
         for text in re.findall(r"^\{$.*?^\}$", done.stdout.decode(), re.MULTILINE | re.DOTALL):

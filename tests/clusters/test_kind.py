@@ -37,7 +37,7 @@ def test_the_suite_passes_beside_a_network_plugin_that_takes_cpu_on_every_node(p
     before = containers()
     client = client_for(project.cluster_up("--target=bundled", *on_kind))
     client.create(network_plugin(workload_image(on_kind)))
-    project.run("broadcastjob", *on_kind).expect(0, "(36 passed) on kind", "(pods)")
+    project.run("broadcastjob", *on_kind).expect(0, "(41 passed) on kind", "(pods)")
 
     project.write("test_it.py", REAL_POD)
     project.run("test_it.py", *on_kind).expect(1, "has failed for good")

@@ -120,7 +120,7 @@ SPECS = """
         hook["rules"] = [{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"], "operations": ["*"]}]
         kind = reference("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", kube.namespace)
         kube.create(kind | {"webhooks": [hook]})
-        log = kube.kubeconfig.with_name("kube-apiserver.log")
+        log = kube._context.run_folder.joinpath("kube-apiserver.log")
         assert poll(lambda: kube.create(config_map("map"), dry_run=True) and value in log.read_text(), 30)
 """
 OF_THE_TARGET = ["manifest", "kustomize", "chart", "operator-env", "operator-flag", "never-seen"]

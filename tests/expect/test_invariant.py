@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from kubeproof.api import reference
+from kubeproof.api import Event, reference
 from kubeproof.errors import BadInput, EnvironmentFault
 from kubeproof.expect.failure import ExpectationFailed
 from tests.samples import config_map, definition, placed
@@ -102,8 +102,9 @@ def test_closing_a_block_writes_nothing(kube, monkeypatch):
     assert methods == {"GET"}
 
 
-def test_an_object_that_came_and_went_while_the_watch_lagged_is_caught(kube, client):
-    secrets = kube.select("Secret")
+@pytest.mark.parametrize("others", [0, 40])
+def test_an_object_that_came_and_went_while_the_watch_lagged_is_caught(kube, client, others):
+    secrets, elsewhere = kube.select("Secret"), kube.create_namespace()
     [stream] = [each for each in kube._history.streams.values() if each.resource.kind == "Secret"]
     deliver, replay, has_replayed = stream.watch._deliver, stream.watch.undelivered, threading.Event()
 
@@ -118,8 +119,22 @@ def test_an_object_that_came_and_went_while_the_watch_lagged_is_caught(kube, cli
             has_replayed.set()
 
     stream.watch._deliver, stream.watch.undelivered = late, undelivered
-    with pytest.raises(ExpectationFailed, match="Secret brief"), kube.always(secrets).count(0):
-        client.delete(client.create(placed(config_map("brief") | {"kind": "Secret"}, kube.namespace)))
+    secret = config_map("brief") | {"kind": "Secret"}
+    with pytest.raises(ExpectationFailed, match="Secret brief"), kube.always(secrets).count(0):  # noqa: PT012
+        for _ in range(others):
+            client.delete(client.create(placed(secret, elsewhere)))
+        client.delete(client.create(placed(secret, kube.namespace)))
+
+
+def test_a_change_that_arrives_after_its_block_has_closed_is_an_error(kube):
+    made = kube.create(config_map("map"))
+    with kube.always(kube.select("ConfigMap", name="map")).count(1):
+        pass
+    [stream] = [each for each in kube._history.streams.values() if each.resource.kind == "ConfigMap"]
+    stream._record([Event(made, made)])
+    with pytest.raises(EnvironmentFault, match="after a block had closed"):
+        kube.quiet(0)
+    stream.was_late = False
 
 
 @pytest.mark.parametrize("leaving", [KeyError("expected"), pytest.skip.Exception("never mind")])

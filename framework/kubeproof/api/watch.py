@@ -3,9 +3,10 @@
 import contextlib
 import json
 import threading
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Self
+from http.client import HTTPConnection
+from typing import Self, cast
 
 import urllib3
 
@@ -16,6 +17,7 @@ from kubeproof.api.objects import Object, namespace_of, uid_of, version_of
 from kubeproof.errors import KubeproofError
 
 _WATCH_SECONDS = 300
+_DRAINED_SECONDS = 0.005
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,33 +75,43 @@ class Watch:
         """What the server holds now, whatever this watch has seen."""
         return self._client.list(self.resource, *self._scope)
 
-    def undelivered(self) -> list[Event]:
-        """What the server still has to send. Call it after `snapshot`, which freshens its cache.
+    def undelivered(self) -> tuple[list[Event], int]:
+        """What the server has yet to send, and the version up to which that is all. Call it after `snapshot`.
 
-        A quiet watch does not say how far it has got, and a write that made it say so could wake an operator. So
-        this replays the kind's changes in all namespaces up to the version of the server's cache. Where no change
-        has that version, the replay ends with the next change, or after one second.
+        A quiet watch does not say how far it has got, and a write that made it say so could wake an operator. So new
+        watches replay the kind's events, in all namespaces, until one has the version of the server's cache. If the
+        kind has been quiet no event has it, and the replay ends when a new watch has nothing to send.
         """
-        namespace, start = self._scope[0], self._version
-        query = {"resourceVersion": "0", "fieldSelector": "metadata.name=kubeproof-no-such-object"}
-        cached = self._client.call(
-            "GET", self.resource.path(namespace), what=f"list {self.resource.plural}", query=query
-        )
-        end = cached["metadata"].get("resourceVersion", "")
-        if 0 < _ordinal(end) <= _ordinal(start):
-            return []
+        position, end = self._version, ordinal(self._probe("0"))
+        events: list[Event] = []
+        while not 0 < end <= ordinal(position) and (backlog := self._backlog(position, end)):
+            position = version_of(backlog[-1].object)
+            events += [event for event in backlog if self._scope[0] in (None, namespace_of(event.object))]
+        return events, end
+
+    def _backlog(self, version: str, end: int) -> list[Event]:
+        """The events that the server has ready for a new watch. It sends them before it answers a later request."""
         try:
-            response = self._open(start, seconds=1, everywhere=True)
+            response = self._open(version, _WATCH_SECONDS, everywhere=True)
         except Forbidden:
-            response = self._open(start, seconds=1)
-        events = []
-        with contextlib.closing(self._read(response)) as replayed:
-            for type_, obj in replayed:
-                if type_ != "BOOKMARK" and namespace in (None, namespace_of(obj)):
+            response = self._open(version, _WATCH_SECONDS)
+        with contextlib.closing(response):
+            self._probe(None)
+            if connection := response.connection:
+                cast(HTTPConnection, connection).sock.settimeout(_DRAINED_SECONDS)
+            events = []
+            for type_, obj in self._read(response, until_drained=True):
+                if type_ != "BOOKMARK":
                     events.append(Event(obj, None, type_ == "DELETED"))
-                if 0 < _ordinal(end) <= _ordinal(version_of(obj)):
-                    break
-        return events
+                    if 0 < end <= ordinal(version_of(obj)):
+                        break
+            return events
+
+    def _probe(self, version: str | None) -> str:
+        """The version of an empty list: the cache's for "0", and the latest for None."""
+        query = {"resourceVersion": version, "fieldSelector": "metadata.name=kubeproof-no-such-object"}
+        path, what = self.resource.path(self._scope[0]), f"list {self.resource.plural}"
+        return str(self._client.call("GET", path, what=what, query=query)["metadata"].get("resourceVersion", ""))
 
     def _list(self) -> None:
         items, version = self._client.snapshot(self.resource, *self._scope)
@@ -160,7 +172,7 @@ class Watch:
         what = f"watch {self.resource.plural}"
         return self._client.stream(self.resource.path(namespace), what=what, query=query, patience=seconds + 30)
 
-    def _read(self, response: urllib3.BaseHTTPResponse) -> Generator[tuple[str, Object]]:
+    def _read(self, response: urllib3.BaseHTTPResponse, *, until_drained: bool = False) -> Iterator[tuple[str, Object]]:
         what = f"watch {self.resource.plural}"
         try:
             for line in response:
@@ -170,12 +182,13 @@ class Watch:
                     raise refusal(what, obj.get("code", 500), obj.get("reason", ""), obj.get("message", ""))
                 yield event["type"], _trimmed(obj)
         except (urllib3.exceptions.HTTPError, OSError, ValueError) as error:
-            raise Unreachable(f"the connection broke during {what}: {error}") from None
+            if not (until_drained and isinstance(error, urllib3.exceptions.ReadTimeoutError)):
+                raise Unreachable(f"the connection broke during {what}: {error}") from None
         finally:
             response.close()
 
 
-def _ordinal(version: str) -> int:
+def ordinal(version: str) -> int:
     """The versions of one kind are ordered. Only an aggregated API may have ones that are not numbers."""
     return int(version) if version.isdecimal() else 0
 

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from kubeproof.api import Client, Event, Gone, Object, Resource, Watch, uid_of, version_of
+from kubeproof.api.watch import ordinal
 from kubeproof.errors import EnvironmentFault
 from kubeproof.timeouts import Timeouts
 
@@ -50,6 +51,9 @@ class Stream:
         self.current: dict[str, Object] = {}
         self.gaps: list[int] = []
         self.is_full = False
+        self.complete_to = 0
+        """The version up to which a block has taken the record to be whole."""
+        self.was_late = False
         self.owed: list[Mark] = []
         """The spec's own writes, which a check must see before it looks."""
         self.before_write = 0
@@ -73,6 +77,7 @@ class Stream:
                     self.is_full = True
                     break
                 uid = uid_of(event.object)
+                self.was_late |= 0 < ordinal(version_of(event.object)) <= self.complete_to and not self.gaps
                 self.changes.append(Change(time.time(), uid, event.deleted, event is events[-1], event.object))
                 if len(self.changes) > UNPACKED_CHANGES:
                     self.changes[-UNPACKED_CHANGES - 1].pack()
@@ -133,6 +138,10 @@ class History:
                             f"the {stream.resource.plural} changed more than {MOST_CHANGES:,} times, "
                             "which is more than one spec can record"
                         )
+                    if stream.was_late:
+                        raise EnvironmentFault(
+                            f"a change of the {stream.resource.plural} arrived after a block had closed without it"
+                        )
                 if is_done():
                     return True
                 left = deadline - time.monotonic()
@@ -182,10 +191,11 @@ class History:
         """As `see_present`, and also for objects that came and went, of which a list shows nothing."""
         self.see_present(stream)
         try:
-            undelivered = stream.watch.undelivered()
+            undelivered, version = stream.watch.undelivered()
         except Gone:
             raise gap_in(stream) from None
         self.reach(stream, [mark_of(event.object, event.deleted) for event in undelivered])
+        stream.complete_to = max(stream.complete_to, version)
 
     def reach(self, stream: Stream, marks: list[Mark]) -> int:
         """Wait until the stream holds these changes, and return the position after the last."""

@@ -8,7 +8,10 @@ HEAD_START = 0.02  # For the spec to be asleep in `eventually` when the write is
 
 
 def test_latency(kube, record_property):
-    other, made = Client(Connection(kube._context.lease.facts.kubeconfig)), kube.create(reference("v1", "ConfigMap", "bell"))
+    other, made = (
+        Client(Connection(kube._context.lease.facts.kubeconfig)),
+        kube.create(reference("v1", "ConfigMap", "bell")),
+    )
     sent, replied, returned = [], [], []
 
     def write(change):
