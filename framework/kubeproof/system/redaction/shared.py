@@ -12,6 +12,8 @@ from kubeproof.system.redaction.finding import Secret, secrets_in, secrets_in_js
 
 _CORE_PATH = re.compile(r"/api/v1/(?:namespaces/[^/]+/)?(secrets|configmaps)\b")
 _KINDS = {"secrets": "Secret", "configmaps": "ConfigMap"}
+# Large, and full of fields named like secrets. An OpenAPI document has no kind.
+_DESCRIBE_THE_API = (None, "APIGroupDiscoveryList", "APIResourceList", "CustomResourceDefinition")
 
 
 class SharedSecrets:
@@ -38,7 +40,8 @@ class SharedSecrets:
         self.add(secrets_in_json_patch(body, kind, patched) if isinstance(body, list) else secrets_in(body, kind))
 
     def received(self, answer: Object) -> None:
-        self.add(secrets_in(answer))
+        if answer.get("kind") not in _DESCRIBE_THE_API:
+            self.add(secrets_in(answer))
         items = answer.get("items")
         for obj in items if isinstance(items, list) else [answer]:
             metadata = obj.get("metadata") if isinstance(obj, dict) else None
