@@ -180,14 +180,16 @@ class QueueTester:
         self._kube.quiet(unscaled(self._kube, self._kube.seconds("quiet") / 2))
 
     def counts(self, queue: Queue, *, pending: int, admitted: int) -> None:
-        """Wait for the counters of both queues. One that is zero may be left out."""
+        """Wait for the queues' counters. One that is zero may be left out."""
         __tracebackhide__ = True
         wanted = {"pendingWorkloads": pending, "reservingWorkloads": admitted, "admittedWorkloads": admitted}
 
         def has_the_counts(current: Object) -> None:
             assert {counter: current["status"].get(counter, 0) for counter in wanted} == wanted
 
-        for each in (queue.cluster, queue.local):
+        # Kueue's LocalQueue leaves out the Workload that is being tried, as the head under StrictFIFO nearly always is.
+        is_strict = queue.cluster["spec"].get("queueingStrategy") == "StrictFIFO"
+        for each in (queue.cluster,) if is_strict else (queue.cluster, queue.local):
             self._kube.eventually(each).satisfies(has_the_counts)
 
     def set_active(self, job: Object, active: bool) -> None:
