@@ -94,6 +94,7 @@ def decorated(function):
         lambda status: unittest.TestCase().assertIn("reason", status),  # noqa: PT009
         lambda status: ["reason" in status, status["phase"] == "Failed"],
         lambda status: [status.get("reason")],
+        lambda status: [len(status.get("reason", ""))],
         lambda status: [key for key in status if key == "reason"],
     ],
 )
@@ -104,6 +105,15 @@ def test_every_way_to_say_that_it_has_failed_tells_the_two_apart(function):
 @pytest.mark.parametrize("result", [[True, False], (False, "why"), "False", "Unknown"])
 def test_an_answer_that_is_true_only_to_python_is_unsure(result):
     assert ask(lambda _: result, RUNNING).match is Match.UNSURE
+
+
+def test_the_end_of_a_function_that_both_asserts_and_returns_true_is_unsure():
+    def mixes_the_two(status):  # noqa: RET503
+        if status["phase"] == "Succeeded":
+            return True
+        assert "reason" in status
+
+    assert ask(mixes_the_two, FAILED).match is Match.UNSURE
 
 
 async def coroutine(status):

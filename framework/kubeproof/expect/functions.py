@@ -33,7 +33,7 @@ def ask(function: Callable[[Any], object], value: object) -> Answer:
     if result is True or result is False:
         return _PLAIN[result]
     if result is None:
-        return _PLAIN[True] if _only_asserts(function, value) else _returned(Match.NO, None)
+        return _meaning_of_none(function, value)
     if inspect.iscoroutine(result):
         result.close()
     if inspect.isawaitable(result) or inspect.isasyncgen(result) or isinstance(result, Iterator) or callable(result):
@@ -41,8 +41,11 @@ def ask(function: Callable[[Any], object], value: object) -> Answer:
             f"{title_of(function)} returned a {type(result).__name__}, which is true whatever the state; "
             "write a plain function that asserts or returns a bool"
         )
-    if isinstance(result, list | tuple | set | frozenset) and any(each is False or each is None for each in result):
-        return _returned(Match.UNSURE if any(result) else Match.NO, result, "; use all() or any()")
+    if isinstance(result, list | tuple | set | frozenset) and result:
+        if not any(result):
+            return _returned(Match.NO, result)
+        if any(each is False or each is None for each in result):
+            return _returned(Match.UNSURE, result, "; use all() or any()")
     if result in ("False", "Unknown"):  # A condition's status.
         return _returned(Match.UNSURE, result, "; compare it with what you want")
     return _returned(Match.of(result), result)
@@ -62,16 +65,20 @@ def _returned(match: Match, result: object, advice: str = "") -> Answer:
     return Answer(match, "" if match is Match.YES else f"it returned {result!r}{advice}")
 
 
-def _only_asserts(function: Callable[[Any], object], value: object) -> bool:
-    """Whether its None is the end of a function that could have objected, and not an answer such as dict.get's."""
+def _meaning_of_none(function: Callable[[Any], object], value: object) -> Answer:
+    """It is the end of a function that could have objected, or else an answer such as dict.get's."""
     code = getattr(inspect.unwrap(function), "__code__", None)
-    if code is None or (_returns_answers(code) and _tail_calls(code)):
+    if code is None or _tail_calls(code):
         code = _origin_of_none(function, value)
-    if code is None or _returns_answers(code):
-        return False
-    if _drops_its_comparison(code):
+    if code is None or (constants := _returned_constants(code)) is None:
+        return _returned(Match.NO, None)
+    if constants - {"None", "False"}:
+        if _raises(code):
+            return _returned(Match.UNSURE, None, " after its asserts, and returns True elsewhere; end it with a return")
+        return _returned(Match.NO, None)
+    if _drops_a_comparison(code) and not _raises(code):
         raise BadInput(f"{title_of(function)} compares, and neither asserts nor returns the result")
-    return True
+    return _PLAIN[True]  # It has no way to agree but to reach its end.
 
 
 def _origin_of_none(function: Callable[[Any], object], value: object) -> CodeType | None:
@@ -97,29 +104,30 @@ def _origin_of_none(function: Callable[[Any], object], value: object) -> CodeTyp
 
 
 @cache
-def _returns_answers(code: CodeType) -> bool:
-    """A function whose only value is False has no way to agree but to reach its end."""
+def _returned_constants(code: CodeType) -> frozenset[str] | None:
+    """None if it may return anything else."""
     if code.co_name == "<lambda>":
-        return True
+        return None
+    constants = set()
     for before, instruction in pairwise(dis.get_instructions(code)):
         if instruction.opname == "RETURN_CONST":
-            source = instruction
+            constants.add(instruction.argrepr)
         elif instruction.opname == "RETURN_VALUE":
-            source = before
-            if instruction.is_jump_target:
-                return True
-        else:
-            continue
-        if "CONST" not in source.opname or source.argrepr not in ("None", "False"):
-            return True
-    return False
+            if instruction.is_jump_target or "CONST" not in before.opname:
+                return None
+            constants.add(before.argrepr)
+    return frozenset(constants)
 
 
 @cache
-def _drops_its_comparison(code: CodeType) -> bool:
-    operations = [each.opname for each in dis.get_instructions(code)]
-    is_dropped = any(first in _COMPARISONS and then == "POP_TOP" for first, then in pairwise(operations))
-    return is_dropped and "RAISE_VARARGS" not in operations
+def _raises(code: CodeType) -> bool:
+    return any(each.opname == "RAISE_VARARGS" for each in dis.get_instructions(code))
+
+
+@cache
+def _drops_a_comparison(code: CodeType) -> bool:
+    pairs = pairwise(each.opname for each in dis.get_instructions(code))
+    return any(first in _COMPARISONS and then == "POP_TOP" for first, then in pairs)
 
 
 @cache
