@@ -42,7 +42,7 @@ def objects_in(client: Client) -> dict[str, str]:
     }
 
 
-def faults_of(project: Project, seed: int, *, is_busy: bool, is_kept: bool) -> Iterator[str]:
+def problems_of(project: Project, seed: int, *, is_busy: bool, is_kept: bool) -> Iterator[str]:
     client = client_for(project.cluster_up("--target=bundled")) if is_kept else None
     try:
         before = objects_in(client) if client else {}
@@ -75,11 +75,13 @@ def main() -> int:
         with tempfile.TemporaryDirectory(prefix="kp") as scratch:
             project = Project(folder, Path(scratch))
             project.patience = 1800
-            faults = list(faults_of(project, seed, is_busy=is_busy, is_kept=is_kept))
-        bad += bool(faults)
+            problems = list(problems_of(project, seed, is_busy=is_busy, is_kept=is_kept))
+        bad += bool(problems)
         how = ", busy" * is_busy + ", kept cluster" * is_kept
         print(
-            f"seed {seed}{how}: {'BAD' if faults else 'clean'} in {time.monotonic() - began:.0f} s", *faults, sep="\n"
+            f"seed {seed}{how}: {'BAD' if problems else 'clean'} in {time.monotonic() - began:.0f} s",
+            *problems,
+            sep="\n",
         )
         sys.stdout.flush()
     print(f"{bad} of {options.runs} runs were bad")

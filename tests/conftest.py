@@ -67,7 +67,7 @@ def module_project(tmp_path_factory, kept_cluster):
 @pytest.fixture
 def client(kube):
     """Another party's connection to the spec's cluster."""
-    client = client_for(kube._context.lease.facts.kubeconfig)
+    client = client_for(kube._context.reservation.facts.kubeconfig)
     yield client
     client.connection.close()
 

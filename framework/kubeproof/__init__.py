@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from kubeproof.expect.matching import exactly
     from kubeproof.expect.subjects import Selection
     from kubeproof.kube.kube import Kube
-    from kubeproof.plugin.marker import conformance
+    from kubeproof.plugin.collection.marker import conformance
     from kubeproof.suites import Feature, Level, Suite
 
 __all__ = ["ApiError", "Dump", "Feature", "Kube", "Level", "Object", "Selection", "Suite", "conformance", "exactly"]
@@ -24,7 +24,7 @@ _HOMES = {
     "Object": "api",
     "Selection": "expect.subjects",
     "Suite": "suites",
-    "conformance": "plugin.marker",
+    "conformance": "plugin.collection.marker",
     "exactly": "expect.matching",
 }
 

@@ -9,7 +9,7 @@ class BadInput(KubeproofError):
     """A file, flag or argument is wrong."""
 
 
-class EnvironmentFault(KubeproofError):
+class ClusterError(KubeproofError):
     """The cluster or the machine let the spec down, which says nothing about the operator."""
 
 

@@ -47,7 +47,7 @@ def _setup(results: Results) -> dict[str, str]:
     setup = {
         "operator": operator.name if operator else "",
         "cluster": words.place_of(results) if results.environment else "",
-        "options": words.hardships_of(results),
+        "options": words.repeat_and_fault_options(results),
     }
     return {name: value for name, value in setup.items() if value}
 

@@ -91,7 +91,7 @@ def _setup(run: Results) -> tuple[str, ...]:
     return (
         f"{operator.name} ({operator.run_as}) on" if operator else "",
         words.place_of(run),
-        words.hardships_of(run),
+        words.repeat_and_fault_options(run),
         f"shard {run.shard.index}/{run.shard.count}" if run.shard else "",
     )
 

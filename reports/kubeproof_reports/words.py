@@ -66,7 +66,7 @@ def place_of(results: Results) -> str:
     return f"{environment.cluster} {'.'.join(environment.kubernetes.removeprefix('v').split('.')[:2])}"
 
 
-def hardships_of(results: Results) -> str:
+def repeat_and_fault_options(results: Results) -> str:
     """The options without their amounts, which may change from night to night within one history."""
     options = (option for option in results.options if not option.startswith("--fault-budget"))
     return " ".join(re.sub(r"^--repeat=.*", "--repeat", option) for option in options)

@@ -65,19 +65,19 @@ def write_cases(folder, numbers, content):
 
 
 def test_a_file_means_what_it_means_to_kubectl(kubectl_reads, tmp_path):
-    tally, differences = Counter(), []
+    collector, differences = Counter(), []
     for first in range(0, CASES, BATCH):
         folder = write_cases(tmp_path / str(first), range(first, min(first + BATCH, CASES)), generated.manifest)
         for name, theirs in kubectl_reads(folder).items():
             file = folder / f"{name}.yaml"
             ours, strictly = kubeproof_reads(file, strict=False), kubeproof_reads(file)
-            tally["refused" if theirs is None else "read"] += 1
-            tally["refused only if strict"] += strictly is None and ours is not None
+            collector["refused" if theirs is None else "read"] += 1
+            collector["refused only if strict"] += strictly is None and ours is not None
             if meaning(ours) != meaning(theirs) or strictly not in (None, ours):
                 differences.append(f"{file}\n  kubectl:   {meaning(theirs)}\n  kubeproof: {meaning(ours)}")
-    print(dict(tally))
+    print(dict(collector))
     assert not differences, f"{len(differences)} differ:\n" + "\n".join(differences[:40])
-    assert tally["read"] > CASES / 2 > tally["refused"] > tally["refused only if strict"] > 0
+    assert collector["read"] > CASES / 2 > collector["refused"] > collector["refused only if strict"] > 0
 
 
 def test_the_server_is_sent_what_kubectl_sends(kube, kubectl_reads, tmp_path):

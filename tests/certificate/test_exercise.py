@@ -5,7 +5,7 @@ import shutil
 import pytest
 import yaml
 
-from kubeproof.plugin.admission import covers, selects
+from kubeproof.plugin.running.admission import covers, selects
 from tests.certificate import vendor
 from tests.project import ROOT, client_for
 from tests.targets.test_process import HOOK

@@ -10,7 +10,7 @@ from kubeproof.api import ApiError, reference
 from kubeproof.api.documents import to_yaml
 from kubeproof.clusters import kubeconfig
 from kubeproof.clusters.kubeconfig import chosen_entries, write_kubeconfig
-from kubeproof.errors import BadInput, EnvironmentFault
+from kubeproof.errors import BadInput, ClusterError
 from tests.project import client_for
 
 PLUGIN = """
@@ -125,7 +125,7 @@ def test_an_exec_plugin_is_asked_again_when_its_token_is_refused(kube, client, t
 
 
 def test_an_exec_plugin_that_gives_nothing_does_not_leave_the_client_anonymous(kube, tmp_path):
-    with pytest.raises(EnvironmentFault, match="gave no credentials"):
+    with pytest.raises(ClusterError, match="gave no credentials"):
         with_plugin(kube, tmp_path, {})
 
 

@@ -63,7 +63,7 @@ def test_it_stops_early_when_the_object_is_deleted(kube, client):
 
 def test_it_stops_early_when_told_what_is_hopeless(kube):
     made = kube.create(config_map("map", state="broken"))
-    with pytest.raises(ExpectationFailed, match="past hope"):
+    with pytest.raises(ExpectationFailed, match="can no longer pass"):
         kube.eventually(made, unless={"data": {"state": "broken"}}).has({"data": {"state": "done"}})
 
 

@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from kubeproof.api import Event
-from kubeproof.errors import EnvironmentFault
+from kubeproof.errors import ClusterError
 from kubeproof.expect import history
 from kubeproof.expect.failure import ExpectationFailed
 from tests.samples import pod
@@ -34,7 +34,7 @@ def test_a_history_that_is_full_gives_no_verdict(kube, monkeypatch):
     made = kube.eventually(kube.create(pod(schedulerName="none"))).exists()
     monkeypatch.setattr(history, "MOST_CHANGES", 50)
     flood(kube, made, ["good"] * 50)
-    with pytest.raises(EnvironmentFault, match="pods changed more than 50 times"):
+    with pytest.raises(ClusterError, match="pods changed more than 50 times"):
         kube.eventually(made).exists()
     kube._history.close()
     kube._history.streams = {}

@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from kubeproof.api import Event, reference
-from kubeproof.errors import BadInput, EnvironmentFault
+from kubeproof.errors import BadInput, ClusterError
 from kubeproof.expect.failure import ExpectationFailed
 from tests.samples import config_map, definition, placed
 
@@ -81,7 +81,7 @@ def test_a_gap_in_the_history_is_an_error_and_never_a_pass(kube):
         stream.watch._open = resume
         return resume("1", seconds)
 
-    with pytest.raises(EnvironmentFault, match="410 Gone"), kube.always(made).exists():  # noqa: PT012
+    with pytest.raises(ClusterError, match="410 Gone"), kube.always(made).exists():  # noqa: PT012
         kube.eventually(kube.patch(made, {"data": {"connected": "yes"}})).exists()
         stream.watch._open = from_long_ago
         stream.watch._response.shutdown()
@@ -132,7 +132,7 @@ def test_a_change_that_arrives_after_its_block_has_closed_is_an_error(kube):
         pass
     [stream] = [each for each in kube._history.streams.values() if each.resource.kind == "ConfigMap"]
     stream._record([Event(made, made)])
-    with pytest.raises(EnvironmentFault, match="after a block had closed"):
+    with pytest.raises(ClusterError, match="after a block had closed"):
         kube.quiet(0)
     stream.was_late = False
 

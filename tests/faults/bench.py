@@ -36,7 +36,7 @@ class Bench:
 
     def arm(self, text):
         number = self.proxy.arm(self.spec, Fault.parse(text), self)
-        return lambda: self.proxy.lift(self.spec, number, 0)
+        return lambda: self.proxy.disarm(self.spec, number, 0)
 
     def create(self, name, client=None):
         return (client or self.client).create(placed(config_map(name), self.namespace))

@@ -33,12 +33,12 @@ def test_protobuf_passes_both_ways_and_is_counted(bench):
 
 
 def test_an_upgraded_connection_is_tunnelled_and_can_be_refused(bench):
-    lift = bench.arm("500 at create pods/exec")
+    disarm = bench.arm("500 at create pods/exec")
     path = f"/api/v1/namespaces/{bench.namespace}/pods/absent/exec"
     upgrade = {"Connection": "Upgrade", "Upgrade": "SPDY/3.1"}
     refused, tunnelled = (bench.raw("POST", path, upgrade).json() for _ in range(2))
     assert (refused["code"], tunnelled["message"]) == (500, 'pods "absent" not found')
-    assert lift().at
+    assert disarm().at
 
 
 def test_a_large_object_and_a_long_selector_pass(bench):
@@ -49,22 +49,22 @@ def test_a_large_object_and_a_long_selector_pass(bench):
 
 @pytest.mark.parametrize(("fault", "code"), [("500", 500), ("429", 429), ("timeout", 504)])
 def test_the_chosen_request_is_refused_and_not_carried_out(bench, fault, code):
-    lift = bench.arm(f"{fault} at create configmaps 2" + " for 0.01" * (fault == "timeout"))
+    disarm = bench.arm(f"{fault} at create configmaps 2" + " for 0.01" * (fault == "timeout"))
     answers = [bench.raw("POST", bench.path, json=config_map(name)) for name in "aabc"]
     assert [answer.status for answer in answers] == [201, code, 201, 201]
     assert answers[1].headers.get("Retry-After") == ("1" if code == 429 else None)
     assert answers[1].json()["code"] == code
-    assert lift().at
+    assert disarm().at
 
 
 def test_a_write_that_the_server_refuses_is_not_the_nth(bench):
-    lift = bench.arm("lost-reply at create configmaps 2")
+    disarm = bench.arm("lost-reply at create configmaps 2")
     bench.create("a")
     with pytest.raises(ApiError):
         bench.create("a")
     with pytest.raises(Unreachable):
         bench.create("b")
-    assert lift().at
+    assert disarm().at
     assert bench.stored() == {"a", "b"}
     assert bench.traffic().requests == [{"verb": "create", "resource": "configmaps", "count": 3, "refused": 1}]
 
@@ -79,45 +79,45 @@ def test_a_conflict_has_another_writer_behind_it(bench):
 
 def test_a_fault_that_meets_nothing_has_not_fired(bench):
     bench.watch()
-    lifts = [bench.arm(text) for text in ("500 at delete configmaps", "hold configmaps", "cut secrets")]
-    assert [lift().at for lift in lifts] == [None, None, None]
+    disarms = [bench.arm(text) for text in ("500 at delete configmaps", "hold configmaps", "cut secrets")]
+    assert [disarm().at for disarm in disarms] == [None, None, None]
 
 
 def test_a_held_watch_delivers_everything_late(bench):
     bench.watch()
-    lift = bench.arm("hold configmaps")
+    disarm = bench.arm("hold configmaps")
     bench.direct.delete(bench.create("brief"))
     with pytest.raises(queue.Empty):
         bench.events.get(timeout=0.3)
-    assert lift().at
+    assert disarm().at
     assert bench.seen(2) == ["+brief", "-brief"]
 
 
 def test_a_cut_watch_is_resumed_without_loss(bench):
     bench.watch()
-    lift = bench.arm("cut configmaps at create configmaps")
+    disarm = bench.arm("cut configmaps at create configmaps")
     bench.create("during")
     assert bench.seen(1) == ["+during"]
-    assert lift().at
+    assert disarm().at
     assert {"verb": "watch", "resource": "configmaps", "count": 2, "refused": 0} in bench.traffic().requests
 
 
 def test_an_expired_watch_never_shows_a_short_lived_state(bench):
     bench.watch()
-    lift = bench.arm("expire configmaps")
+    disarm = bench.arm("expire configmaps")
     bench.direct.delete(bench.create("brief"))
     bench.create("lasting")
-    assert lift().at
+    assert disarm().at
     bench.create("later")
     assert bench.seen(3) == ["gap", "+lasting", "+later"]
 
 
 def test_while_a_watch_lags_a_spec_may_write_only_to_its_kind(bench):
     def write(path):
-        with bench.proxy.gate.passage(path):
+        with bench.proxy.write_lock.writing(path):
             return path
 
-    with ThreadPoolExecutor() as pool, bench.proxy.gate.close(except_for="pods"):
+    with ThreadPoolExecutor() as pool, bench.proxy.write_lock.close(except_for="pods"):
         other = pool.submit(write, "/api/v1/nodes")
         assert pool.submit(write, "/api/v1/namespaces/a/pods/b/status").result(PATIENCE)
         with pytest.raises(TimeoutError):
@@ -155,7 +155,7 @@ def test_a_silence_is_counted_only_after_a_write(bench):
     first, second = (bench.proxy.arm(bench.spec, Fault.parse(f"pause at silence {n} for 0.01"), bench) for n in (1, 2))
     bench.create("a")
     written = bench.traffic().writes[0].at
-    assert bench.proxy.lift(bench.spec, first, PATIENCE).at > written + SILENCE_SECONDS / 2
-    assert bench.proxy.lift(bench.spec, second, 1.5 * SILENCE_SECONDS).at is None
+    assert bench.proxy.disarm(bench.spec, first, PATIENCE).at > written + SILENCE_SECONDS / 2
+    assert bench.proxy.disarm(bench.spec, second, 1.5 * SILENCE_SECONDS).at is None
     bench.create("b")
     assert bench.traffic().timers == [1]

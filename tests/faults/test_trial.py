@@ -4,8 +4,8 @@ from kubeproof.api import owner_reference, uid_of
 from kubeproof.faults.comparison import Baseline
 from kubeproof.faults.fault import Fault
 from kubeproof.faults.traffic import Traffic
-from kubeproof.faults.trial import Court, Rerun
-from kubeproof.plugin.observation import garbage_of
+from kubeproof.faults.trial import Rerun, SpecTrials
+from kubeproof.plugin.running.operator_traffic import garbage_of
 from tests.samples import config_map
 
 CLEAN = {"pods created": 3}
@@ -46,7 +46,7 @@ def test_rulings(script, outcome):
         assert kind != "pause" or attempt.fault.seconds > 2
         return result
 
-    ruling = Court(CLEAN, rerun).rule(Fault.parse("kill at create pods"))
+    ruling = SpecTrials(CLEAN, rerun).rule(Fault.parse("kill at create pods"))
     assert (ruling.outcome, left) == (outcome, [])
     assert (ruling.evidence is not None) == (outcome == "finding")
 
@@ -64,7 +64,7 @@ def test_a_missing_write_is_excused_only_if_it_is_made_when_the_spec_waits_for_i
             return PASSES
         return standing_by if attempt.stands_by else first
 
-    assert Court(CLEAN, rerun).rule(Fault.parse("timeout at create pods")).outcome == outcome
+    assert SpecTrials(CLEAN, rerun).rule(Fault.parse("timeout at create pods")).outcome == outcome
 
 
 @pytest.mark.parametrize(

@@ -135,35 +135,35 @@ def watcher(bench, way):
 in_each_way = pytest.mark.parametrize("way", WAYS)
 
 
-def lifting(lift):
+def disarming(disarm):
     """In the background, as it waits for the watch to come back."""
     firings = queue.Queue()
-    threading.Thread(target=lambda: firings.put(lift()), daemon=True).start()
+    threading.Thread(target=lambda: firings.put(disarm()), daemon=True).start()
     return lambda: firings.get(timeout=PATIENCE)
 
 
 @in_each_way
 def test_a_held_watch_delivers_everything_late_and_is_known_as_the_specs(bench, watcher):
-    lift = bench.arm("hold configmaps")
+    disarm = bench.arm("hold configmaps")
     bench.direct.delete(bench.create("cm-b", bench.direct))
     assert watcher.is_quiet()
     assert bench.traffic().watched == ["configmaps"]
-    assert lift().at
+    assert disarm().at
     assert watcher.seen(2) == ["ADDED cm-b", "DELETED cm-b"]
 
 
 @in_each_way
 def test_a_pause_holds_its_events(bench, watcher):
-    lift = bench.arm("pause for 0.3")
+    disarm = bench.arm("pause for 0.3")
     bench.create("cm-b", bench.direct)
     assert watcher.seen(1) == ["ADDED cm-b"]
     arrived = time.time()
-    assert arrived >= lift().at + 0.3
+    assert arrived >= disarm().at + 0.3
 
 
 @in_each_way
 def test_a_cut_watch_can_be_resumed(bench, watcher, way):
-    firing = lifting(bench.arm("cut configmaps"))
+    firing = disarming(bench.arm("cut configmaps"))
     bench.create("cm-b", bench.direct)
     assert watcher.seen(1) == [END]
     assert Watcher(bench, way, watcher.version).seen(1) == ["ADDED cm-b"]
@@ -172,9 +172,9 @@ def test_a_cut_watch_can_be_resumed(bench, watcher, way):
 
 @in_each_way
 def test_an_expired_watch_must_start_afresh_and_never_shows_a_short_lived_state(bench, watcher, way):
-    lift = bench.arm("expire configmaps")
+    disarm = bench.arm("expire configmaps")
     bench.direct.delete(bench.create("cm-b", bench.direct))
-    firing = lifting(lift)
+    firing = disarming(disarm)
     assert watcher.seen(1) == [END]
     for _ in range(2):
         assert Watcher(bench, way, watcher.version).seen(2) == ["ERROR Expired", END]
@@ -189,7 +189,7 @@ def test_an_expired_watch_in_an_older_form_recovers_by_its_own_read(bench, path)
     version = version_of(bench.create("cm-a"))
     path = f"{path.format(bench.namespace)}resourceVersion={version}"
     watcher = Watcher(bench, "json", path=path)
-    firing = lifting(bench.arm("expire configmaps"))
+    firing = disarming(bench.arm("expire configmaps"))
     while watcher.seen(1) != [END]:
         pass
     assert Watcher(bench, "json", path=path).seen(1) == ["ERROR Expired"]
@@ -200,40 +200,40 @@ def test_an_expired_watch_in_an_older_form_recovers_by_its_own_read(bench, path)
 
 
 def test_a_websocket_watch_is_refused_by_a_fault_or_in_the_servers_own_words(bench):
-    lift = bench.arm("429 at watch configmaps")
+    disarm = bench.arm("429 at watch configmaps")
     for query, code, words in [({}, 429, b"injected"), ({"fieldSelector": "nonesuch=1"}, 400, b"nonesuch")]:
         with pytest.raises(websocket.WebSocketBadStatusException) as refusal:
             Watcher(bench, "websocket", **query)
         assert (refusal.value.status_code, words in refusal.value.resp_body) == (code, True)
-    assert lift().at
+    assert disarm().at
 
 
 def test_a_websocket_watch_answers_pings_while_held_and_ends_as_the_server_ends_it(bench):
     url = f"{bench.proxy.url.replace('https', 'wss')}{bench.path}?watch=1&timeoutSeconds=1&labelSelector=none"
     headers = {"Authorization": f"Bearer {bench.proxy.token}"}
     socket = websocket.create_connection(url, PATIENCE, header=headers, sslopt={"context": bench.tls})
-    lift = bench.arm("hold configmaps")
+    disarm = bench.arm("hold configmaps")
     socket.ping("there?")
     assert socket.recv_data(control_frame=True) == (websocket.ABNF.OPCODE_PONG, b"there?")
     assert socket.recv_data(control_frame=True) == (websocket.ABNF.OPCODE_CLOSE, (1000).to_bytes(2))
-    assert lift().at is None
+    assert disarm().at is None
 
 
 def test_a_streamed_list_meets_the_faults_of_a_list(bench):
-    lift = bench.arm("500 at list configmaps")
+    disarm = bench.arm("500 at list configmaps")
     assert bench.raw("GET", f"{bench.path}?watch=1&{urlencode(STREAMED_LIST)}").status == 500
-    assert lift().at
+    assert disarm().at
 
 
 @pytest.mark.parametrize("then_a_change", [False, True])
 def test_holding_back_a_bookmark_is_no_fault(bench, then_a_change):
-    lift = bench.arm("hold configmaps")
+    disarm = bench.arm("hold configmaps")
     watcher = Watcher(bench, "streamed")
     assert watcher.is_quiet()
     if then_a_change:
         bench.create("cm-a")
         assert watcher.is_quiet()
-    assert bool(lift().at) == then_a_change
+    assert bool(disarm().at) == then_a_change
     assert watcher.seen(1) == ["BOOKMARK"]
 
 
@@ -242,10 +242,10 @@ def test_holding_back_what_an_earlier_spec_left_is_no_fault(bench):
     bench.proxy.admit(earlier, exclusive=False)
     bench.proxy.dismiss(earlier)
     watcher = Watcher(bench, "json", path=f"/api/v1/configmaps?watch=1&fieldSelector=metadata.name%3Dcm-z{earlier}")
-    lift = bench.arm("hold configmaps")
+    disarm = bench.arm("hold configmaps")
     bench.direct.create(placed(config_map(f"cm-z{earlier}"), "default"))
     assert watcher.is_quiet()
-    assert lift().at is None
+    assert disarm().at is None
     assert watcher.seen(1) == ["ADDED cm-z"]
 
 
@@ -261,7 +261,7 @@ def test_a_kill_that_the_operator_outlives_has_not_fired(bench, watcher, dies, m
 
     monkeypatch.setattr(injection, "_CLOSE_SECONDS", PATIENCE if dies else 0.1)
     number = bench.proxy.arm(bench.spec, Fault.parse("kill"), Launcher())
-    assert bool(bench.proxy.lift(bench.spec, number, 0).at) == dies
+    assert bool(bench.proxy.disarm(bench.spec, number, 0).at) == dies
 
 
 @given(st.lists(st.binary().filter(lambda body: b"\n" not in body)), st.sampled_from([JSON, PROTOBUF]), st.data())

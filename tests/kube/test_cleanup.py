@@ -21,7 +21,7 @@ SPECS = """
 def test_all_that_a_spec_made_is_removed_whether_it_passed_or_not(warm_project, kept_cluster):
     warm_project.write("test_it.py", SPECS)
     warm_project.pytest("--kube-timeout=cleanup=0.1").expect(
-        1, "1 failed, 1 passed", "nothing lifted example.com/forever"
+        1, "1 failed, 1 passed", "nothing removed example.com/forever"
     )
     client = client_for(kept_cluster.kubeconfig)
     for passes in (True, False):

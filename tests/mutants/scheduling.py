@@ -44,7 +44,9 @@ PICKY = '    def filter(self, pod, node):\n        return None if self.score(pod
 
 MUTANTS = [
     without(
-        "NodeResourcesFit", "filter", {"S-01": "past hope", "S-02": "No node has the CPU", "S-16": "NodeResourcesFit"}
+        "NodeResourcesFit",
+        "filter",
+        {"S-01": "can no longer pass", "S-02": "No node has the CPU", "S-16": "NodeResourcesFit"},
     ),
     without("TaintToleration", "filter", {"S-03": "Only the plain node is open", "S-11": "doorman.seen"}, "S-06"),
     without("NodeAffinity", "score", {"S-04": "A preference"}),

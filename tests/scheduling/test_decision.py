@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kubeproof.errors import EnvironmentFault
+from kubeproof.errors import ClusterError
 from kubeproof.scheduling import Decision, Row
 from kubeproof.scheduling.decision import Scorer, decide
 from kubeproof.scheduling.table import OMITTED, annotations, size_of
@@ -22,11 +22,11 @@ def decided(selected, **totals):
 
 def test_rows_must_add_up_and_the_winner_must_lead():
     assert decided("a", a=80, b=60).nodes["a"].scores == {"Fit": 50, "Mine": 30}
-    with pytest.raises(EnvironmentFault, match="the scores of b add up to 60, and its total is 61"):
+    with pytest.raises(ClusterError, match="the scores of b add up to 60, and its total is 61"):
         decided("a", a=80, b=61)
-    with pytest.raises(EnvironmentFault, match="its total is None"):
+    with pytest.raises(ClusterError, match="its total is None"):
         decided("a")
-    with pytest.raises(EnvironmentFault, match="b has not the highest total"):
+    with pytest.raises(ClusterError, match="b has not the highest total"):
         decided("b", a=80, b=60)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from kubeproof.errors import EnvironmentFault
+from kubeproof.errors import ClusterError
 from kubeproof.system.commands import check_command
 from kubeproof.system.processes import run
 
@@ -70,7 +70,7 @@ def test_a_command_that_starts_is_accepted(folder, command, env):
     ],
 )
 def test_one_that_does_not_is_refused_with_the_cause(folder, command, complaint):
-    with pytest.raises(EnvironmentFault):
+    with pytest.raises(ClusterError):
         run(command, cwd=folder)
-    with pytest.raises(EnvironmentFault, match=complaint):
+    with pytest.raises(ClusterError, match=complaint):
         check_command(command, folder, {})

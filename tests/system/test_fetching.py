@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from kubeproof.errors import EnvironmentFault
+from kubeproof.errors import ClusterError
 from kubeproof.system import binaries
 
 PROGRAM = random.Random(1).randbytes(200_000)
@@ -66,7 +66,7 @@ def channel(tmp_path, monkeypatch):
 
 def test_a_download_that_is_cut_short_is_not_used_and_the_next_run_mends_it(channel):
     channel.trouble = "is cut"
-    with pytest.raises(EnvironmentFault, match=r"(?s)cannot fetch kubernetes-helm.*The next run tries again"):
+    with pytest.raises(ClusterError, match=r"(?s)cannot fetch kubernetes-helm.*The next run tries again"):
         binaries.tool("helm", None)
     assert binaries.find_tool("helm", None) is None
     channel.trouble = None
@@ -76,7 +76,7 @@ def test_a_download_that_is_cut_short_is_not_used_and_the_next_run_mends_it(chan
 def test_a_download_that_stalls_ends(channel, monkeypatch):
     channel.trouble = "stalls"
     monkeypatch.setattr(binaries, "FETCH_SECONDS", 1)
-    with pytest.raises(EnvironmentFault, match="did not end within 1 s"):
+    with pytest.raises(ClusterError, match="did not end within 1 s"):
         binaries.tool("helm", None)
 
 
@@ -88,13 +88,13 @@ def test_two_first_runs_at_once_fetch_once(channel):
 
 def test_asking_whether_a_program_can_be_fetched_fetches_nothing(channel, tmp_path):
     assert binaries.check_tool("helm", None) is None
-    with pytest.raises(EnvironmentFault, match="cannot fetch kubernetes-kind"):
+    with pytest.raises(ClusterError, match="cannot fetch kubernetes-kind"):
         binaries.check_tool("kind", None)
     assert (channel.downloads, (tmp_path / "cache").exists()) == (0, False)
 
 
 def test_a_cache_that_cannot_be_written_is_named_with_the_ways_out(channel, tmp_path):
     (tmp_path / "cache").touch()  # Permissions would not stop root.
-    with pytest.raises(EnvironmentFault, match=r"cache cannot be written; set XDG_CACHE_HOME, or name binaries"):
+    with pytest.raises(ClusterError, match=r"cache cannot be written; set XDG_CACHE_HOME, or name binaries"):
         binaries.tool("helm", None)
     assert channel.downloads == 0

@@ -7,7 +7,7 @@ import pytest
 
 from kubeproof import Kube, Object, conformance
 from kubeproof.api import condition, dig, name_of, parse_time
-from kubeproof.errors import EnvironmentFault
+from kubeproof.errors import ClusterError
 from kubeproof.testers.queue_rules import has_admission, job_name
 from kubeproof.testers.queueing import QueueTester
 from kubeproof_e2e.queueing import Feature
@@ -32,7 +32,7 @@ def is_spared(kube: Kube, queues: QueueTester, job: Object, timers: Timers) -> A
         is_recovering = ready.get("reason") == "WaitForRecovery"
         since, timer = ("PodsReady", timers.recovery) if is_recovering else ("Admitted", timers.timeout)
         if ready.get("status") != "True" and turned(workload, "Evicted") - turned(last or workload, since) >= timer:
-            raise EnvironmentFault(
+            raise ClusterError(
                 f"the pods of {name_of(job)} took longer than the operator's timer of {timer} s to be seen as ready; "
                 "on a slow or busy machine, raise --timeout-scale"
             )

@@ -11,7 +11,7 @@ import urllib3
 
 from kubeproof.api.kubeconfig import Context
 from kubeproof.api.objects import Object
-from kubeproof.errors import BadInput, EnvironmentFault
+from kubeproof.errors import BadInput, ClusterError
 
 _OWN_CREDENTIALS = {"token", "tokenFile", "username", "password", "client-certificate", "client-certificate-data"}
 
@@ -57,9 +57,9 @@ def _load(configuration: Any, cluster: Object, user: Object) -> None:
     # The library logs why, and would go on as nobody.
     if "exec" in user and not configuration.api_key and not configuration.cert_file:
         hint = user["exec"].get("installHint", "")
-        raise EnvironmentFault(f"the exec plugin {user['exec'].get('command')} gave no credentials\n{hint}".strip())
+        raise ClusterError(f"the exec plugin {user['exec'].get('command')} gave no credentials\n{hint}".strip())
     if "auth-provider" in user and not configuration.api_key:
-        raise EnvironmentFault(f"the auth-provider {user['auth-provider']['name']} gave no credentials")
+        raise ClusterError(f"the auth-provider {user['auth-provider']['name']} gave no credentials")
 
 
 def _follow_token_file(configuration: Any, file: Path) -> None:

@@ -5,7 +5,7 @@ import time
 from kubeproof.api.client import Client
 from kubeproof.api.errors import UnknownKind
 from kubeproof.api.objects import Object, condition, dig, name_of
-from kubeproof.errors import BadInput, EnvironmentFault
+from kubeproof.errors import BadInput, ClusterError
 
 
 def is_definition(obj: Object) -> bool:
@@ -27,5 +27,5 @@ def await_served(client: Client, definition: Object, seconds: float) -> None:
             if dig(names, "status") == "False":
                 raise BadInput(f"the CRD {name_of(definition)} was not accepted: {dig(names, 'message')}") from None
             if time.monotonic() > deadline:
-                raise EnvironmentFault(f"{kinds[-1]} is not served {seconds:g} s after its CRD was installed") from None
+                raise ClusterError(f"{kinds[-1]} is not served {seconds:g} s after its CRD was installed") from None
             time.sleep(0.02)

@@ -1,6 +1,6 @@
 """What an API server can answer instead of success."""
 
-from kubeproof.errors import BadInput, EnvironmentFault, KubeproofError
+from kubeproof.errors import BadInput, ClusterError, KubeproofError
 
 
 class ApiError(KubeproofError):
@@ -37,7 +37,7 @@ class Gone(ApiError):
     """The server no longer has the history that was asked for."""
 
 
-class Unreachable(EnvironmentFault):
+class Unreachable(ClusterError):
     pass
 
 

@@ -13,7 +13,7 @@ from kubeproof.cli.run import claimed_suites
 from kubeproof.cli.statement import statement_of, steps_of
 from kubeproof.cli.transcript import follow
 from kubeproof.debug.redaction import Redactor, redactor_for
-from kubeproof.errors import BadInput, EnvironmentFault
+from kubeproof.errors import BadInput, ClusterError
 from kubeproof.settings import Settings
 from kubeproof.suites import suite_named
 from kubeproof.system.console import say
@@ -70,7 +70,7 @@ def main(arguments: Namespace) -> int:
         return status if status > 0 else EXIT_STATUS["error"]
     except OSError as error:
         remove_certificate(out)
-        raise EnvironmentFault(f"cannot write the bundle to {out}: {error.strerror}") from None
+        raise ClusterError(f"cannot write the bundle to {out}: {error.strerror}") from None
     print()
     verify.show(verified)
     signed = f"signed with the key {signing.fingerprint(key.public_key())}" if key else "not signed"
@@ -167,5 +167,5 @@ def _run(suites: list[str], settings: Settings, workers: int | None, out: Path, 
     try:
         (out / LOG).write_text(log, encoding="utf-8")
     except OSError as error:
-        raise EnvironmentFault(f"cannot write the log to {out}: {error.strerror}") from None
+        raise ClusterError(f"cannot write the log to {out}: {error.strerror}") from None
     return status

@@ -7,7 +7,7 @@ from pathlib import Path
 from kubeproof import labels
 from kubeproof.api import Client, Connection, describe, namespace_of
 from kubeproof.clusters.kubeconfig import chosen_entries, write_kubeconfig
-from kubeproof.errors import BadInput, EnvironmentFault
+from kubeproof.errors import BadInput, ClusterError
 from kubeproof.settings import Settings
 from kubeproof.supervisor import heartbeat, leftovers
 from kubeproof.supervisor.folder import RunFolder
@@ -76,7 +76,7 @@ def main(arguments: Namespace) -> int:
         for each in named or [kept.kubeconfig for kept in kept_clusters() if kept.reason != FOR_FAILED_SPECS]:
             cleaner.clean_cluster(each)
     if cleaner.problems:
-        raise EnvironmentFault("not all was removed: " + "\n".join(cleaner.problems))
+        raise ClusterError("not all was removed: " + "\n".join(cleaner.problems))
     if not cleaner.found:
         print("nothing to remove")
     return 0

@@ -4,7 +4,7 @@ import dataclasses
 import os
 from argparse import Namespace
 
-from kubeproof.errors import BadInput, EnvironmentFault
+from kubeproof.errors import BadInput, ClusterError
 from kubeproof.settings import Settings
 from kubeproof.supervisor import client
 from kubeproof.supervisor.folder import RunFolder
@@ -65,4 +65,4 @@ def _down() -> None:
         if folder.read("kept") and folder.is_abandoned():
             problems.append(folder.erase())
     if any(problems):
-        raise EnvironmentFault("not all was removed: " + "\n".join(filter(None, problems)))
+        raise ClusterError("not all was removed: " + "\n".join(filter(None, problems)))

@@ -7,11 +7,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kubeproof.errors import BadInput, EnvironmentFault
+from kubeproof.errors import BadInput, ClusterError
 from kubeproof.suites import suite_named
 
 if TYPE_CHECKING:
-    from kubeproof.plugin.marker import Spec
+    from kubeproof.plugin.collection.marker import Spec
 
 ONLY_OUR_PLUGIN = ["--disable-plugin-autoload", "-pkubeproof"]
 
@@ -37,7 +37,7 @@ def _cut(folders: list[Path]) -> Path:
 def collect(suites: Iterable[str], options: Iterable[str] = ()) -> "list[Spec]":
     import pytest  # `kubeproof run` starts its cluster before it pays for this.
 
-    from kubeproof.plugin.marker import spec_of
+    from kubeproof.plugin.collection.marker import spec_of
 
     items: list[pytest.Item] = []
 
@@ -52,7 +52,7 @@ def collect(suites: Iterable[str], options: Iterable[str] = ()) -> "list[Spec]":
     if status == pytest.ExitCode.NO_TESTS_COLLECTED:
         raise BadInput("the selection matches no spec")
     if status != pytest.ExitCode.OK:
-        raise EnvironmentFault(f"the suites could not be collected:\n{transcript.getvalue()}")
+        raise ClusterError(f"the suites could not be collected:\n{transcript.getvalue()}")
     return sorted(map(spec_of, items), key=lambda spec: (spec.suite or "", spec.id))
 
 

@@ -14,7 +14,7 @@ from kubeproof.clusters.existing import check_permissions
 from kubeproof.clusters.kind import why_not_kind
 from kubeproof.clusters.kubeconfig import chosen_entries, write_kubeconfig
 from kubeproof.clusters.local import check_version, server_version
-from kubeproof.errors import EnvironmentFault, KubeproofError
+from kubeproof.errors import ClusterError, KubeproofError
 from kubeproof.settings import Settings
 from kubeproof.supervisor.folder import RunFolder
 from kubeproof.supervisor.kept import kept_clusters
@@ -68,7 +68,7 @@ class _Doctor:
         version = self._settings.kubernetes_version
         folder = binaries.control_plane(version, self._settings.assets, fetch=False)
         if folder is None and self._cluster != "local":
-            raise EnvironmentFault("it is not fetched yet, and these options do not need it")
+            raise ClusterError("it is not fetched yet, and these options do not need it")
         if folder is None:
             binaries.check_fetchable(binaries.control_plane_packages(version))
             cache = binaries.cache_folder()
@@ -82,7 +82,7 @@ class _Doctor:
     def _kind(self) -> str:
         if obstacle := self._kind_obstacle:
             advice = "Mend that to use kind; --cluster local needs neither Docker nor the extra"
-            raise EnvironmentFault(f"{obstacle}. {advice}")
+            raise ClusterError(f"{obstacle}. {advice}")
         if found := binaries.check_tool("kind", self._settings.assets):
             run([found, "get", "clusters"], seconds=60)
         return f"Docker answers, and kind {f'is {found}' if found else 'will be fetched from conda-forge'}"
@@ -94,7 +94,7 @@ class _Doctor:
         check_permissions(client)
         self._existing = client
         if watch_list.has_broken_watches(client):
-            raise EnvironmentFault(watch_list.BROKEN_WATCHES)
+            raise ClusterError(watch_list.BROKEN_WATCHES)
         return f"Kubernetes {server_version(client)} at {client.connection.server}, with the permissions needed"
 
     def _target(self) -> str:
@@ -105,7 +105,7 @@ class _Doctor:
 
 def _scratch_space() -> str:
     if shortage := scratch_shortage():
-        raise EnvironmentFault(shortage)
+        raise ClusterError(shortage)
     trial = RunFolder(new_run_id())
     trial.create()
     trial.erase()
@@ -115,7 +115,7 @@ def _scratch_space() -> str:
 
 def _earlier_runs() -> str:
     if abandoned := [folder.run for folder in RunFolder.all() if folder.is_abandoned()]:
-        raise EnvironmentFault(f"{', '.join(abandoned)} died and left files or processes; run `kubeproof clean`")
+        raise ClusterError(f"{', '.join(abandoned)} died and left files or processes; run `kubeproof clean`")
     return (
         "; ".join(f"a {kept.cluster} cluster is kept by {kept.reason}" for kept in kept_clusters()) or "nothing is left"
     )

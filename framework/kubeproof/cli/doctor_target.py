@@ -9,13 +9,13 @@ from typing import cast
 
 from kubeproof.api import Client, Object, dig, reference
 from kubeproof.api.documents import manifests_in, parse_documents, read_manifests
-from kubeproof.clusters.base import Cluster, Site
+from kubeproof.clusters.base import Cluster, EnvironmentSetup
 from kubeproof.errors import BadInput, KubeproofError
 from kubeproof.settings import Settings
 from kubeproof.system import binaries
 from kubeproof.system.commands import check_command
 from kubeproof.system.processes import run
-from kubeproof.targets.base import Stage
+from kubeproof.targets.base import Installation
 from kubeproof.targets.choice import choose_runner
 from kubeproof.targets.digest import artifact_digest, process_digest
 from kubeproof.targets.installer import Installer
@@ -40,25 +40,25 @@ def check_target(target: Target, settings: Settings, cluster: str, existing: Cli
     for name in target.file.parameters:
         parameter_value(target, name)
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as exits:
-        site = Site("doctor", settings, Path(folder), Path(folder), exits, lambda _: None)
+        setup = EnvironmentSetup("doctor", settings, Path(folder), Path(folder), exits, lambda _: None)
         client, variables = cast(Client, existing), Variables(target, settings.timeouts)
-        stage = Stage(
-            target, site, cast(Cluster, _UnstartedCluster(cluster)), client, Installer(client, site), variables
+        installation = Installation(
+            target, setup, cast(Cluster, _UnstartedCluster(cluster)), client, Installer(client, setup), variables
         )
-        way, _ = choose_runner(stage)  # It also defines the variables of that way.
+        way, _ = choose_runner(installation)  # It also defines the variables of that way.
         ways = target.file.run
         if way == "installed" and ways.installed:
-            _check_installed(stage, ways.installed, existing)
+            _check_installed(installation, ways.installed, existing)
         elif way == "pods" and ways.pods:
-            _check_pods(stage, ways.pods)
+            _check_pods(installation, ways.pods)
         elif ways.process:
-            _check_process(stage, ways.process, is_started=way == "process")
+            _check_process(installation, ways.process, is_started=way == "process")
         variables.expand(target.file.implementation.version)
     return way
 
 
-def _check_process(stage: Stage, process: Process, *, is_started: bool) -> None:
-    target, expand, settings = stage.target, stage.variables.expand, stage.site.settings
+def _check_process(installation: Installation, process: Process, *, is_started: bool) -> None:
+    target, expand, settings = installation.target, installation.variables.expand, installation.setup.settings
     expand(process.ready.http)
     files = Path(expand("${files}"))
     files.mkdir(parents=True)
@@ -70,50 +70,50 @@ def _check_process(stage: Stage, process: Process, *, is_started: bool) -> None:
     if is_started:
         with _blaming(target, "run.process.command"):
             check_command(command, target.path.parent, env)
-        process_digest(target, process, stage.variables)
-    objects, _ = _objects(stage)
-    if stage.cluster.kind == "existing" and service_hooks(objects) and not settings.webhook_host:
+        process_digest(target, process, installation.variables)
+    objects, _ = _objects(installation)
+    if installation.cluster.kind == "existing" and service_hooks(objects) and not settings.webhook_host:
         raise BadInput(f"{target.name} has webhooks; give an address of this machine with --webhook-host")
 
 
-def _check_pods(stage: Stage, pods: Pods) -> None:
-    target, expand = stage.target, stage.variables.expand
-    if stage.cluster.kind == "local":
+def _check_pods(installation: Installation, pods: Pods) -> None:
+    target, expand = installation.target, installation.variables.expand
+    if installation.cluster.kind == "local":
         raise BadInput("the local cluster runs no containers; use --cluster kind, or --run-as process")
     if pods.build and not expand(pods.image):
-        if stage.cluster.kind != "kind":
+        if installation.cluster.kind != "kind":
             raise target.wrong("run.pods.image", "only kind can take a built image; name one in a registry")
-        stage.variables.given["image"] = "image"
+        installation.variables.given["image"] = "image"
         build = expand(pods.build)
         with _blaming(target, "run.pods.build"):
             check_command(build, target.path.parent, {})
     expand([[each.args, each.env, each.files] for each in target.configurations.values()])
-    objects, is_all = _objects(stage)
+    objects, is_all = _objects(installation)
     wanted = (pods.deployment.namespace, pods.deployment.name)
     metadata = [obj.get("metadata", {}) for obj in objects if obj["kind"] == "Deployment"]
     if is_all and wanted not in [(dig(each, "namespace", default="default"), each.get("name")) for each in metadata]:
         raise target.wrong("run.pods.deployment", f"{'/'.join(wanted)} is not among what it installs")
 
 
-def _check_installed(stage: Stage, installed: Installed, existing: Client | None) -> None:
-    target, named = stage.target, installed.deployment
-    if artifact := stage.variables.expand(installed.artifact):
+def _check_installed(installation: Installation, installed: Installed, existing: Client | None) -> None:
+    target, named = installation.target, installed.deployment
+    if artifact := installation.variables.expand(installed.artifact):
         artifact_digest(target, "run.installed.artifact", artifact)
     if named is None:
         return
-    if stage.cluster.kind != "existing" and not stage.site.settings.cluster_name:
+    if installation.cluster.kind != "existing" and not installation.setup.settings.cluster_name:
         raise target.wrong("run.installed.deployment", f"a new cluster has no {named.name}; use --cluster existing")
     if existing and not existing.find(reference("apps/v1", "Deployment", named.name, named.namespace)):
         raise target.wrong("run.installed.deployment", f"the cluster has no {named.name} in {named.namespace}")
 
 
-def _objects(stage: Stage) -> tuple[list[Object], bool]:
+def _objects(installation: Installation) -> tuple[list[Object], bool]:
     """What it installs, and whether that is all. A chart renders only against a cluster."""
     objects, is_all = [], True
-    for number, step in enumerate(stage.target.file.install):
-        step = InstallStep.model_validate(stage.variables.expand(step.model_dump(by_alias=True)))
-        with _blaming(stage.target, f"install[{number}]"):
-            found = _read_step(step, stage.target, stage.site.settings.assets)
+    for number, step in enumerate(installation.target.file.install):
+        step = InstallStep.model_validate(installation.variables.expand(step.model_dump(by_alias=True)))
+        with _blaming(installation.target, f"install[{number}]"):
+            found = _read_step(step, installation.target, installation.setup.settings.assets)
         is_all = is_all and found is not None
         objects += [
             obj

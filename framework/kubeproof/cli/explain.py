@@ -12,7 +12,7 @@ from typing import Any
 from kubeproof.api import ApiError, Object, reference
 from kubeproof.api.documents import read_manifests, to_yaml
 from kubeproof.api.plain_yaml import parse_plain_yaml
-from kubeproof.clusters.base import Site
+from kubeproof.clusters.base import EnvironmentSetup
 from kubeproof.clusters.local import LocalCluster
 from kubeproof.debug.redaction import without_secrets
 from kubeproof.errors import BadInput
@@ -39,9 +39,11 @@ def main(arguments: Namespace) -> int:
         folder.create()
         exits.callback(folder.erase)
         folder.write("owner", str(Identity.of(os.getpid())))
-        site = Site(folder.run, settings, folder.path, folder.children, exits, lambda fault: say(str(fault)))
-        client = LocalCluster(site).start()
-        host = Host(client, site.kubeconfig, folder.children, settings.timeouts, "default", client.create)
+        setup = EnvironmentSetup(
+            folder.run, settings, folder.path, folder.children, exits, lambda error: say(str(error))
+        )
+        client = LocalCluster(setup).start()
+        host = Host(client, setup.kubeconfig, folder.children, settings.timeouts, "default", client.create)
         binary = arguments.scheduler or binaries.scheduler(settings.kubernetes_version, settings.assets)
         try:
             pod = Replay(client).load(objects, pod)

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from pathlib import Path
 
-from kubeproof.errors import BadInput, EnvironmentFault
+from kubeproof.errors import BadInput, ClusterError
 from kubeproof_reports import words
 from kubeproof_reports.merging import merge_folders
 from kubeproof_reports.results import BadResults
@@ -16,7 +16,7 @@ def main(arguments: Namespace) -> int:
         raise BadInput(words.printable(str(error))) from None
     except OSError as error:
         about = f" ({error.filename})" if error.filename else ""
-        raise EnvironmentFault(f"cannot write reports to {arguments.out}: {error.strerror}{about}") from None
+        raise ClusterError(f"cannot write reports to {arguments.out}: {error.strerror}{about}") from None
     lines = [f"{spec.outcome.upper():7} {spec.title}" for spec in results.specs if spec.outcome in ("failed", "error")]
     lines += [f"kubeproof: {results.reason}"] if results.reason else []
     lines += [f"kubeproof: {words.headline(results)}; reports in {arguments.out}"]

@@ -13,7 +13,7 @@ import urllib3
 
 from kubeproof.api.documents import to_yaml
 from kubeproof.cli.transcript import follow
-from kubeproof.errors import BadInput, EnvironmentFault
+from kubeproof.errors import BadInput, ClusterError
 from kubeproof_reports import output
 from kubeproof_reports.results import EXIT_STATUS, Results
 from kubeproof_reports.words import caveat_of
@@ -78,7 +78,7 @@ def _hand_over(handed: Path, status: int, last_lines: str) -> None:
         draft.write_text(archive)
         draft.replace(handed.with_name("done"))
     except OSError as error:
-        raise EnvironmentFault(f"cannot hand the results over in {handed.parent}: {error.strerror}") from None
+        raise ClusterError(f"cannot hand the results over in {handed.parent}: {error.strerror}") from None
 
 
 def _spec_items(file: Path) -> list[dict[str, Any]]:

@@ -13,7 +13,7 @@ STOCK_NODE_GRACE_SECONDS = 40  # 50 since Kubernetes 1.32.
 
 
 @dataclass(frozen=True)
-class Site:
+class EnvironmentSetup:
     """What the supervisor lends to the cluster and the operator that it starts."""
 
     name: str
@@ -24,7 +24,7 @@ class Site:
     """The registry for child processes."""
     exits: ExitStack
     """Unwound at the end, also after a start that failed."""
-    on_fault: Callable[[Exception], None]
+    on_error: Callable[[Exception], None]
 
     @property
     def kubeconfig(self) -> Path:
@@ -42,7 +42,7 @@ class Cluster(Protocol):
     """Where the API server can reach this machine, if that is known."""
 
     def start(self) -> Client:
-        """Make the API answer, and write the site's kubeconfig."""
+        """Make the API answer, and write the setup's kubeconfig."""
 
     def start_controllers(self, client: Client) -> None:
         """Called once the operator's CRDs are in."""

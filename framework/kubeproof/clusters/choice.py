@@ -1,6 +1,6 @@
 """Turning --cluster into a cluster."""
 
-from kubeproof.clusters.base import Cluster, Site
+from kubeproof.clusters.base import Cluster, EnvironmentSetup
 from kubeproof.clusters.existing import ExistingCluster
 from kubeproof.clusters.kind import KindCluster, why_not_kind
 from kubeproof.clusters.local import LocalCluster
@@ -18,16 +18,16 @@ _ONLY_FOR = {
 }
 
 
-def choose_cluster(site: Site) -> Cluster:
-    kind = site.settings.cluster
+def choose_cluster(setup: EnvironmentSetup) -> Cluster:
+    kind = setup.settings.cluster
     if kind == "auto":
         obstacle = why_not_kind()
         kind = "local" if obstacle else "kind"
         say(f"using a {kind} cluster, because {obstacle or 'a container engine answers'}")
-    check_options_apply(site.settings, kind)
+    check_options_apply(setup.settings, kind)
     if kind == "kind":
-        return KindCluster(site)
-    return ExistingCluster(site) if kind == "existing" else LocalCluster(site)
+        return KindCluster(setup)
+    return ExistingCluster(setup) if kind == "existing" else LocalCluster(setup)
 
 
 def check_options_apply(settings: Settings, kind: str) -> None:

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from kubeproof.api import ApiError, Client, Connection, dig
-from kubeproof.clusters.base import STOCK_NODE_GRACE_SECONDS, Site
+from kubeproof.clusters.base import STOCK_NODE_GRACE_SECONDS, EnvironmentSetup
 from kubeproof.clusters.kubeconfig import chosen_context, write_kubeconfig
 from kubeproof.clusters.watch_list import warn_of_broken_watches
-from kubeproof.errors import BadInput, EnvironmentFault
+from kubeproof.errors import BadInput, ClusterError
 from kubeproof.nodes.manifest import is_simulated
 from kubeproof.system.console import say
 
@@ -30,16 +30,16 @@ class ExistingCluster:
     node_grace_seconds = STOCK_NODE_GRACE_SECONDS
     host_address: str | None = None
 
-    def __init__(self, site: Site) -> None:
-        self._site = site
+    def __init__(self, setup: EnvironmentSetup) -> None:
+        self._setup = setup
 
     def start(self) -> Client:
-        cluster, user, namespace = chosen_context(self._site.settings.kubeconfig, self._site.settings.context)
+        cluster, user, namespace = chosen_context(self._setup.settings.kubeconfig, self._setup.settings.context)
         say(f"using the existing cluster at {cluster['server']}" + (f" as {user['as']}" if "as" in user else ""))
         if namespace not in (None, "", "default"):
             say(f"the context's namespace {namespace} is not used: each spec gets one of its own")
-        write_kubeconfig(self._site.kubeconfig, cluster, user)
-        client = Client(Connection(self._site.kubeconfig))
+        write_kubeconfig(self._setup.kubeconfig, cluster, user)
+        client = Client(Connection(self._setup.kubeconfig))
         check_permissions(client)
         warn_of_broken_watches(client)
         self.real_containers = not all(is_simulated(node) for node in client.list("v1/Node"))
@@ -67,11 +67,9 @@ def check_permissions(client: Client) -> None:
             if not _may(client, verb, group, resource)
         ]
     except ApiError as error:
-        raise EnvironmentFault(
-            f"{client.connection.server} does not accept these credentials: {error.message}"
-        ) from None
+        raise ClusterError(f"{client.connection.server} does not accept these credentials: {error.message}") from None
     if denied:
-        raise EnvironmentFault(f"these credentials may not {', '.join(denied)} on {client.connection.server}")
+        raise ClusterError(f"these credentials may not {', '.join(denied)} on {client.connection.server}")
 
 
 def _may(client: Client, verb: str, group: str, resource: str) -> bool:

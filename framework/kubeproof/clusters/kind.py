@@ -12,8 +12,8 @@ from pathlib import Path
 from kubeproof.api import Client, Connection, Object, condition, dig, name_of
 from kubeproof.api.documents import to_yaml
 from kubeproof.clusters import watch_list
-from kubeproof.clusters.base import STOCK_NODE_GRACE_SECONDS, Site
-from kubeproof.errors import EnvironmentFault
+from kubeproof.clusters.base import STOCK_NODE_GRACE_SECONDS, EnvironmentSetup
+from kubeproof.errors import ClusterError
 from kubeproof.nodes.manifest import has_not_ready_taint, is_simulated
 from kubeproof.system import binaries
 from kubeproof.system.console import say
@@ -35,7 +35,7 @@ def why_not_kind() -> str | None:
     try:
         run(["docker", "info", "--format", "{{.ID}}"], seconds=20)
         run(["docker", "ps", "--quiet"], seconds=20)  # Some clients answer `info` with no engine behind them.
-    except EnvironmentFault:
+    except ClusterError:
         return "no container engine answers `docker ps`"
     if importlib.util.find_spec("pytest_kind") is None:
         return "pytest-kind is not installed; it comes with kubeproof's extra `kind`"
@@ -48,43 +48,43 @@ class KindCluster:
     node_grace_seconds = STOCK_NODE_GRACE_SECONDS
     host_address: str | None = None
 
-    def __init__(self, site: Site) -> None:
+    def __init__(self, setup: EnvironmentSetup) -> None:
         if obstacle := why_not_kind():
-            raise EnvironmentFault(f"cannot use kind: {obstacle}")
+            raise ClusterError(f"cannot use kind: {obstacle}")
         import pytest_kind
 
-        self._site = site
-        self.disposable = site.settings.cluster_name is None
-        self._name = site.settings.cluster_name or f"kubeproof-{site.name}"
-        self._binary = binaries.tool("kind", site.settings.assets)
+        self._setup = setup
+        self.disposable = setup.settings.cluster_name is None
+        self._name = setup.settings.cluster_name or f"kubeproof-{setup.name}"
+        self._binary = binaries.tool("kind", setup.settings.assets)
         # It makes a .pytest-kind folder in the working directory.
-        with contextlib.chdir(site.folder):
+        with contextlib.chdir(setup.folder):
             self._driver = pytest_kind.KindCluster(
-                self._name, site.kubeconfig, image=site.settings.node_image, kind_path=self._binary
+                self._name, setup.kubeconfig, image=setup.settings.node_image, kind_path=self._binary
             )
 
     def start(self) -> Client:
-        folder = self._site.folder
+        folder = self._setup.folder
         is_reused = self._name in run([self._binary, "get", "clusters"]).decode().split()
         if is_reused:
             say(f"reusing the kind cluster {self._name}")
-            run([self._binary, "export", "kubeconfig", "--name", self._name, "--kubeconfig", self._site.kubeconfig])
+            run([self._binary, "export", "kubeconfig", "--name", self._name, "--kubeconfig", self._setup.kubeconfig])
         else:
             say(f"creating the kind cluster {self._name}")
         if self.disposable:
             (folder / _OWNED).write_text(json.dumps({"kind": str(self._binary), "name": self._name}))
-            self._site.exits.callback(delete_owned_cluster, folder)
+            self._setup.exits.callback(delete_owned_cluster, folder)
         client = self._create(_TUNING)
         # Only a running cluster tells: an image's tag need not be its etcd's version.
         if not is_reused and watch_list.has_broken_watches(client):
             say("the node image's etcd is too old for WatchList, so creating the cluster again with that off")
             client.connection.close()
-            run([self._binary, "delete", "cluster", "--name", self._name, "--kubeconfig", self._site.kubeconfig])
+            run([self._binary, "delete", "cluster", "--name", self._name, "--kubeconfig", self._setup.kubeconfig])
             client = self._create(_TUNING | _NO_WATCH_LIST)
         watch_list.warn_of_broken_watches(client)
         self.host_address = self._gateway()
-        if _engine_has(self._site.settings.workload_image):
-            self.load_image(self._site.settings.workload_image)
+        if _engine_has(self._setup.settings.workload_image):
+            self.load_image(self._setup.settings.workload_image)
         return client
 
     def start_controllers(self, client: Client) -> None:
@@ -94,9 +94,9 @@ class KindCluster:
         def unready() -> list[str]:
             return [name_of(node) for node in client.list("v1/Node") if not is_simulated(node) and not _is_ready(node)]
 
-        seconds = self._site.settings.timeouts.seconds("cluster_start")
+        seconds = self._setup.settings.timeouts.seconds("cluster_start")
         if not poll(lambda: not unready(), seconds, every=0.2):
-            raise EnvironmentFault(f"the kind nodes {', '.join(unready())} were not Ready after {seconds:g} s")
+            raise ClusterError(f"the kind nodes {', '.join(unready())} were not Ready after {seconds:g} s")
 
     def load_image(self, image: str) -> None:
         with self._explained(f"load the image {image}"):
@@ -107,11 +107,11 @@ class KindCluster:
 
     def _create(self, kubeadm_patch: Object) -> Client:
         """Unless it exists."""
-        config = self._site.folder / "kind.yaml"
+        config = self._setup.folder / "kind.yaml"
         config.write_text(to_yaml(_CONFIG | {"kubeadmConfigPatches": [to_yaml(kubeadm_patch)]}))
         with self._explained("create the cluster"):
             self._driver.create(config)
-        return Client(Connection(self._site.kubeconfig))
+        return Client(Connection(self._setup.kubeconfig))
 
     def _gateway(self) -> str | None:
         """This machine, as the nodes see it."""
@@ -129,7 +129,7 @@ class KindCluster:
                 yield
             except subprocess.CalledProcessError:
                 output.seek(0)
-                raise EnvironmentFault(f"kind could not {what}{last_lines(output.read())}") from None
+                raise ClusterError(f"kind could not {what}{last_lines(output.read())}") from None
             finally:
                 os.dup2(terminal, 2)
                 os.close(terminal)
@@ -147,7 +147,7 @@ def delete_owned_cluster(folder: Path) -> None:
 def _engine_has(image: str) -> bool:
     try:
         run(["docker", "image", "inspect", "--", image])
-    except EnvironmentFault:
+    except ClusterError:
         return False
     return True
 

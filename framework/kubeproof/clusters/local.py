@@ -9,9 +9,9 @@ from pathlib import Path
 
 from kubeproof.api import Client, Connection, dig, timestamp
 from kubeproof.clusters import watch_list
-from kubeproof.clusters.base import Site
+from kubeproof.clusters.base import EnvironmentSetup
 from kubeproof.clusters.kubeconfig import cluster_entry, write_kubeconfig
-from kubeproof.errors import BadInput, EnvironmentFault, KubeproofError
+from kubeproof.errors import BadInput, ClusterError, KubeproofError
 from kubeproof.nodes.manifest import add_shared_workers
 from kubeproof.system import binaries, certificates
 from kubeproof.system.ports import reserve_port
@@ -40,23 +40,23 @@ class LocalCluster:
     node_grace_seconds = 3600  # On a busy machine, late heartbeats must not cost a spec its nodes.
     host_address: str | None = "127.0.0.1"
 
-    def __init__(self, site: Site) -> None:
+    def __init__(self, setup: EnvironmentSetup) -> None:
         if shortage := scratch_shortage():
-            raise EnvironmentFault(shortage)
-        self._site = site
+            raise ClusterError(shortage)
+        self._setup = setup
         self._parts: dict[str, Child] = {}
-        folder = binaries.control_plane(site.settings.kubernetes_version, site.settings.assets)
+        folder = binaries.control_plane(setup.settings.kubernetes_version, setup.settings.assets)
         assert folder
         self._binaries = folder
 
     def start(self) -> Client:
-        folder, port, token = self._site.folder, reserve_port(), secrets.token_urlsafe(32)
+        folder, port, token = self._setup.folder, reserve_port(), secrets.token_urlsafe(32)
         serving = certificates.issue("127.0.0.1", "localhost")
         serving.write(folder / "tls")
         (folder / "tls/service-accounts.key").write_text(certificates.private_key())
         (folder / "tls/tokens.csv").write_text(f"{token},kubeproof,kubeproof,system:masters\n")
         cluster = cluster_entry(f"https://127.0.0.1:{port}", serving.authority)
-        write_kubeconfig(self._site.kubeconfig, cluster, {"token": token})
+        write_kubeconfig(self._setup.kubeconfig, cluster, {"token": token})
 
         self._launch(
             "etcd",
@@ -95,14 +95,14 @@ class LocalCluster:
             "--enable-priority-and-fairness=false",
             "--profiling=false",
         )
-        client = Client(Connection(self._site.kubeconfig))
+        client = Client(Connection(self._setup.kubeconfig))
         self._await("kube-apiserver", lambda: _is_ready(client))
-        check_version(self._site.settings.kubernetes_version, server_version(client), self._binaries)
+        check_version(self._setup.settings.kubernetes_version, server_version(client), self._binaries)
         return client
 
     def start_controllers(self, client: Client) -> None:
         """Started this late because the garbage collector takes 30 s to notice a CRD that came after it."""
-        common = (f"--kubeconfig={self._site.kubeconfig}", "--secure-port=0", "--leader-elect=false", *_UNTHROTTLED)
+        common = (f"--kubeconfig={self._setup.kubeconfig}", "--secure-port=0", "--leader-elect=false", *_UNTHROTTLED)
         self._launch(
             "kube-controller-manager",
             *common,
@@ -111,7 +111,7 @@ class LocalCluster:
             "--service-account-private-key-file=tls/service-accounts.key",
         )
         self._launch("kube-scheduler", *common)
-        add_shared_workers(client, self._site.name)
+        add_shared_workers(client, self._setup.name)
         _age_definitions(client)
 
     def await_controllers(self, client: Client) -> None:
@@ -123,7 +123,7 @@ class LocalCluster:
     def export_logs(self, destination: Path) -> None:
         destination.mkdir(parents=True, exist_ok=True)
         for name in self._parts:
-            (destination / f"{name}.log").write_text(read_from(self._site.folder / f"{name}.log", 0), encoding="utf-8")
+            (destination / f"{name}.log").write_text(read_from(self._setup.folder / f"{name}.log", 0), encoding="utf-8")
 
     def _feature_gates(self) -> list[str]:
         kubernetes, etcd = (binaries.program_version(self._binaries / name) for name in ("kube-apiserver", "etcd"))
@@ -133,16 +133,16 @@ class LocalCluster:
         self._parts[name] = Child(
             name,
             [self._binaries / name, *arguments],
-            log=self._site.folder / f"{name}.log",
-            registry=self._site.children,
-            cwd=self._site.folder,
+            log=self._setup.folder / f"{name}.log",
+            registry=self._setup.children,
+            cwd=self._setup.folder,
             env=_ENVIRONMENT,
             on_exit=self._on_part_exit,
         )
-        self._site.exits.callback(self._parts[name].stop)
+        self._setup.exits.callback(self._parts[name].stop)
 
     def _on_part_exit(self, report: str) -> None:
-        self._site.on_fault(EnvironmentFault(f"the local cluster broke: {scratch_is_full() or report}"))
+        self._setup.on_error(ClusterError(f"the local cluster broke: {scratch_is_full() or report}"))
         # Without etcd the API server would let each request hang for a minute.
         if server := self._parts.get("kube-apiserver"):
             server.stop()
@@ -151,12 +151,12 @@ class LocalCluster:
         def is_up_and_all_alive() -> object:
             for part in self._parts.values():
                 if part.exit_report:
-                    raise EnvironmentFault(f"the local cluster did not start: {part.exit_report}")
+                    raise ClusterError(f"the local cluster did not start: {part.exit_report}")
             return is_up()
 
-        seconds = self._site.settings.timeouts.seconds("cluster_start")
+        seconds = self._setup.settings.timeouts.seconds("cluster_start")
         if not poll(is_up_and_all_alive, seconds):
-            raise EnvironmentFault(f"{name} was not ready after {seconds:g} s{last_lines(self._parts[name].output())}")
+            raise ClusterError(f"{name} was not ready after {seconds:g} s{last_lines(self._parts[name].output())}")
 
 
 def check_version(wanted: str | None, actual: str, folder: Path) -> None:

@@ -30,7 +30,7 @@ def _never_reconciled(context: SpecContext, objects: list[Object]) -> Iterator[s
         group = obj["apiVersion"].rpartition("/")[0]
         is_custom = "." in group and not group.endswith(".k8s.io")
         if is_custom and uid_of(obj) in made and not obj.get("status") and _has_status_subresource(context, obj):
-            operator = context.lease.facts.operator
+            operator = context.reservation.facts.operator
             hint = f"is {operator.name} watching this kind?" if operator else "this run has no operator; name a target"
             yield f"no status was ever written on {describe(obj)}: {hint}"
             return

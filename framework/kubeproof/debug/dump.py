@@ -65,7 +65,7 @@ def gather(
         dump.moments = moments_of(context, failed_at)
         dump.attach("timeline.txt", timeline(context, dump.moments))
     with dump.gathering("the operator's log"):
-        if context.lease.facts.operator:
+        if context.reservation.facts.operator:
             dump.attach("operator.log", log := operator_log())
     if context.traffic:
         dump.attach("requests.txt", _requests(context.traffic))

@@ -103,7 +103,7 @@ class Wait:
         members, wanted_phase = self._replay.members(), dig(dict(self._check.wanted or {}), "status", "phase")
         for obj in members:
             if self._unless is not None and match_filter(self._unless, obj, self._selection.schema) >= Match.STALE:
-                return f"{describe(obj)} is past hope ({name_of_filter(self._unless)})"
+                return f"{describe(obj)} can no longer pass ({name_of_filter(self._unless)})"
             phase = dig(obj, "status", "phase")
             has_ended = obj["kind"] == "Pod" and phase in ("Succeeded", "Failed")
             if has_ended and isinstance(wanted_phase, str) and wanted_phase != phase:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from kubeproof.api import Client, Event, Gone, Object, Resource, Watch, uid_of, version_of
 from kubeproof.api.watch import ordinal
-from kubeproof.errors import EnvironmentFault
+from kubeproof.errors import ClusterError
 from kubeproof.timeouts import Timeouts
 
 Mark = tuple[str, str | None]
@@ -134,12 +134,12 @@ class History:
                     guard()
                 for stream in self.streams.values():
                     if stream.is_full:
-                        raise EnvironmentFault(
+                        raise ClusterError(
                             f"the {stream.resource.plural} changed more than {MOST_CHANGES:,} times, "
                             "which is more than one spec can record"
                         )
                     if stream.was_late:
-                        raise EnvironmentFault(
+                        raise ClusterError(
                             f"a change of the {stream.resource.plural} arrived after a block had closed without it"
                         )
                 if is_done():
@@ -212,7 +212,7 @@ class History:
         seconds = self.timeouts.seconds("catch_up")
         if not self.wait(arrived, seconds):
             why = f": {stream.watch.trouble}" if stream.watch.trouble else ""
-            raise EnvironmentFault(f"the watch of {stream.resource.plural} did not catch up in {seconds:g} s{why}")
+            raise ClusterError(f"the watch of {stream.resource.plural} did not catch up in {seconds:g} s{why}")
         return max(positions)
 
     def close(self) -> None:
@@ -220,8 +220,8 @@ class History:
             stream.watch.stop()
 
 
-def gap_in(stream: Stream) -> EnvironmentFault:
-    return EnvironmentFault(
+def gap_in(stream: Stream) -> ClusterError:
+    return ClusterError(
         f"the history of {stream.resource.plural} has a gap, as the server expired the watch (410 Gone); "
         "nothing can be said of what happened meanwhile"
     )

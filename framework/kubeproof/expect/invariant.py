@@ -4,13 +4,13 @@ import time
 from collections.abc import Callable
 from types import TracebackType
 
-from kubeproof.errors import BadInput, EnvironmentFault, OperatorExited, RunAborted
+from kubeproof.errors import BadInput, ClusterError, OperatorExited, RunAborted
 from kubeproof.expect.checks import Check
 from kubeproof.expect.failure import ExpectationFailed, Violation
 from kubeproof.expect.history import History, gap_in
 from kubeproof.expect.subjects import Replay, Selection
 
-_ENDS_THE_SPEC = (EnvironmentFault, OperatorExited, RunAborted, KeyboardInterrupt, SystemExit, GeneratorExit)
+_ENDS_THE_SPEC = (ClusterError, OperatorExited, RunAborted, KeyboardInterrupt, SystemExit, GeneratorExit)
 
 
 class Invariant:

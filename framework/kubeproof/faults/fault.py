@@ -73,7 +73,7 @@ class Fault:
 
     @property
     def is_open_ended(self) -> bool:
-        """Whether it lasts until it is lifted."""
+        """Whether it lasts until it is disarmed."""
         return self.kind in ("hold", "expire") and self.seconds is None
 
     @property

@@ -7,9 +7,9 @@ from collections.abc import AsyncIterator, Callable
 from typing import Protocol
 
 from kubeproof.faults.fault import AFTER_COMMIT, ON_WATCHES, REFUSALS, SILENCE, WRITES, Fault, Firing
-from kubeproof.faults.gate import Gate
 from kubeproof.faults.request import Request
 from kubeproof.faults.watches import Watches
+from kubeproof.faults.write_lock import WriteLock
 from kubeproof.system.console import say
 
 _RETURN_SECONDS = 10  # For a watch to come back. client-go waits up to 1.6 s before it lists again.
@@ -18,7 +18,7 @@ _CLOSE_SECONDS = 3  # For the connections of a killed process to close.
 _REFUSED = {"409": 409, "429": 429, "500": 500, "timeout": 504}
 
 
-class Victim(Protocol):
+class OperatorControl(Protocol):
     """What only the supervisor can do. These block, so they are called in a thread."""
 
     def crash_operator(self, on_killed: Callable[[], object]) -> None:
@@ -29,19 +29,19 @@ class Victim(Protocol):
 
 
 class Injection:
-    def __init__(self, fault: Fault, victim: Victim, gate: Gate, watches: Watches) -> None:
+    def __init__(self, fault: Fault, operator: OperatorControl, write_lock: WriteLock, watches: Watches) -> None:
         self.fault = fault
         self.may_write = asyncio.Event()
         """Cleared while the operator is about to be killed."""
         self.may_write.set()
-        self._victim = victim
-        self._gate = gate
+        self._operator = operator
+        self._write_lock = write_lock
         self._watches = watches
         self._under_way = 0
         self._committed = 0
         self._silences = 0
         self._due = asyncio.Event()
-        self._lifted = asyncio.Event()
+        self._disarmed = asyncio.Event()
         self._effect: asyncio.Task[None] | None = None
         self._fired_at: float | None = None
         self._ended = 0.0
@@ -56,7 +56,7 @@ class Injection:
 
     def awaits(self, request: Request) -> bool:
         fault = self.fault
-        if self._due.is_set() or self._lifted.is_set():
+        if self._due.is_set() or self._disarmed.is_set():
             return False
         if fault.resource not in (None, request.resource):
             return False
@@ -76,7 +76,7 @@ class Injection:
         self._fire()
         # A conflict with no other writer behind it would be a lie: an operator may wait for that writer's event.
         if self.fault.kind == "409" and request.object_path:
-            await asyncio.to_thread(self._victim.touch, request.object_path)
+            await asyncio.to_thread(self._operator.touch, request.object_path)
         if self.fault.kind == "timeout":
             await asyncio.sleep(self.fault.seconds or 1)
         self._ended = time.time()
@@ -97,14 +97,14 @@ class Injection:
 
     def note_silence(self) -> None:
         self._silences += 1
-        if self.fault.verb == SILENCE and self._silences == self.fault.nth and not self._lifted.is_set():
+        if self.fault.verb == SILENCE and self._silences == self.fault.nth and not self._disarmed.is_set():
             self._begin()
 
-    async def lift(self, patience: float) -> Firing:
+    async def disarm(self, patience: float) -> Firing:
         """Wait this long for it to be due, and then until it has passed."""
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self._due.wait(), patience)
-        self._lifted.set()
+        self._disarmed.set()
         if self._effect:
             await self._effect
         return self.firing
@@ -147,7 +147,7 @@ class Injection:
         if self.fault.is_open_ended:  # The spec decides when it ends, and would wait for itself.
             yield
             return
-        with await asyncio.to_thread(self._gate.close, self.fault.watch):
+        with await asyncio.to_thread(self._write_lock.close, self.fault.watch):
             yield
 
     async def _kill(self, in_force: asyncio.Event) -> None:
@@ -157,7 +157,7 @@ class Injection:
             in_force.set()
 
         loop, watches = asyncio.get_running_loop(), self._watches.open_now()
-        await asyncio.to_thread(self._victim.crash_operator, lambda: loop.call_soon_threadsafe(killed))
+        await asyncio.to_thread(self._operator.crash_operator, lambda: loop.call_soon_threadsafe(killed))
         # Such as `docker run`, whose container lives on.
         if self._fired_at and not await self._watches.await_closed(watches, _CLOSE_SECONDS):
             say("the kill ended only the command that launches the operator, whose watches are still open")
@@ -174,7 +174,7 @@ class Injection:
         with watches.holding(fault.watch, fire if fault.kind == "hold" else lambda: None):
             in_force.set()
             if fault.kind != "cut":
-                await (asyncio.sleep(fault.seconds) if fault.seconds else self._lifted.wait())
+                await (asyncio.sleep(fault.seconds) if fault.seconds else self._disarmed.wait())
             scopes = [] if fault.kind == "hold" else watches.cut(fault.watch, expire=fault.kind == "expire")
         if scopes:
             fire()

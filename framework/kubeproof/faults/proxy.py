@@ -5,15 +5,15 @@ from pathlib import Path
 from typing import Self
 
 from kubeproof.api import Connection
+from kubeproof.faults.attribution import TrafficBySpec
 from kubeproof.faults.fault import Fault, Firing
-from kubeproof.faults.gate import Gate
-from kubeproof.faults.injection import Injection, Victim
+from kubeproof.faults.injection import Injection, OperatorControl
 from kubeproof.faults.relay import Relay
 from kubeproof.faults.server import LoopbackServer
-from kubeproof.faults.tap import Taps
 from kubeproof.faults.traffic import Traffic
 from kubeproof.faults.watch_upstream import WatchUpstream
 from kubeproof.faults.watches import Watches
+from kubeproof.faults.write_lock import WriteLock
 
 
 class Proxy:
@@ -21,14 +21,14 @@ class Proxy:
 
     def __init__(self, connection: Connection, folder: Path) -> None:
         self.token = secrets.token_urlsafe(32)
-        self.gate = Gate(folder / "gate")
+        self.write_lock = WriteLock(folder / "write_lock")
         self.url = ""
-        self.taps = Taps()
+        self.by_spec = TrafficBySpec()
         self._connection = connection
         self._watches = Watches()
         self._server = LoopbackServer(folder)
         self.authority = self._server.authority
-        self.gate.path.touch()
+        self.write_lock.path.touch()
 
     def __enter__(self) -> Self:
         self.url = self._server.run(self._listen())
@@ -38,41 +38,41 @@ class Proxy:
         self._server.close(self._upstream)
 
     def admit(self, spec: str, exclusive: bool) -> None:
-        self._server.loop.call_soon_threadsafe(self.taps.open, spec, exclusive)
+        self._server.loop.call_soon_threadsafe(self.by_spec.open, spec, exclusive)
 
     def dismiss(self, spec: str) -> None:
         async def dismiss() -> None:
             try:
-                for injection in self.taps[spec].injections:
-                    await injection.lift(0)
+                for injection in self.by_spec[spec].injections:
+                    await injection.disarm(0)
             finally:
-                self.taps.close(spec)
+                self.by_spec.close(spec)
 
         self._server.run(dismiss())
 
-    def arm(self, spec: str, fault: Fault, victim: Victim) -> int:
-        """Returns the number by which to lift it."""
+    def arm(self, spec: str, fault: Fault, operator: OperatorControl) -> int:
+        """Returns the number by which to disarm it."""
 
         async def arm() -> int:
-            injections = self.taps[spec].injections
-            injections.append(Injection(fault, victim, self.gate, self._watches))
+            injections = self.by_spec[spec].injections
+            injections.append(Injection(fault, operator, self.write_lock, self._watches))
             await injections[-1].arm()
             return len(injections) - 1
 
         return self._server.run(arm())
 
-    def lift(self, spec: str, number: int, patience: float) -> Firing:
-        return self._server.run(self.taps[spec].injections[number].lift(patience))
+    def disarm(self, spec: str, number: int, patience: float) -> Firing:
+        return self._server.run(self.by_spec[spec].injections[number].disarm(patience))
 
     def has_struck(self, spec: str) -> bool:
-        return any(injection.firing.at for injection in self.taps[spec].injections)
+        return any(injection.firing.at for injection in self.by_spec[spec].injections)
 
     def traffic(self, spec: str, quiet: float, patience: float, at_least: dict[str, int]) -> Traffic:
         async def traffic() -> Traffic:
-            return await self.taps[spec].settled(quiet, patience, at_least)
+            return await self.by_spec[spec].settled(quiet, patience, at_least)
 
         return self._server.run(traffic())
 
     async def _listen(self) -> str:
         self._upstream = WatchUpstream(self._connection)
-        return await self._server.listen(Relay(self.token, self._upstream, self.taps, self._watches).answer)
+        return await self._server.listen(Relay(self.token, self._upstream, self.by_spec, self._watches).answer)

@@ -7,12 +7,12 @@ from http import HTTPStatus
 import aiohttp
 from aiohttp import web
 
+from kubeproof.faults.attribution import SpecTraffic, TrafficBySpec
 from kubeproof.faults.events import failure_status
 from kubeproof.faults.fault import AFTER_COMMIT
 from kubeproof.faults.injection import Injection
 from kubeproof.faults.request import Request
 from kubeproof.faults.streams import Streams, expired, hang_up
-from kubeproof.faults.tap import Tap, Taps
 from kubeproof.faults.upstream import end_to_end
 from kubeproof.faults.watch_upstream import Socket, WatchUpstream
 from kubeproof.faults.watches import Watches
@@ -21,50 +21,50 @@ _STREAMED = ("log", "proxy")
 
 
 class Relay:
-    def __init__(self, token: str, upstream: WatchUpstream, taps: Taps, watches: Watches) -> None:
+    def __init__(self, token: str, upstream: WatchUpstream, by_spec: TrafficBySpec, watches: Watches) -> None:
         self._authorization = f"Bearer {token}".encode()
         self._upstream = upstream
-        self._taps = taps
+        self._by_spec = by_spec
         self._watches = watches
-        self._streams = Streams(taps, watches)
+        self._streams = Streams(by_spec, watches)
 
     async def answer(self, incoming: web.BaseRequest) -> web.StreamResponse:
         given = incoming.headers.get("Authorization", "").encode(errors="replace")
         if not hmac.compare_digest(given, self._authorization):
             return _refusal(401, "this proxy takes only the credentials in the operator's kubeconfig")
         request = Request.of(incoming.method, incoming.rel_url.raw_path_qs, await incoming.content.read())
-        tap = self._taps.owner(request) or Tap(exclusive=False)
+        spec = self._by_spec.owner(request) or SpecTraffic(exclusive=False)
         try:
             if "Upgrade" in incoming.headers and request.verb != "watch":
-                return await self._tunnel(incoming, request, tap)
+                return await self._tunnel(incoming, request, spec)
             if not request.is_work:
-                return await self._pass_on(incoming, request, tap)
-            for injection in tap.injections:
+                return await self._pass_on(incoming, request, spec)
+            for injection in spec.injections:
                 await injection.may_write.wait()
             # A write is followed to its end even if the operator dies, since it may be committed all the same.
-            with tap.writing():
-                return await asyncio.shield(self._pass_on(incoming, request, tap))
+            with spec.writing():
+                return await asyncio.shield(self._pass_on(incoming, request, spec))
         except aiohttp.WSServerHandshakeError as error:
             return _refusal(error.status, "the API server refused the WebSocket handshake")
         except (aiohttp.ClientError, OSError) as error:
             return _refusal(502, f"kubeproof's proxy cannot reach the API server: {error}")
 
-    async def _tunnel(self, incoming: web.BaseRequest, request: Request, tap: Tap) -> web.StreamResponse:
+    async def _tunnel(self, incoming: web.BaseRequest, request: Request, spec: SpecTraffic) -> web.StreamResponse:
         """What happens inside is not seen, so a fault that follows a commit cannot strike here."""
-        for injection in tap.injections:
+        for injection in spec.injections:
             if injection.fault.kind not in AFTER_COMMIT and injection.awaits(request):
                 if code := await injection.before(request):
-                    tap.ledger.note(request, code)
+                    spec.log.note(request, code)
                     return _injected(code)
                 await injection.after(101)
         await self._watches.let_through()
-        tap.ledger.note(request, 101)
+        spec.log.note(request, 101)
         await self._upstream.tunnel(incoming)
         return hang_up(incoming)
 
-    async def _pass_on(self, incoming: web.BaseRequest, request: Request, tap: Tap) -> web.StreamResponse:
+    async def _pass_on(self, incoming: web.BaseRequest, request: Request, spec: SpecTraffic) -> web.StreamResponse:
         if self._watches.has_expired(request):
-            tap.ledger.note(request, 410)
+            spec.log.note(request, 410)
             return await expired(incoming)
         waiting: list[Injection] = []
         status, body, is_lost = 502, b"", False
@@ -72,7 +72,7 @@ class Relay:
         is_stream = request.resource.endswith(_STREAMED) and not request.is_work
         answer: aiohttp.ClientResponse | Socket
         try:
-            for injection in [each for each in tap.injections if each.awaits(request)]:
+            for injection in [each for each in spec.injections if each.awaits(request)]:
                 if code := await injection.before(request):
                     status = code
                     return _injected(code)
@@ -85,7 +85,7 @@ class Relay:
             else:
                 status = 101
         finally:
-            tap.ledger.note(request, status, body)
+            spec.log.note(request, status, body)
             for injection in waiting:
                 is_lost |= await injection.after(status)
         async with answer:

@@ -7,9 +7,9 @@ from functools import partial
 import aiohttp
 from aiohttp import web
 
+from kubeproof.faults.attribution import TrafficBySpec
 from kubeproof.faults.events import JSON, PROTOBUF, expiry_event, is_change, whole_events
 from kubeproof.faults.request import Request
-from kubeproof.faults.tap import Taps
 from kubeproof.faults.upstream import end_to_end
 from kubeproof.faults.watch_upstream import Socket, offered_protocols, wants_websocket
 from kubeproof.faults.watches import Watches
@@ -18,8 +18,8 @@ _READ_AHEAD = 256  # Chunks or messages. Beyond them a slow operator slows the s
 
 
 class Streams:
-    def __init__(self, taps: Taps, watches: Watches) -> None:
-        self._taps = taps
+    def __init__(self, by_spec: TrafficBySpec, watches: Watches) -> None:
+        self._by_spec = by_spec
         self._watches = watches
 
     async def over_http(
@@ -76,7 +76,7 @@ class Streams:
                     self._note_if_held(resource, events)
                     await self._watches.let_through(resource)
                     await send(events)
-                    self._taps.note_events(resource, events)
+                    self._by_spec.note_events(resource, events)
             if events is None:
                 hang_up(incoming)
         except (aiohttp.ClientError, OSError):
@@ -87,7 +87,7 @@ class Streams:
     def _note_if_held(self, resource: str, events: list[bytes]) -> None:
         """A bookmark, or what an earlier spec left behind, may come late without the operator being any worse off."""
         for hold in self._watches.holds_on(resource):
-            if any(is_change(event) and not self._taps.is_left_over(event) for event in events):
+            if any(is_change(event) and not self._by_spec.is_left_over(event) for event in events):
                 hold.on_held()
 
 

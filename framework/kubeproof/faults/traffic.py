@@ -50,7 +50,7 @@ class Traffic:
             self.counts[f"{resource} deleted"] -= 1
 
 
-class Ledger:
+class RequestLog:
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
         self.watched: set[str] = set()

@@ -38,39 +38,39 @@ class Rerun(Generic[E]):
 
 
 @dataclass(frozen=True)
-class Ruling(Generic[E]):
+class TrialResult(Generic[E]):
     outcome: Outcome
     detail: str | None = None
     evidence: E | None = None
 
 
-class Court(Generic[E]):
+class SpecTrials(Generic[E]):
     """Tries the faults of one spec."""
 
     def __init__(self, clean: dict[str, int], rerun: Callable[[Attempt], Rerun[E]]) -> None:
         self._baseline = Baseline((clean,))
         self._rerun = rerun
 
-    def rule(self, fault: Fault) -> Ruling[E]:
+    def rule(self, fault: Fault) -> TrialResult[E]:
         first = self._rerun(Attempt(fault, self._baseline))
         if first.result == "unjudged":
-            return Ruling("inconclusive", f"the spec could not be judged: {first.summary}")
+            return TrialResult("inconclusive", f"the spec could not be judged: {first.summary}")
         if first.delay is None:
-            return Ruling(
+            return TrialResult(
                 "not_fired", f"the spec failed without it: {first.summary}" if first.result == "failed" else None
             )
         if first.result == "counts_differ":
             if broken := self._complete_baseline():
-                return Ruling("inconclusive", f"the spec does not pass without a fault either: {broken.summary}")
+                return TrialResult("inconclusive", f"the spec does not pass without a fault either: {broken.summary}")
             if not self._baseline.differences(first.counts) or self._was_overtaken(fault, first):
-                return Ruling("survived")
+                return TrialResult("survived")
         if first.result == "passed":
-            return Ruling("survived")
+            return TrialResult("survived")
         for _ in range(_REPRODUCTIONS):
             again = self._rerun(Attempt(fault, self._baseline, is_fresh=True))
             if again.delay is not None and self._is_harmed(again):
                 return self._rule_out_delay(fault, max(first.delay, again.delay), again)
-        return Ruling("not_reproduced", first.summary)
+        return TrialResult("not_reproduced", first.summary)
 
     def _complete_baseline(self) -> Rerun[E] | None:
         """More clean runs are needed only to learn whether a difference is noise. Returns one that did not pass."""
@@ -93,13 +93,15 @@ class Court(Generic[E]):
             return not self._complete_baseline() and bool(self._baseline.differences(rerun.counts))
         return rerun.result == "failed"
 
-    def _rule_out_delay(self, fault: Fault, delay: float, harmed: Rerun[E]) -> Ruling[E]:
+    def _rule_out_delay(self, fault: Fault, delay: float, harmed: Rerun[E]) -> TrialResult[E]:
         """Every fault also costs time, and a spec that races a timer may fail of that alone."""
         pause = Fault("pause", fault.verb, fault.resource, fault.nth, seconds=math.ceil(delay * 12.5 + 2) / 10)
         for _ in range(_REPRODUCTIONS):
             control = self._rerun(Attempt(pause, self._baseline))
             if control.result == "unjudged" or self._is_harmed(control):
-                return Ruling("inconclusive", f"a mere pause of {pause.seconds:g} s fails it too: {control.summary}")
+                return TrialResult(
+                    "inconclusive", f"a mere pause of {pause.seconds:g} s fails it too: {control.summary}"
+                )
             if control.delay is not None:
-                return Ruling("finding", harmed.summary, harmed.evidence)
-        return Ruling("inconclusive", f"the same point was not reached with a mere pause: {harmed.summary}")
+                return TrialResult("finding", harmed.summary, harmed.evidence)
+        return TrialResult("inconclusive", f"the same point was not reached with a mere pause: {harmed.summary}")

@@ -13,7 +13,7 @@ from yarl import URL
 
 from kubeproof.api import Connection
 from kubeproof.faults.connect import connect
-from kubeproof.faults.turnstile import Turnstile
+from kubeproof.faults.write_limit import WriteLimit
 
 _NOT_PASSED_ON = {"authorization", "connection", "content-length", "host", "keep-alive", "transfer-encoding"}
 
@@ -27,7 +27,7 @@ class Upstream:
         self._connection = connection
         self._tls = connection.tls_context()
         self._name = connection.configuration.tls_server_name
-        self._turnstile = Turnstile()
+        self._write_limit = WriteLimit()
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, ssl=self._tls),
             timeout=aiohttp.ClientTimeout(sock_connect=5),
@@ -43,7 +43,7 @@ class Upstream:
         is_write = incoming.method != "GET"
         if is_write:  # Its answer is read on the way.
             headers.popall("Accept-Encoding", None)
-        async with self._turnstile.place() if is_write else nullcontext():
+        async with self._write_limit.place() if is_write else nullcontext():
             return await self._session.request(
                 incoming.method,
                 self._url(incoming),

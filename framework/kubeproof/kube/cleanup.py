@@ -3,9 +3,9 @@
 import warnings
 
 from kubeproof.api import Object, UnknownKind, describe, name_of, namespace_of, uid_of
-from kubeproof.errors import EnvironmentFault, KubeproofError
+from kubeproof.errors import ClusterError, KubeproofError
 from kubeproof.kube.context import SpecContext
-from kubeproof.supervisor.leftovers import lift_finalizers, remove_simulated_pods, start_removing
+from kubeproof.supervisor.leftovers import remove_finalizers, remove_simulated_pods, start_removing
 
 
 def clean_up(context: SpecContext, *, leave_namespaces: bool) -> None:
@@ -23,13 +23,13 @@ def clean_up(context: SpecContext, *, leave_namespaces: bool) -> None:
             continue  # The spec has deleted its CRD.
         except KubeproofError as error:
             problems.append(str(error))
-    if problems and not isinstance(context.lease.fault, EnvironmentFault):  # That one is already being reported.
-        raise EnvironmentFault("could not clean up: " + "\n".join(dict.fromkeys(problems)))
+    if problems and not isinstance(context.reservation.error, ClusterError):  # That one is already being reported.
+        raise ClusterError("could not clean up: " + "\n".join(dict.fromkeys(problems)))
     for obj in _still_held(context, held):
-        if context.lease.fault is None:
+        if context.reservation.error is None:
             finalizers = ", ".join(obj["metadata"]["finalizers"])
-            warnings.warn(f"nothing lifted {finalizers} from {describe(obj)}, so kubeproof did", stacklevel=1)
-        lift_finalizers(client, obj)
+            warnings.warn(f"nothing removed {finalizers} from {describe(obj)}, so kubeproof did", stacklevel=1)
+        remove_finalizers(client, obj)
 
 
 def _still_held(context: SpecContext, held: list[Object]) -> list[Object]:
@@ -40,5 +40,5 @@ def _still_held(context: SpecContext, held: list[Object]) -> list[Object]:
     def left() -> list[Object]:
         return [obj for obj, stream in zip(held, streams, strict=True) if not stream.position_of((uid_of(obj), None))]
 
-    history.wait(lambda: context.lease.fault or not left(), history.timeouts.seconds("cleanup"))
+    history.wait(lambda: context.reservation.error or not left(), history.timeouts.seconds("cleanup"))
     return [obj for obj in left() if context.client.find(obj)]

@@ -11,11 +11,11 @@ from kubeproof import labels
 from kubeproof.api import Client, Object
 from kubeproof.expect.history import History
 from kubeproof.faults.fault import Firing
-from kubeproof.faults.gate import Gate
 from kubeproof.faults.traffic import Traffic
+from kubeproof.faults.write_lock import WriteLock
 from kubeproof.kube.steps import Steps
 from kubeproof.settings import Settings
-from kubeproof.supervisor.client import Lease
+from kubeproof.supervisor.client import Reservation
 from kubeproof.supervisor.location import folder_of
 from kubeproof.system.redaction.shared import SharedSecrets
 
@@ -45,7 +45,7 @@ class SpecContext:
     folder: Path
     settings: Settings
     client: Client
-    lease: Lease
+    reservation: Reservation
     history: History
     exclusive: bool
     dialect: Any
@@ -54,7 +54,7 @@ class SpecContext:
     schedulers: list["Scheduler"] = field(default_factory=list)
     steps: Steps = field(default_factory=Steps)
     armed: list[int] = field(default_factory=list)
-    """The numbers of the faults that are not yet lifted."""
+    """The numbers of the faults that are still armed."""
     firings: list[Firing] = field(default_factory=list)
     traffic: Traffic | None = None
     """The operator's, read when the spec's body has ended."""
@@ -74,16 +74,16 @@ class SpecContext:
     @property
     def run_folder(self) -> Path:
         """The supervisor's."""
-        return folder_of(self.lease.facts.simulator)
+        return folder_of(self.reservation.facts.simulator)
 
     @property
     def labels(self) -> dict[str, str]:
         return {labels.RUN: self.run, labels.SPEC: self.token}
 
     @property
-    def gate(self) -> Gate | None:
+    def write_lock(self) -> WriteLock | None:
         """None unless the operator runs behind the proxy."""
-        return self.lease.facts.operator.gate if self.lease.facts.operator else None
+        return self.reservation.facts.operator.write_lock if self.reservation.facts.operator else None
 
     @property
     def namespaces(self) -> list[str]:

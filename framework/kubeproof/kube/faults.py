@@ -17,12 +17,12 @@ from kubeproof.supervisor.protocol import ReadTraffic
 def injected(context: SpecContext, text: str, on_enter: Callable[[], None]) -> Iterator[None]:
     __tracebackhide__ = True
     on_enter()
-    fault, operator = Fault.parse(text), context.lease.facts.operator
+    fault, operator = Fault.parse(text), context.reservation.facts.operator
     if operator is None:
         raise BadInput("there is no operator to inject a fault into; name a target")
     if not context.exclusive:
         raise BadInput("other specs share the operator; mark this one with @pytest.mark.serial to inject a fault")
-    if context.gate is None:
+    if context.write_lock is None:
         pytest.skip(f"the operator is run as {operator.run_as}, and faults need --run-as process")
     number = arm(context, fault)
     try:
@@ -30,29 +30,29 @@ def injected(context: SpecContext, text: str, on_enter: Callable[[], None]) -> I
     except Exception:
         # If the spec catches the exception and goes on, the fault must be over all the same, and must have fired.
         with suppress(KubeproofError):
-            if lift(context, number).at is None:
+            if disarm(context, number).at is None:
                 context.history.guards.append(partial(_fail_as_unfired, context, fault))
         raise
-    if lift(context, number, context.history.timeouts.seconds("reaction")).at is None:
+    if disarm(context, number, context.history.timeouts.seconds("reaction")).at is None:
         _fail_as_unfired(context, fault)
 
 
 def _fail_as_unfired(context: SpecContext, fault: Fault) -> None:
     __tracebackhide__ = True
-    requests = context.lease.traffic(ReadTraffic()).requests
+    requests = context.reservation.traffic(ReadTraffic()).requests
     seen = [f"{each['count']} x {each['verb']} {each['resource']}" for each in requests] or ["none"]
     ending = "A fault that never fired proves nothing."
     raise ExpectationFailed(f"Expected the fault '{fault}' to fire. The operator's requests were:", seen, ending)
 
 
 def arm(context: SpecContext, fault: Fault) -> int:
-    context.armed.append(context.lease.arm(fault))
+    context.armed.append(context.reservation.arm(fault))
     return context.armed[-1]
 
 
-def lift(context: SpecContext, number: int, patience: float = 0) -> Firing:
-    if number not in context.armed:  # A fixture's block, which was lifted when the spec's body ended.
-        return context.lease.lift(number, 0)
+def disarm(context: SpecContext, number: int, patience: float = 0) -> Firing:
+    if number not in context.armed:  # A fixture's block, which was disarmed when the spec's body ended.
+        return context.reservation.disarm(number, 0)
     context.armed.remove(number)
-    context.firings.append(context.lease.lift(number, patience))
+    context.firings.append(context.reservation.disarm(number, patience))
     return context.firings[-1]

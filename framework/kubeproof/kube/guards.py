@@ -1,7 +1,7 @@
-"""Faults around a spec that make its waits pointless or its failure meaningless."""
+"""Errors around a spec that make its waits pointless or its failure meaningless."""
 
 from kubeproof.api import dig, name_of, uid_of
-from kubeproof.errors import EnvironmentFault
+from kubeproof.errors import ClusterError
 from kubeproof.kube.context import SpecContext
 from kubeproof.nodes.manifest import is_simulated
 from kubeproof.nodes.pod_status import container_statuses
@@ -11,9 +11,9 @@ from kubeproof.targets.deployment import IMAGE_TROUBLE
 def install_guards(context: SpecContext) -> None:
     examined: dict[object, int] = {}
 
-    def supervisor_reports_no_fault() -> None:
-        if fault := context.lease.fault:
-            raise fault
+    def supervisor_reports_no_error() -> None:
+        if error := context.reservation.error:
+            raise error
 
     def workload_image_can_be_pulled() -> None:
         for key, stream in context.history.streams.items():
@@ -25,14 +25,14 @@ def install_guards(context: SpecContext) -> None:
                             waiting.get("reason") in IMAGE_TROUBLE
                             and status["image"] == context.settings.workload_image
                         ):
-                            raise EnvironmentFault(
+                            raise ClusterError(
                                 f"the workload image cannot be pulled: {waiting.get('message')}\n"
                                 "Name a busybox that the nodes can get with --workload-image."
                             )
                 examined[key] = len(stream.changes)
 
-    context.history.guards += [supervisor_reports_no_fault, workload_image_can_be_pulled]
-    context.lease.on_fault = context.history.wake
+    context.history.guards += [supervisor_reports_no_error, workload_image_can_be_pulled]
+    context.reservation.on_error = context.history.wake
 
 
 def vanished_nodes(context: SpecContext) -> list[str]:

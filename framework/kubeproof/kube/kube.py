@@ -41,7 +41,7 @@ class Kube(Expectations):
         """For kubectl, helm or another client, whose writes then count as the spec's."""
         from kubeproof.kube.relay import relay_to
 
-        relay = relay_to(self._context.lease.facts.kubeconfig, folder_of(self._context.run))
+        relay = relay_to(self._context.reservation.facts.kubeconfig, folder_of(self._context.run))
         relay.history = self._history
         self._context.exits.callback(setattr, relay, "history", None)
         self._context.secrets.append({"kind": "Secret", "stringData": {"token": relay.token}})

@@ -53,7 +53,7 @@ class Nodes:
         def create_one(number: int) -> Object:
             manifest = node_manifest(
                 f"{fake_node_prefix(self._context.token)}-{number}",
-                simulator=self._context.lease.facts.simulator,
+                simulator=self._context.reservation.facts.simulator,
                 start=start,
                 node_labels=labels or {},
                 taints=[own_taint, *taints],

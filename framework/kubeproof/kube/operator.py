@@ -13,7 +13,7 @@ from kubeproof.system.processes import read_from
 class Operator:
     def __init__(self, context: SpecContext) -> None:
         self._context = context
-        self._facts = context.lease.facts.operator
+        self._facts = context.reservation.facts.operator
         self._log_start = self._facts.log.stat().st_size if self._facts else 0
 
     def log(self) -> str:
@@ -29,9 +29,11 @@ class Operator:
             raise BadInput("other specs share the operator; mark this one with @pytest.mark.serial to stop it")
         if self._facts.fixed_configuration is not None:
             pytest.skip(f"the operator is run as {self._facts.run_as}, so kubeproof cannot stop it")
-        with self._facts.gate.passage() if self._facts.gate else nullcontext():  # Not in the midst of a restart.
-            self._context.lease.set_operator(running=False)
+        with (
+            self._facts.write_lock.writing() if self._facts.write_lock else nullcontext()
+        ):  # Not in the midst of a restart.
+            self._context.reservation.set_operator(running=False)
         try:
             yield
         finally:
-            self._context.lease.set_operator(running=True)
+            self._context.reservation.set_operator(running=True)

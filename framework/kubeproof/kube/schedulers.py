@@ -20,7 +20,7 @@ def start_scheduler(
     binary: str | os.PathLike[str] | None,
     probe: bool,
 ) -> Scheduler:
-    facts, history, settings = context.lease.facts, context.history, context.settings
+    facts, history, settings = context.reservation.facts, context.history, context.settings
     children = RunFolder(facts.simulator).children
     host = Host(
         context.client,

@@ -74,7 +74,7 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     settings = config.stash[RUN].settings
     is_asked = settings.out or settings.focus or settings.skip or settings.shard or settings.repeat > 1
     if not UNSUPPORTED and (is_asked or any(uses_kube(item) for item in items)):
-        from kubeproof.plugin.worker import Worker
+        from kubeproof.plugin.running.worker import Worker
 
         config.pluginmanager.register(Worker(config, items), "kubeproof-worker")
 
@@ -85,7 +85,7 @@ def kube(request: pytest.FixtureRequest) -> Iterator["Kube"]:
     __tracebackhide__ = True
     if UNSUPPORTED:
         pytest.fail(UNSUPPORTED, pytrace=False)
-    from kubeproof.plugin.worker import Worker
+    from kubeproof.plugin.running.worker import Worker
 
     plugins = request.config.pluginmanager
     if not plugins.has_plugin("kubeproof-worker"):  # Asked for by name while the test runs.

@@ -12,11 +12,11 @@ from kubeproof.errors import BadInput, RunAborted
 from kubeproof.faults.fault import Fault
 from kubeproof.faults.plan import faults_for, timer_kills
 from kubeproof.faults.traffic import Traffic, Write
-from kubeproof.faults.trial import Court, Ruling
-from kubeproof.plugin.marker import SPEC
-from kubeproof.plugin.reruns import Evidence, Reruns
+from kubeproof.faults.trial import SpecTrials, TrialResult
+from kubeproof.plugin.collection.marker import SPEC
+from kubeproof.plugin.reporting.results import ResultCollector
 from kubeproof.plugin.run import REPORTED, Run
-from kubeproof.plugin.tally import Tally
+from kubeproof.plugin.running.reruns import Evidence, Reruns
 from kubeproof.settings import SUITE_FAULT_SECONDS
 from kubeproof_reports.results import Trial
 
@@ -26,7 +26,7 @@ _COLOURS = {"survived": "green", "finding": "red"}
 
 
 class Campaign:
-    def __init__(self, config: pytest.Config, run: Run, tally: Tally) -> None:
+    def __init__(self, config: pytest.Config, run: Run, collector: ResultCollector) -> None:
         if run.settings.faults and run.settings.fault:
             raise pytest.UsageError("--faults chooses the faults and --fault names one; give only one of the two")
         if run.settings.repeat > 1:
@@ -34,7 +34,7 @@ class Campaign:
         self._named = _named_fault(run.settings.fault) if run.settings.fault is not None else None
         self._config = config
         self._run = run
-        self._tally = tally
+        self._collector = collector
         self._began = time.monotonic()
         self._clean: dict[str, Traffic] = {}
         self._outcomes: Counter[str] = Counter()
@@ -49,39 +49,39 @@ class Campaign:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
         done = yield
-        if self._tally.stopped or not self._tally.results:
+        if self._collector.stopped or not self._collector.results:
             return done
-        passed = {nodeid for nodeid in self._clean if self._tally.results[nodeid].outcome == "passed"}
+        passed = {nodeid for nodeid in self._clean if self._collector.results[nodeid].outcome == "passed"}
         items = session.items or session.perform_collect()  # Under xdist this process has collected nothing yet.
         try:
             self._try_faults(session, [item for item in items if item.nodeid in passed])
         except RunAborted as error:
-            self._tally.stop("error", str(error))
+            self._collector.stop("error", str(error))
         if not (self._outcomes["survived"] or self._outcomes["finding"] or session.testsfailed):
-            self._tally.stop("nothing_passed", "no fault both fired and could be judged, so nothing was shown")
+            self._collector.stop("nothing_passed", "no fault both fired and could be judged, so nothing was shown")
         return done
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if not self._outcomes:
             return
         terminalreporter.section("faults")
-        for result in self._tally.results.values():
+        for result in self._collector.results.values():
             for trial in result.trials:
                 if trial.detail:
                     terminalreporter.line(f"{_word(trial.outcome)} {result.id}, '{trial.fault}': {trial.detail}")
-        specs = sum(bool(result.trials) for result in self._tally.results.values())
+        specs = sum(bool(result.trials) for result in self._collector.results.values())
         counts = ", ".join(f"{count} {_word(outcome).lower()}" for outcome, count in self._outcomes.most_common())
         terminalreporter.line(
-            f"{self._outcomes.total()} tried, on {specs} of {len(self._tally.results)} specs: {counts}"
+            f"{self._outcomes.total()} tried, on {specs} of {len(self._collector.results)} specs: {counts}"
         )
 
     def _try_faults(self, session: pytest.Session, items: list[pytest.Item]) -> None:
         settings = self._run.settings
         suites = {item.stash[SPEC].suite for item in items if self._clean[item.nodeid].writes}
         deadline = self._began + (settings.fault_budget or SUITE_FAULT_SECONDS * len(suites))
-        courts = {item: Court(self._clean[item.nodeid].counts, self._reruns.of(item)) for item in items}
+        courts = {item: SpecTrials(self._clean[item.nodeid].counts, self._reruns.of(item)) for item in items}
         for item, fault in self._schedule(items):
-            result = self._tally.results[item.nodeid]
+            result = self._collector.results[item.nodeid]
             if settings.faults and time.monotonic() + result.seconds > deadline:
                 if time.monotonic() > deadline:
                     return
@@ -106,9 +106,9 @@ class Campaign:
             yield from sorted(trials[start : start + _BATCH], key=lambda trial: trial[0].stash[SPEC].configuration)
 
     def _record(
-        self, session: pytest.Session, item: pytest.Item, fault: Fault, ruling: Ruling[Evidence], began: float
+        self, session: pytest.Session, item: pytest.Item, fault: Fault, ruling: TrialResult[Evidence], began: float
     ) -> None:
-        result, seconds = self._tally.results[item.nodeid], round(time.monotonic() - began, 3)
+        result, seconds = self._collector.results[item.nodeid], round(time.monotonic() - began, 3)
         trial = Trial(
             fault=str(fault), sentence=fault.sentence, outcome=ruling.outcome, seconds=seconds, detail=ruling.detail
         )
@@ -120,12 +120,12 @@ class Campaign:
             terminal.write_line(line, **{_COLOURS.get(ruling.outcome, "yellow"): True})
         if ruling.evidence is None:
             return
-        self._tally.results[item.nodeid] = ruling.evidence.result.model_copy(update={"trials": result.trials})
+        self._collector.results[item.nodeid] = ruling.evidence.result.model_copy(update={"trials": result.trials})
         for report in ruling.evidence.reports:
             if report.failed:
                 session.testsfailed += 1
                 if namespace := getattr(report, REPORTED).get("namespace"):
-                    self._tally.failed_namespaces[result.id] = namespace
+                    self._collector.failed_namespaces[result.id] = namespace
                 if terminal:
                     passed = terminal.stats.get("passed", [])
                     passed[:] = [each for each in passed if each.nodeid != item.nodeid]

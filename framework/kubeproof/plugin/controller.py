@@ -12,7 +12,7 @@ from kubeproof.plugin.run import REPORTED, Run
 from kubeproof.supervisor.location import folder_of
 
 if TYPE_CHECKING:
-    from kubeproof.plugin.tally import Tally
+    from kubeproof.plugin.reporting.results import ResultCollector
 
 
 class Controller:
@@ -21,25 +21,25 @@ class Controller:
         self._run = run
         self._started = time.time()
         self._selected = 0
-        self._tally: Tally | None = None
+        self._collector: ResultCollector | None = None
         self._closing: list[tuple[str, dict[str, bool]]] = []
         self._reporting = bool(run.settings.out) and not config.option.collectonly
 
     @property
-    def tally(self) -> "Tally":
-        from kubeproof.plugin.tally import Tally
+    def collector(self) -> "ResultCollector":
+        from kubeproof.plugin.reporting.results import ResultCollector
 
-        self._tally = self._tally or Tally()
-        return self._tally
+        self._collector = self._collector or ResultCollector()
+        return self._collector
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
         if self._reporting:
-            from kubeproof.plugin.ending import prepare_out
-            from kubeproof.plugin.progress import Progress
+            from kubeproof.plugin.reporting.progress import Progress
+            from kubeproof.plugin.reporting.session_end import prepare_out
 
             prepare_out(self._run.out)
-            self._config.pluginmanager.register(Progress(self._config, self.tally))
+            self._config.pluginmanager.register(Progress(self._config, self.collector))
             self._handle_signals(signal.default_int_handler)
         settings = self._run.settings
         if settings.fault_budget and not settings.faults:
@@ -47,7 +47,7 @@ class Controller:
         if settings.injects_faults and not self._config.option.collectonly:
             from kubeproof.plugin.campaign import Campaign
 
-            self._config.pluginmanager.register(Campaign(self._config, self._run, self.tally))
+            self._config.pluginmanager.register(Campaign(self._config, self._run, self.collector))
 
     def pytest_report_header(self) -> str | None:
         return f"kubeproof: run {self._run.id}, seed {self._run.seed}" if self._reporting else None
@@ -61,12 +61,12 @@ class Controller:
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed and self._reporting:
-            self.tally.stop("error", f"{report.nodeid} could not be collected")
+            self.collector.stop("error", f"{report.nodeid} could not be collected")
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if self._reporting or hasattr(report, REPORTED):
-            self.tally.add(report)
+            self.collector.add(report)
 
     @pytest.hookimpl(trylast=True, specname="pytest_runtest_logreport")
     def pytest_runtest_logreport_steps(self, report: pytest.TestReport) -> None:
@@ -82,22 +82,22 @@ class Controller:
         return ("", "", "") if "abort" in getattr(report, REPORTED, {}) else None
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        for result in self._tally.results.values() if self._tally else ():
+        for result in self._collector.results.values() if self._collector else ():
             for loop in result.hot_loops:
                 terminalreporter.line(f"kubeproof: hot loop in {result.id}: {loop}", yellow=True)
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         # pytest and xdist stop a session early by raising subclasses of it.
-        if excinfo.type is KeyboardInterrupt and (self._reporting or self._tally):
-            self.tally.stop("interrupted", "the run was interrupted")
+        if excinfo.type is KeyboardInterrupt and (self._reporting or self._collector):
+            self.collector.stop("interrupted", "the run was interrupted")
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> Generator[None]:
-        if not (self._reporting or self._tally or folder_of(self._run.id).exists()):
+        if not (self._reporting or self._collector or folder_of(self._run.id).exists()):
             return (yield)
-        from kubeproof.plugin.ending import Ending
+        from kubeproof.plugin.reporting.session_end import SessionEnd
 
-        ending = Ending(self._run, self.tally, self._started, self._selected, reporting=self._reporting)
+        ending = SessionEnd(self._run, self.collector, self._started, self._selected, reporting=self._reporting)
         if self._reporting:
             self._handle_signals(lambda *_: None)  # One more must not cost the reports.
         try:

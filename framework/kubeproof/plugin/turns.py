@@ -10,8 +10,8 @@ from collections.abc import Generator
 import pytest
 from filelock import FileLock
 
+from kubeproof.plugin.collection.selection import turns_of
 from kubeproof.plugin.run import RUN, uses_kube
-from kubeproof.plugin.selection import turns_of
 from kubeproof.supervisor.folder import RunFolder
 
 TURNS = "turns"

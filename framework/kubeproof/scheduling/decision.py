@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 
-from kubeproof.errors import EnvironmentFault
+from kubeproof.errors import ClusterError
 from kubeproof.scheduling.trace import Attempt
 
 BUILT_IN = "built-in filters"
@@ -71,7 +71,7 @@ def decide(
     order = sorted(rows, key=lambda node: (node != selected, not rows[node].feasible, -(rows[node].total or 0), node))
     decision = Decision(pod, selected, None if selected else attempt.failure, {node: rows[node] for node in order})
     if flaw := _flaw(decision):
-        raise EnvironmentFault(f"the scheduler's log does not explain its decision on {pod}: {flaw}")
+        raise ClusterError(f"the scheduler's log does not explain its decision on {pod}: {flaw}")
     return decision
 
 

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Self
 
 from kubeproof.api import Client, Object, dig, key_of, name_of, version_of
-from kubeproof.errors import EnvironmentFault, KubeproofError
+from kubeproof.errors import ClusterError, KubeproofError
 from kubeproof.scheduling.plugins import Plugin, PluginFailed
 from kubeproof.scheduling.trace import Attempt, Trace
 
@@ -89,7 +89,7 @@ class Extender:
         try:
             attempt = next(reversed(self._trace.attempts(key_of(pod))), None)
             if attempt is None:
-                raise EnvironmentFault("the scheduler does not log its attempts as kube-scheduler 1.29 to 1.34 do")
+                raise ClusterError("the scheduler does not log its attempts as kube-scheduler 1.29 to 1.34 do")
             return self._ask(plugin, verb, attempt, request) if plugin else _record(name, attempt, request)
         except KubeproofError as error:
             if attempt and plugin:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from kubeproof.api import Object
 from kubeproof.api.documents import read_documents, to_yaml
-from kubeproof.errors import BadInput, EnvironmentFault, KubeproofError
+from kubeproof.errors import BadInput, ClusterError, KubeproofError
 from kubeproof.system.processes import Child, read_from, run
 
 _COMMON = ("--secure-port=0", "--leader-elect=false")
@@ -28,7 +28,7 @@ class SchedulerProcess:
         result = self._folder / "completed.yaml"
         try:
             run([*self._command(config), f"--write-config-to={result}"], cwd=self._cwd, seconds=120)
-        except EnvironmentFault as error:
+        except ClusterError as error:
             raise _explained(str(error)) from None
         completed: Object = read_documents(result)[0]
         return completed
@@ -70,4 +70,4 @@ def _explained(report: str) -> KubeproofError:
             "compiled in; a Python plugin is given as a plugin, and does not belong in the configuration"
         )
     is_config = re.search(r"strict decoding error|initializing profiles|Invalid value|cannot unmarshal", report)
-    return BadInput(report) if is_config else EnvironmentFault(report)
+    return BadInput(report) if is_config else ClusterError(report)

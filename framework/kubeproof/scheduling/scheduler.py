@@ -28,7 +28,7 @@ from kubeproof.api import (
     uid_of,
     version_of,
 )
-from kubeproof.errors import BadInput, EnvironmentFault, KubeproofError
+from kubeproof.errors import BadInput, ClusterError, KubeproofError
 from kubeproof.scheduling import table
 from kubeproof.scheduling.decision import Decision, Scorer, decide
 from kubeproof.scheduling.extender import PROBE, Extender
@@ -192,7 +192,7 @@ class Scheduler:
             if not (behind := [name for name, version in wanted.items() if seen.get(name, 0) < version]):
                 return
             if time.monotonic() > deadline:
-                raise EnvironmentFault(f"the scheduler does not show its extenders the present state of {behind[0]}")
+                raise ClusterError(f"the scheduler does not show its extenders the present state of {behind[0]}")
 
     def _roll_call(self) -> dict[str, int]:
         """The version of each node that the scheduler has."""
@@ -242,7 +242,7 @@ class Scheduler:
             watch.stop()
         if self._exit or late:
             self.raise_faults()
-            raise EnvironmentFault(f"the scheduler has not decided on {describe(late[0])} after {seconds:g} s")
+            raise ClusterError(f"the scheduler has not decided on {describe(late[0])} after {seconds:g} s")
         return [(pod, self._attempt_on(pod)) for pod in decided]
 
     def _attempt_on(self, pod: Object) -> Attempt:

@@ -7,8 +7,8 @@ import threading
 import time
 from contextlib import ExitStack
 
-from kubeproof.clusters.base import Site
-from kubeproof.errors import EnvironmentFault
+from kubeproof.clusters.base import EnvironmentSetup
+from kubeproof.errors import ClusterError
 from kubeproof.settings import Settings
 from kubeproof.supervisor.environment import Environment
 from kubeproof.supervisor.folder import RunFolder
@@ -31,8 +31,8 @@ def main(folder: RunFolder) -> None:
             try:
                 signal.signal(signal.SIGTERM, _stop)
                 threading.Thread(target=_watch_owners, args=(folder, server), daemon=True).start()
-                site = Site(folder.run, settings, folder.path, folder.children, exits, server.report)
-                server.open(_start(site, folder, secrecy))
+                setup = EnvironmentSetup(folder.run, settings, folder.path, folder.children, exits, server.report)
+                server.open(_start(setup, folder, secrecy))
                 while True:
                     time.sleep(0.1)  # A signal that another thread receives does not end a longer wait.
             except _Stop:
@@ -43,14 +43,14 @@ def main(folder: RunFolder) -> None:
         folder.erase()
 
 
-def _start(site: Site, folder: RunFolder, secrecy: Secrecy) -> Environment | Exception:
+def _start(setup: EnvironmentSetup, folder: RunFolder, secrecy: Secrecy) -> Environment | Exception:
     try:
         for other in RunFolder.all():
             if other.is_abandoned():
                 other.erase()
         if folder.read("eager"):  # Runs from other shells will dump the log of an operator that inherits this one's.
             secrecy.known.add(secrets_in_environment(os.environ))
-        environment = Environment(site, secrecy)
+        environment = Environment(setup, secrecy)
         if folder.read("eager"):
             environment.run_operator()
         return environment
@@ -76,7 +76,7 @@ def _watch_owners(folder: RunFolder, server: Server) -> None:
     while folder.path.exists() and not _is_orphaned(folder):
         server.forget_dead_runs()
         if full := scratch_is_full():
-            server.report(EnvironmentFault(full), may_pass=True)
+            server.report(ClusterError(full), may_pass=True)
         time.sleep(0.25)
     signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
 

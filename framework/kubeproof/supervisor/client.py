@@ -13,7 +13,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from kubeproof.errors import EnvironmentFault
+from kubeproof.errors import ClusterError
 from kubeproof.faults.fault import Fault, Firing
 from kubeproof.faults.traffic import Traffic
 from kubeproof.settings import Settings
@@ -22,13 +22,13 @@ from kubeproof.supervisor.kept import kept_cluster_for
 from kubeproof.supervisor.protocol import (
     Acquire,
     Arm,
+    Disarm,
     Facts,
-    Farewell,
     Finish,
-    Lift,
     Notice,
     ReadTraffic,
     Release,
+    RunSummary,
     SetOperator,
 )
 from kubeproof.system.console import say
@@ -75,26 +75,26 @@ def ask(folder: RunFolder, request: object) -> Any:
             raise _lost(folder) from None
 
 
-def finish(run: str, export_logs_to: Path | None) -> Farewell:
+def finish(run: str, export_logs_to: Path | None) -> RunSummary:
     """End the run's part in its supervisor."""
     folder = RunFolder(run)
     serving = RunFolder(folder.read("attached") or run)
     if not serving.read("supervisor"):
-        return Farewell()
+        return RunSummary()
     try:
-        farewell: Farewell = ask(serving, Finish(run, export_logs_to))
-    except EnvironmentFault as error:
-        return Farewell(fault=str(error))
-    return farewell
+        summary: RunSummary = ask(serving, Finish(run, export_logs_to))
+    except ClusterError as error:
+        return RunSummary(fault=str(error))
+    return summary
 
 
-class Lease:
+class Reservation:
     """One spec's right to the cluster, and its line to the supervisor."""
 
     def __init__(self, folder: RunFolder, request: Acquire) -> None:
-        self.fault: Exception | None = None
-        """Set when the operator or the cluster breaks; `on_fault` is then called."""
-        self.on_fault: Callable[[], None] = lambda: None
+        self.error: Exception | None = None
+        """Set when the operator or the cluster breaks; `on_error` is then called."""
+        self.on_error: Callable[[], None] = lambda: None
         self._folder = folder
         self._connection = _connect(folder)
         self._answers: queue.SimpleQueue[object] = queue.SimpleQueue()
@@ -110,8 +110,8 @@ class Lease:
         number: int = self._ask(Arm(fault))
         return number
 
-    def lift(self, number: int, patience: float) -> Firing:
-        firing: Firing = self._ask(Lift(number, patience))
+    def disarm(self, number: int, patience: float) -> Firing:
+        firing: Firing = self._ask(Disarm(number, patience))
         return firing
 
     def traffic(self, request: ReadTraffic) -> Traffic:
@@ -120,7 +120,7 @@ class Lease:
 
     def release(self, keep: bool) -> None:
         self._releasing = True
-        with contextlib.suppress(EnvironmentFault):
+        with contextlib.suppress(ClusterError):
             self._ask(Release(keep))
 
     def _ask(self, request: object) -> Any:
@@ -138,14 +138,14 @@ class Lease:
                     self._note(message.fault)
                 else:
                     self._answers.put(message)
-        lost = _lost(self._folder) if not self._releasing else EnvironmentFault("the lease has ended")
+        lost = _lost(self._folder) if not self._releasing else ClusterError("the lease has ended")
         self._answers.put(lost)
         if not self._releasing:
             self._note(lost)
 
     def _note(self, fault: Exception) -> None:
-        self.fault = self.fault or fault
-        self.on_fault()
+        self.error = self.error or fault
+        self.on_error()
 
 
 def _connect(folder: RunFolder) -> "Connection[Any, Any]":
@@ -168,8 +168,8 @@ def _unwrapped(answer: object) -> object:
     return answer
 
 
-def _lost(folder: RunFolder) -> EnvironmentFault:
+def _lost(folder: RunFolder) -> ClusterError:
     output = ""
     with contextlib.suppress(OSError):
         output = read_from(folder.log, 0)
-    return EnvironmentFault(f"the supervisor, which runs the cluster, has gone{last_lines(output)}")
+    return ClusterError(f"the supervisor, which runs the cluster, has gone{last_lines(output)}")

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kubeproof import labels
-from kubeproof.clusters.base import Site
+from kubeproof.clusters.base import EnvironmentSetup
 from kubeproof.clusters.choice import choose_cluster
 from kubeproof.clusters.local import server_version
-from kubeproof.errors import EnvironmentFault, KubeproofError
+from kubeproof.errors import ClusterError, KubeproofError
 from kubeproof.nodes.kubelet import SimulatedKubelet
 from kubeproof.supervisor import heartbeat, leftovers
 from kubeproof.supervisor.protocol import Facts
@@ -21,45 +21,45 @@ if TYPE_CHECKING:
 
 
 class Environment:
-    """All that it starts is undone by the site's exit stack."""
+    """All that it starts is undone by the setup's exit stack."""
 
-    def __init__(self, site: Site, secrecy: Secrecy) -> None:
-        self._site = site
+    def __init__(self, setup: EnvironmentSetup, secrecy: Secrecy) -> None:
+        self._setup = setup
         self._controllers_are_up = False
         self._awaiting = threading.Lock()
         self.operator: Operator | None = None
         target = None
-        if site.settings.target:
+        if setup.settings.target:
             # Here, as they take half a second to import, which a cluster without an operator need not wait.
             from kubeproof.supervisor import operator
             from kubeproof.targets.target import load_target
 
-            target = load_target(Path(site.settings.target))
+            target = load_target(Path(setup.settings.target))
             secrecy.known.add(secrets_of(target))
 
-        self.cluster = choose_cluster(site)
+        self.cluster = choose_cluster(setup)
         self.client = self.cluster.start()
-        self.heartbeats = site.exits.enter_context(heartbeat.Heartbeats(self.client))
-        self.heartbeats.begin(site.name, target.name if target else "")
-        site.exits.enter_context(SimulatedKubelet(self.client, site.name, self.cluster.node_grace_seconds))
+        self.heartbeats = setup.exits.enter_context(heartbeat.Heartbeats(self.client))
+        self.heartbeats.begin(setup.name, target.name if target else "")
+        setup.exits.enter_context(SimulatedKubelet(self.client, setup.name, self.cluster.node_grace_seconds))
         if not self.cluster.disposable:
-            site.exits.callback(leftovers.remove_stranded_pods, self.client, [site.name])
-        self._remove_at_exit(f"{labels.RUN}={site.name}")
+            setup.exits.callback(leftovers.remove_stranded_pods, self.client, [setup.name])
+        self._remove_at_exit(f"{labels.RUN}={setup.name}")
         if target:
             with secrecy.installing(self.client):
-                self.operator = operator.Operator(target, site, self.cluster, self.client)
+                self.operator = operator.Operator(target, setup, self.cluster, self.client)
         self.proxy = self.operator.proxy if self.operator else None
         tokens = (self.proxy and self.proxy.token, (self.client.connection.authorization() or "").partition(" ")[2])
         secrecy.known.add(Secret(token, True) for token in tokens if token)
-        secrecy.watch(self.client, site.exits, everywhere=self.cluster.kind != "existing")
-        # Unwound first, while the operator is still there to lift its finalizers.
-        self._remove_at_exit(f"{labels.RUN}={site.name},{labels.SPEC}")
+        secrecy.watch(self.client, setup.exits, everywhere=self.cluster.kind != "existing")
+        # Unwound first, while the operator is still there to remove its finalizers.
+        self._remove_at_exit(f"{labels.RUN}={setup.name},{labels.SPEC}")
         self.cluster.start_controllers(self.client)
         self.facts = Facts(
             self.cluster.kind,
             server_version(self.client),
-            site.kubeconfig,
-            site.name,
+            setup.kubeconfig,
+            setup.name,
             self.cluster.real_containers,
             self.cluster.disposable,
             self.operator.facts if self.operator else None,
@@ -87,15 +87,15 @@ class Environment:
                 return False
             return True
 
-        seconds = self._site.settings.timeouts.seconds("cluster_start")
+        seconds = self._setup.settings.timeouts.seconds("cluster_start")
         if not poll(answers, seconds, every=0.25):
-            raise EnvironmentFault(f"the API server has not answered for {seconds:g} s: {troubles[-1]}")
+            raise ClusterError(f"the API server has not answered for {seconds:g} s: {troubles[-1]}")
 
     def _remove_at_exit(self, selector: str) -> None:
         def remove() -> None:
             leftovers.remove(
-                self.client, leftovers.find_objects(self.client, labels=selector), self._site.settings.timeouts
+                self.client, leftovers.find_objects(self.client, labels=selector), self._setup.settings.timeouts
             )
 
         if not self.cluster.disposable:
-            self._site.exits.callback(remove)
+            self._setup.exits.callback(remove)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from kubeproof.clusters.kind import delete_owned_cluster
-from kubeproof.errors import EnvironmentFault
+from kubeproof.errors import ClusterError
 from kubeproof.supervisor.location import PREFIX, folder_of
 from kubeproof.system.processes import Identity, poll
 from kubeproof.system.scratch import scratch_is_full
@@ -62,17 +62,15 @@ class RunFolder:
 
     def create(self) -> None:
         if len(os.fsencode(self.socket)) > _LONGEST_SOCKET_PATH:
-            raise EnvironmentFault(
-                f"{self.path.parent} is too long a path to hold a socket; set TMPDIR to a shorter one"
-            )
+            raise ClusterError(f"{self.path.parent} is too long a path to hold a socket; set TMPDIR to a shorter one")
         if full := scratch_is_full():
-            raise EnvironmentFault(full)
+            raise ClusterError(full)
         try:
             self.path.mkdir(mode=0o700, exist_ok=True)
         except OSError as error:
-            raise EnvironmentFault(f"cannot create {self.path}: {error.strerror}") from None
+            raise ClusterError(f"cannot create {self.path}: {error.strerror}") from None
         if not self.is_private():
-            raise EnvironmentFault(f"{self.path} exists and is not private to this user")
+            raise ClusterError(f"{self.path} exists and is not private to this user")
         self.children.mkdir(exist_ok=True)
 
     def is_private(self) -> bool:
@@ -124,7 +122,7 @@ class RunFolder:
         problem: str | None = self.read("problem")
         try:
             delete_owned_cluster(self.path)
-        except EnvironmentFault as error:
+        except ClusterError as error:
             return str(error)  # The folder stays, so that a later run tries again.
         shutil.rmtree(self.path, ignore_errors=True)
         return problem

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterable
 
 from kubeproof.api import ApiError, Client, Object, describe, dig, is_terminating, name_of, uid_of
-from kubeproof.errors import EnvironmentFault
+from kubeproof.errors import ClusterError
 from kubeproof.labels import SIMULATOR
 from kubeproof.nodes.manifest import fake_node_prefix
 from kubeproof.system.processes import poll
@@ -47,7 +47,7 @@ def remove_stranded_pods(client: Client, runs: Iterable[str]) -> None:
 
 
 def remove(client: Client, objects: list[Object], timeouts: Timeouts) -> None:
-    """Delete the objects and wait until they are gone, lifting finalizers that nobody is left to lift."""
+    """Delete the objects and wait until they are gone, removing finalizers whose controller is gone."""
     start_removing(client, objects)
     left = list(objects)
 
@@ -63,11 +63,11 @@ def remove(client: Client, objects: list[Object], timeouts: Timeouts) -> None:
     for obj in left:
         for held in find_objects(client, namespace=name_of(obj)) if obj["kind"] == "Namespace" else [obj]:
             if obj["kind"] != "CustomResourceDefinition":  # Its finalizer is the API server's, clearing storage.
-                lift_finalizers(client, held)
+                remove_finalizers(client, held)
     seconds = timeouts.seconds("garbage_collection")
     if not poll(all_gone, seconds, every=0.2):
         stuck = ", ".join(describe(obj) for obj in left if _lookup(client, obj))
-        raise EnvironmentFault(f"still in the cluster long after being deleted: {stuck}")
+        raise ClusterError(f"still in the cluster long after being deleted: {stuck}")
 
 
 def remove_simulated_pods(client: Client, namespace: str) -> None:
@@ -78,7 +78,7 @@ def remove_simulated_pods(client: Client, namespace: str) -> None:
         client.delete(pod, force=dig(pod, "spec", "nodeName") not in real)
 
 
-def lift_finalizers(client: Client, obj: Object) -> None:
+def remove_finalizers(client: Client, obj: Object) -> None:
     if (current := _lookup(client, obj)) and current["metadata"].get("finalizers"):
         with contextlib.suppress(ApiError):
             client.patch(current, {"metadata": {"finalizers": None, "uid": uid_of(obj)}})

@@ -8,11 +8,11 @@ from dataclasses import replace
 
 from kubeproof import labels
 from kubeproof.api import ApiError, Client
-from kubeproof.clusters.base import Cluster, Site
-from kubeproof.errors import EnvironmentFault, KubeproofError, OperatorExited
+from kubeproof.clusters.base import Cluster, EnvironmentSetup
+from kubeproof.errors import ClusterError, KubeproofError, OperatorExited
 from kubeproof.supervisor import heartbeat
 from kubeproof.supervisor.protocol import OperatorFacts
-from kubeproof.targets.base import Stage
+from kubeproof.targets.base import Installation
 from kubeproof.targets.choice import choose_runner
 from kubeproof.targets.installer import Installer
 from kubeproof.targets.process import ProcessRunner
@@ -21,23 +21,31 @@ from kubeproof.targets.variables import Variables
 
 
 class Operator:
-    def __init__(self, target: Target, site: Site, cluster: Cluster, client: Client) -> None:
+    def __init__(self, target: Target, setup: EnvironmentSetup, cluster: Cluster, client: Client) -> None:
         self._configuration: str | None = None
         self._switching = threading.Lock()
-        variables = Variables(target, site.settings.timeouts)
-        self._stage = stage = Stage(target, site, cluster, client, Installer(client, site), variables)
-        run_as, self._runner = choose_runner(stage)
+        variables = Variables(target, setup.settings.timeouts)
+        self._installation = installation = Installation(
+            target, setup, cluster, client, Installer(client, setup), variables
+        )
+        run_as, self._runner = choose_runner(installation)
         if run_as != "installed":
             self._refuse_rival()
-        stage.log.touch()
+        installation.log.touch()
         self._runner.install()
         self.proxy = self._runner.proxy if isinstance(self._runner, ProcessRunner) else None
         if run_as == "process" or not cluster.disposable:
-            site.exits.callback(self._runner.stop)
+            setup.exits.callback(self._runner.stop)
         version = variables.expand(target.file.implementation.version)
-        gate = self.proxy.gate if self.proxy else None
+        write_lock = self.proxy.write_lock if self.proxy else None
         self.facts = OperatorFacts(
-            target.path, target.name, version, run_as, stage.log, self._runner.fixed_configuration, gate=gate
+            target.path,
+            target.name,
+            version,
+            run_as,
+            installation.log,
+            self._runner.fixed_configuration,
+            write_lock=write_lock,
         )
 
     def run(self, configuration: str | None) -> None:
@@ -64,31 +72,31 @@ class Operator:
             try:
                 runner.start(configuration)
             except KubeproofError as error:
-                self._stage.site.on_fault(OperatorExited(f"after the kill, {error}"))
+                self._installation.setup.on_error(OperatorExited(f"after the kill, {error}"))
             else:
                 self._configuration = configuration
 
     def touch(self, path: str) -> None:
-        client, mark = self._stage.client, {"metadata": {"annotations": {labels.BARRIER: secrets.token_hex(4)}}}
+        client, mark = self._installation.client, {"metadata": {"annotations": {labels.BARRIER: secrets.token_hex(4)}}}
         with contextlib.suppress(ApiError):  # It is gone, or a webhook guards it.
             client.call("PATCH", path, what="annotate", body=mark, content_type="application/merge-patch+json")
 
     def forget_builds(self) -> None:
-        self._stage.builds.clear()
+        self._installation.builds.clear()
 
     def facts_with_digest(self) -> OperatorFacts:
         """Which build was tested is known only at a run's end."""
-        return replace(self.facts, digest=self._stage.digest)
+        return replace(self.facts, digest=self._installation.digest)
 
     def _stop(self) -> None:
         self._configuration = None
         self._runner.stop()
 
     def _refuse_rival(self) -> None:
-        name, own = self._stage.target.name, self._stage.site.name
-        for run, lease in heartbeat.heartbeats(self._stage.client).items():
+        name, own = self._installation.target.name, self._installation.setup.name
+        for run, lease in heartbeat.heartbeats(self._installation.client).items():
             if run != own and heartbeat.is_beating(lease) and heartbeat.operator_of(lease) == name:
-                raise EnvironmentFault(
+                raise ClusterError(
                     f"the run {run} is running {name} on this cluster, and two would fight over every object; "
                     "if that run is dead, `kubeproof clean` removes what it left"
                 )

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from kubeproof.faults.fault import Fault
-from kubeproof.faults.gate import Gate
+from kubeproof.faults.write_lock import WriteLock
 from kubeproof.system.processes import Identity
 
 
@@ -18,7 +18,7 @@ class OperatorFacts:
     fixed_configuration: str | None
     digest: str | None = None
     """Of the binary or image that runs."""
-    gate: Gate | None = None
+    write_lock: WriteLock | None = None
     """Set if it runs behind the proxy."""
 
 
@@ -64,7 +64,7 @@ class Arm:
 
 
 @dataclass(frozen=True)
-class Lift:
+class Disarm:
     """Answered with a Firing, once the fault has passed. One that is not yet due is waited for this long."""
 
     number: int
@@ -88,14 +88,14 @@ class Release:
 
 @dataclass(frozen=True)
 class Finish:
-    """Answered with a Farewell."""
+    """Answered with a RunSummary."""
 
     run: str
     export_logs_to: Path | None
 
 
 @dataclass(frozen=True)
-class Farewell:
+class RunSummary:
     facts: Facts | None = None
     kept_specs: int = 0
     fault: str | None = None

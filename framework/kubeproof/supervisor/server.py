@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from kubeproof import labels
-from kubeproof.errors import EnvironmentFault, KubeproofError, OperatorExited, RunAborted
+from kubeproof.errors import ClusterError, KubeproofError, OperatorExited, RunAborted
 from kubeproof.supervisor import leftovers
 from kubeproof.supervisor.environment import Environment
 from kubeproof.supervisor.leases import Leases, Ticket
@@ -20,12 +20,12 @@ from kubeproof.supervisor.protocol import (
     Acquire,
     Arm,
     Describe,
-    Farewell,
+    Disarm,
     Finish,
-    Lift,
     Notice,
     ReadTraffic,
     Release,
+    RunSummary,
     SetOperator,
 )
 from kubeproof.supervisor.secrecy import Secrecy
@@ -101,7 +101,7 @@ class Server:
         if not isinstance(error, KubeproofError):
             trace = self._secrecy.text("".join(traceback.format_exception(error)))
             logging.getLogger(__name__).error("unexpected\n%s", trace)
-            error = EnvironmentFault(f"the supervisor failed: {type(error).__name__}: {error}")
+            error = ClusterError(f"the supervisor failed: {type(error).__name__}: {error}")
         return self._secrecy.error(error)
 
     def forget_dead_runs(self) -> None:
@@ -226,10 +226,10 @@ class Server:
             return environment.proxy.arm(lease.spec, request.fault, environment.operator)
         if isinstance(request, ReadTraffic):
             return environment.proxy.traffic(lease.spec, request.quiet, request.patience, request.at_least)
-        assert isinstance(request, Lift)
-        return environment.proxy.lift(lease.spec, request.number, request.patience)
+        assert isinstance(request, Disarm)
+        return environment.proxy.disarm(lease.spec, request.number, request.patience)
 
-    def _finish(self, request: Finish) -> Farewell:
+    def _finish(self, request: Finish) -> RunSummary:
         with self._lock:
             self._finished.add(request.run)
             run = self._runs.pop(request.run, None)
@@ -238,7 +238,7 @@ class Server:
             peer.send(Notice(RunAborted("the run has ended")))
         environment = self._environment
         if environment is None:
-            return Farewell()
+            return RunSummary()
         if request.run != environment.facts.simulator:
             environment.heartbeats.end(request.run)
         if request.export_logs_to:
@@ -246,7 +246,7 @@ class Server:
         operator = environment.operator
         facts = replace(environment.facts, operator=operator.facts_with_digest() if operator else None)
         fault = self._fault if run else self._lasting_fault
-        return Farewell(facts, run.kept_specs if run else 0, str(self.explained(fault)) if fault else None)
+        return RunSummary(facts, run.kept_specs if run else 0, str(self.explained(fault)) if fault else None)
 
     def _export_logs(self, environment: Environment, destination: Path) -> None:
         private = environment.facts.kubeconfig.parent

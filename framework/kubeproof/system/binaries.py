@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from kubeproof.errors import BadInput, EnvironmentFault
+from kubeproof.errors import BadInput, ClusterError
 from kubeproof.system.console import say
 from kubeproof.system.processes import run
 
@@ -69,7 +69,7 @@ def program_version(program: Path) -> Version:
     output = run([program, "--version"], seconds=60).decode(errors="replace")
     if found := re.search(r"\d+\.\d+\.\d+", output):
         return _numbers(found[0])
-    raise EnvironmentFault(f"`{program} --version` names no version")
+    raise ClusterError(f"`{program} --version` names no version")
 
 
 def scheduler(version: str | None, assets: str | None) -> Path:
@@ -114,7 +114,7 @@ def check_fetchable(specs: list[str]) -> None:
             asyncio.run(asyncio.wait_for(_solve(specs, Path(index)), _SOLVE_SECONDS))
     except Exception as error:  # The library's errors share no base class.
         cause = str(error).strip() or f"it did not answer within {_SOLVE_SECONDS} s"
-        raise EnvironmentFault(
+        raise ClusterError(
             f"cannot fetch {specs[0]} from conda-forge: {cause}\nName a folder of binaries with --assets."
         ) from None
 
@@ -127,7 +127,7 @@ def require_writable_cache() -> None:
     cache = cache_folder()
     nearest = next(each for each in (cache, *cache.parents) if os.access(each, os.F_OK))
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-        raise EnvironmentFault(f"{cache} cannot be written; set XDG_CACHE_HOME, or name binaries with --assets")
+        raise ClusterError(f"{cache} cannot be written; set XDG_CACHE_HOME, or name binaries with --assets")
 
 
 def _packages(specs: list[str], fetch: bool) -> Path | None:
@@ -147,7 +147,7 @@ def _packages(specs: list[str], fetch: bool) -> Path | None:
                     complete.touch()
         except Exception as error:  # The library's errors share no base class.
             cause = f"it did not end within {FETCH_SECONDS} s" if isinstance(error, TimeoutError) else str(error)
-            raise EnvironmentFault(
+            raise ClusterError(
                 f"cannot fetch {specs[0]} from conda-forge: {cause.strip()}\n"
                 "The next run tries again. To run without fetching, name a folder of binaries with --assets."
             ) from None

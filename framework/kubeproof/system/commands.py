@@ -7,7 +7,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from kubeproof.errors import EnvironmentFault
+from kubeproof.errors import ClusterError
 from kubeproof.system.processes import run
 
 _ELF = b"\x7fELF"
@@ -36,11 +36,11 @@ def _find_program(name: str, cwd: Path, env: Mapping[str, str]) -> Path:
         search = os.pathsep.join(str(cwd / folder) for folder in os.get_exec_path({**os.environ, **env}))
         if found := shutil.which(name, path=search):
             return Path(found)
-        raise EnvironmentFault(f"there is no {name} on PATH")
+        raise ClusterError(f"there is no {name} on PATH")
     if not (program := cwd / name).exists():
-        raise EnvironmentFault(f"{program} does not exist")
+        raise ClusterError(f"{program} does not exist")
     if not shutil.which(program):
-        raise EnvironmentFault(f"{program} is not an executable file")
+        raise ClusterError(f"{program} is not an executable file")
     return program
 
 
@@ -52,13 +52,13 @@ def _check_format(program: Path, cwd: Path, env: Mapping[str, str]) -> None:
         try:
             if _find_program(words[0], cwd, env).name == "env" and (launched := _launched_by_env(words[1:])):
                 _find_program(launched[0], cwd, env)
-        except EnvironmentFault as error:
-            raise EnvironmentFault(f"the interpreter of {program}, {' '.join(words)!r}: {error}") from None
+        except ClusterError as error:
+            raise ClusterError(f"the interpreter of {program}, {' '.join(words)!r}: {error}") from None
     elif sys.platform == "linux":
         if not head.startswith(_ELF):
-            raise EnvironmentFault(f"{program} is neither a Linux program nor a script that starts with #!")
+            raise ClusterError(f"{program} is neither a Linux program nor a script that starts with #!")
         if head[_ELF_PROCESSOR] != _head(Path(sys.executable))[_ELF_PROCESSOR]:
-            raise EnvironmentFault(f"{program} was built for another kind of processor")
+            raise ClusterError(f"{program} was built for another kind of processor")
 
 
 def _head(program: Path) -> bytes:
@@ -66,7 +66,7 @@ def _head(program: Path) -> bytes:
         with program.open("rb") as file:
             return file.read(256)
     except OSError as error:
-        raise EnvironmentFault(f"cannot read {program}: {error.strerror}") from None
+        raise ClusterError(f"cannot read {program}: {error.strerror}") from None
 
 
 def _launched_by_env(arguments: list[str]) -> list[str]:
@@ -84,11 +84,11 @@ def _check_sources(interpreter: Path, arguments: list[str], cwd: Path, env: Mapp
         if all(re.fullmatch(r"-[bBEIOPqsSu]+", option) for option in options):
             arguments = arguments[at + 2 :]
             if b"True" not in run([interpreter, *options, "-c", _FINDS_MODULE, package], cwd=cwd, env=env, seconds=60):
-                raise EnvironmentFault(f"{interpreter} has no module {package}")
+                raise ClusterError(f"{interpreter} has no module {package}")
     for argument in arguments:
         if re.fullmatch(r"-[a-z]*[cCe]", argument):  # Code or another folder follows.
             return
         if _SOURCE.fullmatch(argument):
             if not (cwd / argument).exists():
-                raise EnvironmentFault(f"{cwd / argument} does not exist")
+                raise ClusterError(f"{cwd / argument} does not exist")
             return

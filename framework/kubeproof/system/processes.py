@@ -14,7 +14,7 @@ from typing import Self
 
 import psutil
 
-from kubeproof.errors import EnvironmentFault
+from kubeproof.errors import ClusterError
 from kubeproof.system.environment import Changes, changed
 
 LONGEST_LOG_MIB = 1024
@@ -88,7 +88,7 @@ class Child:
                     start_new_session=True,
                 )
             except OSError as error:
-                raise EnvironmentFault(f"cannot start {name}: {command[0]}: {error.strerror}") from None
+                raise ClusterError(f"cannot start {name}: {command[0]}: {error.strerror}") from None
         self._note = registry / str(Identity.of(self._process.pid))
         self._note.touch()
         threading.Thread(target=self._await_exit, args=(on_exit,), name=f"await {name}", daemon=True).start()
@@ -145,12 +145,12 @@ def run(
             timeout=seconds,
         )
     except OSError as error:
-        raise EnvironmentFault(f"cannot run {command[0]}: {error.strerror}") from None
+        raise ClusterError(f"cannot run {command[0]}: {error.strerror}") from None
     except subprocess.TimeoutExpired:
-        raise EnvironmentFault(f"`{shown}` did not end within {seconds:g} s") from None
+        raise ClusterError(f"`{shown}` did not end within {seconds:g} s") from None
     if done.returncode:
         output = (done.stdout + done.stderr).decode(errors="replace")
-        raise EnvironmentFault(f"`{shown}` exited with status {done.returncode}{last_lines(output)}")
+        raise ClusterError(f"`{shown}` exited with status {done.returncode}{last_lines(output)}")
     return done.stdout
 
 

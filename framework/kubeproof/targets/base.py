@@ -5,18 +5,18 @@ from pathlib import Path
 from typing import Protocol
 
 from kubeproof.api import Client
-from kubeproof.clusters.base import Cluster, Site
+from kubeproof.clusters.base import Cluster, EnvironmentSetup
 from kubeproof.targets.installer import Installer
 from kubeproof.targets.target import Target
 from kubeproof.targets.variables import Variables
 
 
 @dataclass(frozen=True)
-class Stage:
+class Installation:
     """Where, and from what, an operator is run."""
 
     target: Target
-    site: Site
+    setup: EnvironmentSetup
     cluster: Cluster
     client: Client
     installer: Installer
@@ -32,7 +32,7 @@ class Stage:
 
     @property
     def log(self) -> Path:
-        return self.site.folder / "operator.log"
+        return self.setup.folder / "operator.log"
 
 
 class Runner(Protocol):

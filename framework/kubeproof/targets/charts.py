@@ -8,7 +8,7 @@ from pathlib import Path
 
 from kubeproof.api import Object, dig, with_labels
 from kubeproof.api.documents import read_manifests, to_yaml
-from kubeproof.clusters.base import Site
+from kubeproof.clusters.base import EnvironmentSetup
 from kubeproof.system.binaries import tool
 from kubeproof.system.environment import for_own_cluster
 from kubeproof.system.processes import run
@@ -22,12 +22,12 @@ _MADE_FIRST = ("ServiceAccount", "ClusterRole", "Role")
 
 
 class Chart:
-    def __init__(self, step: Helm, source: str | Path, site: Site) -> None:
+    def __init__(self, step: Helm, source: str | Path, setup: EnvironmentSetup) -> None:
         self._step = step
         self._source = source
-        self._site = site
-        self._helm = tool("helm", site.settings.assets)
-        self._folder = Path(tempfile.mkdtemp(prefix="chart-", dir=site.folder))
+        self._setup = setup
+        self._helm = tool("helm", setup.settings.assets)
+        self._folder = Path(tempfile.mkdtemp(prefix="chart-", dir=setup.folder))
         (self._folder / "values.yaml").write_text(to_yaml(step.values), encoding="utf-8")
         # With --dry-run=server alone, Helm 3 still makes up the capabilities. Helm 4 refuses the two together.
         self._validate = ["--validate"] if self._run("version", "--short").startswith(b"v3") else []
@@ -62,7 +62,7 @@ class Chart:
         # Into files, for then Helm does not check the objects against the cluster. It would refuse those that the
         # target omits because their kind is not served, and those that are already there.
         options = ["--dry-run=server", *self._validate, "--no-hooks", f"--output-dir={output}", "--values=values.yaml"]
-        cluster = [f"--kubeconfig={self._site.kubeconfig}", f"--namespace={self._step.namespace}"]
+        cluster = [f"--kubeconfig={self._setup.kubeconfig}", f"--namespace={self._step.namespace}"]
         self._run("template", *options, *cluster, *more, "--", self._step.release, chart)
         files = sorted(each for each in output.rglob("*") if each.is_file())
         objects = [obj for file in files for obj in read_manifests(file, may_be_empty=True, strict=False)]

@@ -5,10 +5,10 @@ import threading
 from typing import Self
 
 from kubeproof.api import Event, Object, Watch, condition, describe, dig, is_terminating, name_of, uid_of
-from kubeproof.errors import EnvironmentFault, KubeproofError, OperatorExited
+from kubeproof.errors import ClusterError, KubeproofError, OperatorExited
 from kubeproof.nodes.pod_status import container_statuses
 from kubeproof.system.processes import LONGEST_LOG_MIB, last_lines
-from kubeproof.targets.base import Stage
+from kubeproof.targets.base import Installation
 from kubeproof.targets.digest import image_digest
 
 # ErrImagePull is left out: the kubelet's next word on a pull that failed for good is ImagePullBackOff.
@@ -21,13 +21,13 @@ def operator_container(deployment: Object, name: str | None) -> Object | None:
 
 
 class DeploymentFollower:
-    def __init__(self, stage: Stage, deployment: Object, container: str) -> None:
-        self._client = client = stage.client
+    def __init__(self, installation: Installation, deployment: Object, container: str) -> None:
+        self._client = client = installation.client
         self._deployment = deployment
         self._container = container
-        self._log = stage.log
-        self._on_fault = stage.site.on_fault
-        self._builds = stage.builds
+        self._log = installation.log
+        self._on_error = installation.setup.on_error
+        self._builds = installation.builds
         self._changed = threading.Condition()
         self._pods: dict[str, Object] = {}
         self._followed: set[tuple[str, int]] = set()
@@ -66,27 +66,27 @@ class DeploymentFollower:
             self._exit = None
             if not self._changed.wait_for(is_available, seconds):
                 states = "; ".join(_state(pod) for pod in self._pods.values()) or "it has no pods"
-                raise EnvironmentFault(f"{describe(self._deployment)} was not available after {seconds:g} s: {states}")
+                raise ClusterError(f"{describe(self._deployment)} was not available after {seconds:g} s: {states}")
             self.expects_exits = False
             self._note_builds()
 
     def await_no_pods(self, seconds: float) -> None:
         with self._changed:
             if not self._changed.wait_for(lambda: not self._pods, seconds):
-                raise EnvironmentFault(f"{describe(self._deployment)} still has pods {seconds:g} s after its stop")
+                raise ClusterError(f"{describe(self._deployment)} still has pods {seconds:g} s after its stop")
 
     def _raise_if_hopeless(self) -> None:
         if self._exit:
             raise self._exit
         if dig(refused := condition(self._deployment, "ReplicaFailure"), "status") == "True":
-            raise EnvironmentFault(f"{describe(self._deployment)} cannot create its pods: {dig(refused, 'message')}")
+            raise ClusterError(f"{describe(self._deployment)} cannot create its pods: {dig(refused, 'message')}")
         for pod in self._pods.values():
             for status in container_statuses(pod):
                 message = dig(status, "state", "waiting", "message", default="")
                 if dig(status, "state", "waiting", "reason") in IMAGE_TROUBLE:
-                    raise EnvironmentFault(f"the operator's image {status['image']} cannot be pulled: {message}")
+                    raise ClusterError(f"the operator's image {status['image']} cannot be pulled: {message}")
                 if "runAsNonRoot" in message:  # Other configuration errors, such as a missing Secret, may pass.
-                    raise EnvironmentFault(f"the operator's image {status['image']} cannot be started: {message}")
+                    raise ClusterError(f"the operator's image {status['image']} cannot be started: {message}")
 
     def _on_deployment(self, events: list[Event]) -> None:
         with self._changed:
@@ -118,7 +118,7 @@ class DeploymentFollower:
                     self._note_builds()
                 self._changed.notify_all()
             if report and not self.expects_exits:
-                self._on_fault(report)
+                self._on_error(report)
 
     def _note_builds(self) -> None:
         statuses = [self._status(pod) for pod in self._pods.values() if not is_terminating(pod)]
@@ -136,7 +136,7 @@ class DeploymentFollower:
             for line in self._client.logs(pod, container=self._container, follow="true", tailLines=backlog):
                 log.write(line)
                 if log.tell() > LONGEST_LOG_MIB << 20:
-                    self._on_fault(EnvironmentFault(f"the operator has logged more than {LONGEST_LOG_MIB} MiB"))
+                    self._on_error(ClusterError(f"the operator has logged more than {LONGEST_LOG_MIB} MiB"))
                     return
 
     def _exit_report(self, pod: Object, status: Object) -> str:

@@ -3,8 +3,8 @@
 from kubeproof import labels
 from kubeproof.api import AlreadyExists, Client, Object, describe, dig, labels_of, reference, with_labels
 from kubeproof.api.definitions import await_served, is_definition
-from kubeproof.clusters.base import Site
-from kubeproof.errors import EnvironmentFault
+from kubeproof.clusters.base import EnvironmentSetup
+from kubeproof.errors import ClusterError
 from kubeproof.system.console import say
 from kubeproof.system.processes import poll
 
@@ -14,9 +14,9 @@ _NEED_THE_OPERATOR = (*WEBHOOK_KINDS, *WORKLOAD_KINDS, "APIService")
 
 
 class Installer:
-    def __init__(self, client: Client, site: Site) -> None:
+    def __init__(self, client: Client, setup: EnvironmentSetup) -> None:
         self._client = client
-        self._site = site
+        self._setup = setup
         self._implied: set[str] = set()
         """Namespaces that were made only because an object needed them."""
 
@@ -28,7 +28,7 @@ class Installer:
         for group in (definitions, others):
             found += [obj for obj in group if not self._create(obj)]
             for definition in filter(is_definition, group):
-                await_served(self._client, definition, self._site.settings.timeouts.seconds("reaction"))
+                await_served(self._client, definition, self._setup.settings.timeouts.seconds("reaction"))
         if kept := [describe(obj) for obj in found if obj["kind"] != "Namespace"]:
             more = f" and {len(kept) - 3} more" if len(kept) > 3 else ""
             say(f"already in the cluster, so used as found: {', '.join(kept[:3])}{more}")
@@ -56,13 +56,13 @@ class Installer:
 
         specs = [each["spec"] for each in definitions if any(version["served"] for version in each["spec"]["versions"])]
         wanted = {(spec["group"], spec["names"]["kind"]) for spec in specs}
-        seconds = self._site.settings.timeouts.seconds("reaction")
+        seconds = self._setup.settings.timeouts.seconds("reaction")
         if not poll(lambda: wanted <= listed(), seconds):
-            raise EnvironmentFault(f"discovery does not list the target's CRDs {seconds:g} s after they were installed")
+            raise ClusterError(f"discovery does not list the target's CRDs {seconds:g} s after they were installed")
         return listed()
 
     def _create(self, obj: Object) -> bool:
-        obj = with_labels(obj, {labels.RUN: self._site.name})
+        obj = with_labels(obj, {labels.RUN: self._setup.name})
         namespace = obj["metadata"].pop("namespace", None) or "default"
         if self._client.resource(obj).namespaced:
             obj["metadata"]["namespace"] = namespace
@@ -80,13 +80,13 @@ class Installer:
             except AlreadyExists:
                 return False
             return True
-        if labels_of(present).get(labels.RUN) == self._site.name:
+        if labels_of(present).get(labels.RUN) == self._setup.name:
             return True
         if obj["kind"] in (*WEBHOOK_KINDS, *WORKLOAD_KINDS):
             advice = (
                 "remove it with `kubeproof clean`" if labels.RUN in labels_of(present) else "use --run-as installed"
             )
-            raise EnvironmentFault(f"{describe(obj)} is already in the cluster and is not this run's; {advice}")
+            raise ClusterError(f"{describe(obj)} is already in the cluster and is not this run's; {advice}")
         return False
 
 

@@ -7,14 +7,14 @@ import urllib3
 
 from kubeproof.api import Connection, Object, reference
 from kubeproof.clusters.kubeconfig import chosen_entries, write_kubeconfig
-from kubeproof.errors import BadInput, EnvironmentFault, OperatorExited
+from kubeproof.errors import BadInput, ClusterError, OperatorExited
 from kubeproof.faults.proxy import Proxy
 from kubeproof.system import certificates
 from kubeproof.system.console import say
 from kubeproof.system.environment import Changes, for_own_cluster
 from kubeproof.system.processes import Child, last_lines, poll
 from kubeproof.targets import webhooks
-from kubeproof.targets.base import Stage
+from kubeproof.targets.base import Installation
 from kubeproof.targets.digest import process_digest
 from kubeproof.targets.installer import WORKLOAD_KINDS
 from kubeproof.targets.manifests import render
@@ -29,14 +29,14 @@ _TOKEN_SECONDS = 30 * 24 * 3600
 class ProcessRunner:
     fixed_configuration: str | None = None
 
-    def __init__(self, stage: Stage, process: Process) -> None:
-        self._stage = stage
+    def __init__(self, installation: Installation, process: Process) -> None:
+        self._installation = installation
         self._process = process
         self._child: Child | None = None
         self.proxy: Proxy | None = None
-        self._folder = stage.site.folder / "operator"
-        self._host = stage.site.settings.webhook_host or stage.cluster.host_address
-        stage.variables.given |= {
+        self._folder = installation.setup.folder / "operator"
+        self._host = installation.setup.settings.webhook_host or installation.cluster.host_address
+        installation.variables.given |= {
             "kubeconfig": str(self._folder / "kubeconfig"),
             "files": str(self._folder / "files"),
             "webhook.certs": str(self._folder / "certs"),
@@ -48,7 +48,7 @@ class ProcessRunner:
         return self._child is not None and self._child.exit_report is not None
 
     def install(self) -> None:
-        stage = self._stage
+        installation = self._installation
         self._folder.mkdir()
         self._launch_line(DEFAULT_CONFIGURATION)  # So that a missing parameter shows before anything is installed.
         certificate = certificates.issue(self._host or "127.0.0.1", "127.0.0.1", "localhost")
@@ -56,33 +56,35 @@ class ProcessRunner:
         own = []
         if named := self._process.certificate_secret:
             own.append(reference("v1", "Secret", named.name, named.namespace) | {"stringData": certificate.files})
-        stage.installer.install(render(stage, own, lambda objects: self._adapt(objects, certificate.authority)))
+        installation.installer.install(
+            render(installation, own, lambda objects: self._adapt(objects, certificate.authority))
+        )
         self._connect()
 
     def start(self, configuration: str) -> None:
         assert self.proxy
-        self.proxy.taps.is_operator_starting = True
+        self.proxy.by_spec.is_operator_starting = True
         try:
             self._launch(configuration)
         finally:
-            self.proxy.taps.is_operator_starting = False
+            self.proxy.by_spec.is_operator_starting = False
 
     def stop(self) -> None:
-        self._end(grace=self._stage.site.settings.timeouts.seconds("cleanup"))
+        self._end(grace=self._installation.setup.settings.timeouts.seconds("cleanup"))
 
     def kill(self) -> None:
         self._end(grace=0)
 
     def _adapt(self, rendered: list[Object], authority: str) -> list[Object]:
-        stage = self._stage
+        installation, server = self._installation, self._installation.client.connection.server
         objects = [obj for obj in rendered if obj["kind"] not in _REPLACED_KINDS]
         for hook in webhooks.service_hooks(objects):
             if self._host is None:
                 raise BadInput(
-                    f"{stage.target.name} has webhooks, which the API server at {stage.client.connection.server} "
-                    "must be able to call: give an address of this machine with --webhook-host"
+                    f"{installation.target.name} has webhooks, which the API server at {server} must be able to call: "
+                    "give an address of this machine with --webhook-host"
                 )
-            webhooks.redirect(hook, self._host, stage.variables.port("webhook"), authority)
+            webhooks.redirect(hook, self._host, installation.variables.port("webhook"), authority)
         return objects
 
     def _connect(self) -> None:
@@ -90,40 +92,40 @@ class ProcessRunner:
 
     def _start_proxy(self, cluster: Object, user: Object) -> Proxy:
         """The operator's kubeconfig leads to the proxy, which alone holds its credentials for the API server."""
-        site = self._stage.site
-        write_kubeconfig(upstream := site.folder / "upstream-kubeconfig", cluster, user)
-        proxy = site.exits.enter_context(Proxy(Connection(upstream), site.folder / "proxy"))
+        setup = self._installation.setup
+        write_kubeconfig(upstream := setup.folder / "upstream-kubeconfig", cluster, user)
+        proxy = setup.exits.enter_context(Proxy(Connection(upstream), setup.folder / "proxy"))
         # As a path: Python's client copies inline data to a temporary file, which each kill would leave behind.
         cluster = {"server": proxy.url, "certificate-authority": str(proxy.authority)}
         write_kubeconfig(self._folder / "kubeconfig", cluster, {"token": proxy.token})
         return proxy
 
     def _own_entries(self) -> tuple[Object, Object]:
-        cluster, user = chosen_entries(str(self._stage.site.kubeconfig))
+        cluster, user = chosen_entries(str(self._installation.setup.kubeconfig))
         return cluster, self._account_credentials() or user
 
     def _launch(self, configuration: str) -> None:
-        stage = self._stage
+        installation = self._installation
         command, env = self._prepare(configuration)
-        stage.builds.add(process_digest(stage.target, self._process, stage.variables))
+        installation.builds.add(process_digest(installation.target, self._process, installation.variables))
         started = False
 
         def on_exit(report: str) -> None:
             if started:
-                stage.site.on_fault(OperatorExited(report))
+                installation.setup.on_error(OperatorExited(report))
 
         self._child = child = Child(
-            f"the operator ({stage.target.name})",
+            f"the operator ({installation.target.name})",
             command,
-            log=stage.log,
-            registry=stage.site.children,
-            cwd=stage.target.path.parent,
+            log=installation.log,
+            registry=installation.setup.children,
+            cwd=installation.target.path.parent,
             env=env,
             on_exit=on_exit,
         )
-        seconds = stage.site.settings.timeouts.seconds("operator_start")
+        seconds = installation.setup.settings.timeouts.seconds("operator_start")
         if not poll(lambda: child.exit_report or self._is_ready(child), seconds, every=0.05):
-            raise EnvironmentFault(f"the operator was not ready after {seconds:g} s{last_lines(child.output())}")
+            raise ClusterError(f"the operator was not ready after {seconds:g} s{last_lines(child.output())}")
         started = True
         if child.exit_report:
             raise OperatorExited(child.exit_report)
@@ -134,7 +136,7 @@ class ProcessRunner:
             self._child = None
 
     def _launch_line(self, configuration: str) -> tuple[list[str], Changes]:
-        chosen, expand = self._stage.target.configurations[configuration], self._stage.variables.expand
+        chosen, expand = self._installation.target.configurations[configuration], self._installation.variables.expand
         env = {"KUBECONFIG": "${kubeconfig}", **self._process.env, **chosen.env}
         return expand([*self._process.command, *chosen.args]), for_own_cluster(expand(env))
 
@@ -142,12 +144,12 @@ class ProcessRunner:
         files = self._folder / "files"
         shutil.rmtree(files, ignore_errors=True)
         files.mkdir()
-        for name, content in self._stage.target.configurations[configuration].files.items():
-            (files / name).write_text(self._stage.variables.expand(content), encoding="utf-8")
+        for name, content in self._installation.target.configurations[configuration].files.items():
+            (files / name).write_text(self._installation.variables.expand(content), encoding="utf-8")
         return self._launch_line(configuration)
 
     def _account_credentials(self) -> Object | None:
-        account, client = self._process.service_account, self._stage.client
+        account, client = self._process.service_account, self._installation.client
         if account is None:
             return None
         path = client.resource("v1/ServiceAccount").path(account.namespace, account.name, "token")
@@ -162,7 +164,7 @@ class ProcessRunner:
         if ready.http is None:
             return True
         try:
-            url = self._stage.variables.expand(ready.http)
+            url = self._installation.variables.expand(ready.http)
             return urllib3.request("GET", url, retries=False, redirect=False, timeout=2).status < 300
         except urllib3.exceptions.HTTPError:
             return False
@@ -178,7 +180,7 @@ class ManualRunner(ProcessRunner):
         removed = [word for name, value in env.items() if value is None for word in ("-u", name)]
         assigned = [f"{name}={value}" for name, value in env.items() if value is not None]
         line = shlex.join(["env", *removed, *assigned, *command])
-        say(f"start the operator with:\n  cd {shlex.quote(str(self._stage.target.path.parent))} && {line}")
+        say(f"start the operator with:\n  cd {shlex.quote(str(self._installation.target.path.parent))} && {line}")
 
     def _connect(self) -> None:
         """With no faults, as the operator may stand at a breakpoint."""

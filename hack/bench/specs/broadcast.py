@@ -17,7 +17,7 @@ def test_broadcast(kube, nodes, record_property):
     jobs.reaches(witness := jobs.create(paused=True), desired=nodes)
     kube.delete(witness)
     # A namespace and a client apart: recording and checking each state of the pods is not the operator's work.
-    namespace, client = kube.create_namespace(), Client(Connection(kube._context.lease.facts.kubeconfig))
+    namespace, client = kube.create_namespace(), Client(Connection(kube._context.reservation.facts.kubeconfig))
     job = jobs.manifest(pod={"containers": [jobs.container(command=["sh", "-c", "exit 0"])]})
     job["metadata"]["namespace"] = namespace
     done = threading.Event()

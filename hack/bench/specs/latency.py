@@ -9,7 +9,7 @@ HEAD_START = 0.02  # For the spec to be asleep in `eventually` when the write is
 
 def test_latency(kube, record_property):
     other, made = (
-        Client(Connection(kube._context.lease.facts.kubeconfig)),
+        Client(Connection(kube._context.reservation.facts.kubeconfig)),
         kube.create(reference("v1", "ConfigMap", "bell")),
     )
     sent, replied, returned = [], [], []

@@ -6,7 +6,7 @@ ROUNDS = 1000
 
 
 def test_proxy(kube, record_property):
-    folder = kube._context.lease.facts.kubeconfig.parent
+    folder = kube._context.reservation.facts.kubeconfig.parent
     proxied, direct = (Client(Connection(folder / name)) for name in ("operator/kubeconfig", "upstream-kubeconfig"))
     role = {"kind": "ClusterRole", "name": "cluster-admin"}
     account = {"kind": "ServiceAccount", "namespace": "kubeproof-system", "name": "kubeproof-operator"}

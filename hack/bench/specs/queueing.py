@@ -14,7 +14,7 @@ def test_jobs_that_fit_are_all_admitted(kube, record_property):
     queues = QueueTester(kube)
     cluster_queue = queues.cluster_queue({queues.flavor(): JOBS})
     # A namespace and a client apart: recording and checking each state of 1,000 Jobs is what would be measured.
-    namespace, client = kube.create_namespace(), Client(Connection(kube._context.lease.facts.kubeconfig))
+    namespace, client = kube.create_namespace(), Client(Connection(kube._context.reservation.facts.kubeconfig))
     local_queue = {
         "apiVersion": f"{GROUP}/v1beta2",
         "kind": "LocalQueue",

@@ -101,7 +101,7 @@ def _suite_report(suite: StatedSuite, specs: list[SpecResult], idle: Set[str]) -
     core = [spec for spec in specs if spec.level == "core"]
     if evaded := [spec.id for spec in core if spec.outcome == "unsupported"]:
         raise Rejected(f"a core spec cannot be unsupported: {some(evaded)}")
-    levels = _tally(core, idle), _extended([spec for spec in specs if spec.level == "extended"], idle)
+    levels = _collector(core, idle), _extended([spec for spec in specs if spec.level == "extended"], idle)
     result, passes = _worst(level.result for level in levels if level), {s.id for s in specs if s.outcome == "passed"}
     if passes and passes <= idle and result != "failure":
         raise Rejected(
@@ -134,7 +134,7 @@ def _require_catalogued(catalogue: Catalogue, specs: list[SpecResult]) -> None:
                 raise Rejected(f"the {field} of {spec.id} in the results is not the catalogue's")
 
 
-def _tally(specs: list[SpecResult], idle: Set[str]) -> Core:
+def _collector(specs: list[SpecResult], idle: Set[str]) -> Core:
     failed = sorted(spec.id for spec in specs if spec.outcome in ("failed", "known_failure"))
     skipped = sorted(spec.id for spec in specs if spec.outcome == "skipped")
     uncounted = sorted(spec.id for spec in specs if spec.id in idle)
@@ -159,7 +159,7 @@ def _extended(specs: list[SpecResult], idle: Set[str]) -> Extended | None:
     if not specs:
         return None
     return Extended(
-        **dict(_tally(specs, idle)),
+        **dict(_collector(specs, idle)),
         supported_features=sorted(feature for feature, seen in outcomes.items() if seen == {"passed"}),
         unsupported_features=sorted(feature for feature, seen in outcomes.items() if seen == {"unsupported"}),
     )

@@ -15,14 +15,15 @@ from kubeproof.kube.cleanup import clean_up
 from kubeproof.kube.context import SpecContext, namespace_name, new_token
 from kubeproof.kube.guards import install_guards
 from kubeproof.kube.kube import Kube
-from kubeproof.plugin import claims, observation, selection
-from kubeproof.plugin.exercise import Exercise
-from kubeproof.plugin.judging import STATE, Judge, SpecState
-from kubeproof.plugin.marker import SPEC, Spec, spec_of
-from kubeproof.plugin.observation import ATTEMPT
+from kubeproof.plugin.collection import claims, selection
+from kubeproof.plugin.collection.marker import SPEC, Spec, spec_of
 from kubeproof.plugin.run import REPORTED, RUN, is_worker, uses_kube
+from kubeproof.plugin.running import operator_traffic
+from kubeproof.plugin.running.exercise import Exercise
+from kubeproof.plugin.running.judging import STATE, Judge, SpecState
+from kubeproof.plugin.running.operator_traffic import ATTEMPT
 from kubeproof.plugin.turns import take_turns
-from kubeproof.supervisor.client import Lease, join
+from kubeproof.supervisor.client import Reservation, join
 from kubeproof.supervisor.folder import RunFolder
 from kubeproof.supervisor.protocol import Acquire, Facts
 from kubeproof.system.processes import Identity
@@ -79,7 +80,7 @@ class Worker:
         state = item.stash[STATE]
         if state.kube and state.context:
             state.kube._conclude()
-            observation.conclude(state.context, item.stash.get(ATTEMPT, None))
+            operator_traffic.conclude(state.context, item.stash.get(ATTEMPT, None))
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
@@ -122,7 +123,7 @@ class Worker:
                 folder=item.path.parent,
                 settings=run.settings,
                 client=client,
-                lease=lease,
+                reservation=lease,
                 history=History(client, run.settings.timeouts),
                 exclusive=exclusive,
                 dialect=claims.dialect(spec, self._target),
@@ -137,19 +138,21 @@ class Worker:
             install_guards(context)
             state.kube = Kube(context)
             state.kube.create_namespace()
-            observation.begin(context, attempt)
+            operator_traffic.begin(context, attempt)
             if spec.suite and self._target and run.settings.out and not attempt:
                 item.stash[_EXERCISE] = Exercise(context, self._target, spec.suite)
                 exits.callback(item.stash.__delitem__, _EXERCISE)  # It holds the spec's whole history.
             yield state.kube
 
-    def _lease(self, spec: Spec, state: SpecState, token: str, exclusive: bool) -> Lease:
+    def _lease(self, spec: Spec, state: SpecState, token: str, exclusive: bool) -> Reservation:
         try:
             if self._obstacle:
                 raise self._obstacle
-            lease = Lease(self._supervisor, Acquire(self._run.id, self._owner, token, exclusive, spec.configuration))
+            lease = Reservation(
+                self._supervisor, Acquire(self._run.id, self._owner, token, exclusive, spec.configuration)
+            )
             operator = lease.facts.operator
-            if self._run.settings.injects_faults and not (operator and operator.gate):
+            if self._run.settings.injects_faults and not (operator and operator.write_lock):
                 lease.release(keep=False)
                 how = f"{operator.name} is run as {operator.run_as}" if operator else "no target is named"
                 raise BadInput(f"faults need an operator that kubeproof runs as a process, and {how}")

@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 
-class Turnstile:
+class WriteLimit:
     def __init__(self, places: int = 32, longest_stay: float = 1) -> None:
         """A slow write gives up its place, as it may be waiting for a webhook that has a write of its own to make."""
         self._places = asyncio.Semaphore(places)

@@ -15,16 +15,16 @@ import pytest
 from kubeproof.debug import dump as dumps
 from kubeproof.debug.redaction import Redactor
 from kubeproof.debug.screen import Screen
-from kubeproof.errors import BadInput, EnvironmentFault, KubeproofError, RunAborted
+from kubeproof.errors import BadInput, ClusterError, KubeproofError, RunAborted
 from kubeproof.expect.failure import ExpectationFailed
 from kubeproof.kube.context import SpecContext
 from kubeproof.kube.guards import vanished_nodes
 from kubeproof.kube.kube import Kube
-from kubeproof.plugin import claims
-from kubeproof.plugin.marker import SPEC, Spec
-from kubeproof.plugin.observation import ATTEMPT, CountsDiffer, observe
-from kubeproof.plugin.redacting import Redaction
+from kubeproof.plugin.collection import claims
+from kubeproof.plugin.collection.marker import SPEC, Spec
 from kubeproof.plugin.run import REPETITION, REPORTED, RUN
+from kubeproof.plugin.running.operator_traffic import ATTEMPT, CountsDiffer, observe
+from kubeproof.plugin.running.redacting import Redaction
 from kubeproof.settings import ENVIRONMENT
 from kubeproof.targets.target import Target
 from kubeproof_reports import output
@@ -87,7 +87,7 @@ class Judge:
         error = call.excinfo.value if call.excinfo else AssertionError(report.longreprtext)
         at = error.at if isinstance(error, ExpectationFailed) else None
         step = state.context.steps.blame(error, at) if state.context and report.when != "teardown" else None
-        dump, is_environment = dumps.Dump(), isinstance(error, EnvironmentFault | RunAborted)
+        dump, is_environment = dumps.Dump(), isinstance(error, ClusterError | RunAborted)
         if state.kube and state.context and report.when != "teardown":
             is_environment |= self._gather(item, state.kube, state.context, dump, error, at or time.time())
         redactor = self._redaction.redactor()
@@ -143,7 +143,7 @@ class Judge:
         failed_at: float,
     ) -> bool:
         """Fill the dump, and say whether the environment is to blame."""
-        fault, vanished = context.lease.fault, []
+        fault, vanished = context.reservation.error, []
         if isinstance(fault, RunAborted):
             return True
         if fault and fault is not error:
@@ -163,7 +163,7 @@ class Judge:
         context.history.guards.clear()  # So that a hook may wait.
         with dump.gathering("an after-failure hook"):
             item.ihook.pytest_kubeproof_after_failure(kube=kube, dump=dump)
-        return bool(vanished or outage) or isinstance(fault, EnvironmentFault)
+        return bool(vanished or outage) or isinstance(fault, ClusterError)
 
     def _store(self, dump: dumps.Dump, screen: Screen, folder: Path, redactor: Redactor) -> list[str]:
         screen.dump_problems = dump.problems
@@ -188,8 +188,8 @@ class Judge:
 
     def _replay(self, item: pytest.Item, spec: Spec, context: SpecContext | None) -> str:
         settings = self._run.settings
-        if settings.cluster == "auto" and context and context.lease.facts.cluster != "existing":
-            settings = dataclasses.replace(settings, cluster=context.lease.facts.cluster)
+        if settings.cluster == "auto" and context and context.reservation.facts.cluster != "existing":
+            settings = dataclasses.replace(settings, cluster=context.reservation.facts.cluster)
         attempt, groups = item.stash.get(ATTEMPT, None), [*ENVIRONMENT]
         if attempt and attempt.fault:
             settings = dataclasses.replace(settings, faults=False, fault_budget=None, fault=str(attempt.fault))

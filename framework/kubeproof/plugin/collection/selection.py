@@ -6,7 +6,7 @@ import re
 import pytest
 
 from kubeproof.errors import BadInput
-from kubeproof.plugin.marker import SPEC, Spec
+from kubeproof.plugin.collection.marker import SPEC, Spec
 from kubeproof.plugin.run import REPETITION, RUN, uses_kube
 from kubeproof.settings import Settings
 
@@ -14,8 +14,8 @@ from kubeproof.settings import Settings
 def choose(config: pytest.Config, items: list[pytest.Item]) -> None:
     """Leave in `items` the specs that are to run, in their order."""
     # Here, as they bring in the API client, and xdist's controller needs only the order from this module.
-    from kubeproof.plugin.repeating import repeated
-    from kubeproof.plugin.sharding import share_of
+    from kubeproof.plugin.collection.repeating import repeated
+    from kubeproof.plugin.collection.sharding import share_of
 
     run = config.stash[RUN]
     refuse_repeated_ids(items)

@@ -5,15 +5,15 @@ from typing import Any
 
 import pytest
 
-from kubeproof.plugin.tally import Tally
+from kubeproof.plugin.reporting.results import ResultCollector
 from kubeproof_reports.words import name_of
 
 _COLOURS = {"passed": "green", "failed": "red", "error": "red"}
 
 
 class Progress:
-    def __init__(self, config: pytest.Config, tally: Tally) -> None:
-        self._tally = tally
+    def __init__(self, config: pytest.Config, collector: ResultCollector) -> None:
+        self._collector = collector
         self._terminal = config.pluginmanager.get_plugin("terminalreporter") if config.get_verbosity() == 0 else None
         self._is_running = True
         if self._terminal:
@@ -26,7 +26,7 @@ class Progress:
 
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        result = self._tally.latest
+        result = self._collector.latest
         if self._terminal and result and report.when not in ("setup", "call"):
             words = [result.id, name_of(result), f"({result.seconds:.1f} s)", result.reason and f"- {result.reason}"]
             line = f"{result.outcome.upper().replace('_', ' '):7} {' '.join(word for word in words if word)}"

@@ -9,10 +9,10 @@ from _pytest.runner import runtestprotocol  # No public call runs an item withou
 
 from kubeproof.errors import RunAborted
 from kubeproof.faults.trial import Attempt, Rerun
-from kubeproof.plugin.judging import STATE, SpecState
-from kubeproof.plugin.observation import ATTEMPT
+from kubeproof.plugin.reporting.results import ResultCollector
 from kubeproof.plugin.run import REPORTED
-from kubeproof.plugin.tally import Tally
+from kubeproof.plugin.running.judging import STATE, SpecState
+from kubeproof.plugin.running.operator_traffic import ATTEMPT
 from kubeproof_reports.results import SpecResult
 
 
@@ -44,13 +44,13 @@ class Reruns:
             item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
         finally:
             del item.stash[ATTEMPT]
-        tally, data = Tally(), dict[str, Any]()
+        collector, data = ResultCollector(), dict[str, Any]()
         for report in self._reports:
-            tally.add(report)
+            collector.add(report)
             data |= getattr(report, REPORTED, {})
-        if tally.stopped:
-            raise RunAborted(tally.stopped[1])
-        [result] = tally.results.values()
+        if collector.stopped:
+            raise RunAborted(collector.stopped[1])
+        [result] = collector.results.values()
         ending: Literal["passed", "counts_differ", "failed", "unjudged"] = "unjudged"
         if result.outcome == "passed":
             ending = "passed"

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 import pytest
 
-from kubeproof.plugin import claims
-from kubeproof.plugin.marker import SPEC
+from kubeproof.plugin.collection import claims
+from kubeproof.plugin.collection.marker import SPEC
 from kubeproof.plugin.run import RUN, SHARD
 from kubeproof_reports.results import Shard
 

@@ -13,7 +13,7 @@ from kubeproof.expect.failure import ExpectationFailed
 from kubeproof.faults.fault import LONGEST_RETRY
 from kubeproof.faults.trial import Attempt
 from kubeproof.kube.context import SpecContext
-from kubeproof.kube.faults import arm, lift
+from kubeproof.kube.faults import arm, disarm
 from kubeproof.supervisor.protocol import ReadTraffic
 
 ATTEMPT = pytest.StashKey[Attempt]()
@@ -29,11 +29,11 @@ class CountsDiffer(ExpectationFailed):
 
 
 def begin(context: SpecContext, attempt: Attempt | None) -> None:
-    if context.gate and context.exclusive:
-        context.client.around_writes = context.gate.passage
+    if context.write_lock and context.exclusive:
+        context.client.around_writes = context.write_lock.writing
     if attempt and attempt.is_fresh:
-        context.lease.set_operator(running=False)
-        context.lease.set_operator(running=True)
+        context.reservation.set_operator(running=False)
+        context.reservation.set_operator(running=True)
     if attempt and attempt.fault:
         if attempt.stands_by and attempt.fault.stand_by:
             arm(context, attempt.fault.stand_by)
@@ -43,16 +43,16 @@ def begin(context: SpecContext, attempt: Attempt | None) -> None:
 def conclude(context: SpecContext, attempt: Attempt | None) -> None:
     """After a body that has passed. It may have ended while the operator was still at work, or was being held up."""
     __tracebackhide__ = True
-    if not (context.gate and context.settings.injects_faults):
+    if not (context.write_lock and context.settings.injects_faults):
         return
     baseline, seconds = attempt and attempt.baseline, context.history.timeouts.seconds
     settled = ReadTraffic(
         seconds("quiet") * _QUIET, seconds("reaction") * _PATIENCE, baseline.agreed if baseline else {}
     )
-    context.traffic = context.lease.traffic(settled)
+    context.traffic = context.reservation.traffic(settled)
     if context.armed:
-        _lift_all(context)
-        context.traffic = context.lease.traffic(settled)
+        _disarm_all(context)
+        context.traffic = context.reservation.traffic(settled)
     context.history.wait(lambda: True, 0)  # The operator may have crashed meanwhile.
     context.traffic.discount(garbage_of(context))
     has_fired = any(firing.at for firing in context.firings)
@@ -63,16 +63,18 @@ def conclude(context: SpecContext, attempt: Attempt | None) -> None:
 
 def observe(context: SpecContext, attempt: Attempt | None) -> dict[str, Any]:
     """After any body: ends its faults, and returns plain data for its report."""
-    if context.gate is None:
+    if context.write_lock is None:
         return {}
     with contextlib.suppress(KubeproofError):  # The spec has met the same trouble.
-        _lift_all(context)
-        context.traffic = context.traffic or context.lease.traffic(ReadTraffic())
+        _disarm_all(context)
+        context.traffic = context.traffic or context.reservation.traffic(ReadTraffic())
         # client-go doubles its wait before a new list with each expiry, which would soon fail some later spec.
         if has_expired := any(firing.at and firing.fault.kind == "expire" for firing in context.firings):
-            context.lease.set_operator(running=False)
-        if has_expired or (context.firings and context.lease.fault):  # The clean-up needs its webhooks and finalizers.
-            context.lease.set_operator(running=True)
+            context.reservation.set_operator(running=False)
+        if has_expired or (
+            context.firings and context.reservation.error
+        ):  # The clean-up needs its webhooks and finalizers.
+            context.reservation.set_operator(running=True)
     if (traffic := context.traffic) is None:
         return {}
     data: dict[str, Any] = {"requests": traffic.requests, "hot_loops": traffic.hot_loops}
@@ -96,6 +98,6 @@ def garbage_of(context: SpecContext) -> Iterator[str]:
                 yield change.uid
 
 
-def _lift_all(context: SpecContext) -> None:
+def _disarm_all(context: SpecContext) -> None:
     for number in [*context.armed]:
-        lift(context, number)
+        disarm(context, number)

@@ -77,7 +77,7 @@ class Redaction:
     def read_secrets(self) -> None:
         """On someone else's cluster nothing watches the namespaces of this run's other specs."""
         context = self._context
-        if context and context.lease.facts.cluster == "existing":
+        if context and context.reservation.facts.cluster == "existing":
             with contextlib.suppress(KubeproofError):
                 for namespace in context.client.list("v1/Namespace", labels=f"{labels.RUN}={context.run}"):
                     context.client.list("v1/Secret", name_of(namespace))

@@ -6,9 +6,9 @@ from functools import cache
 import pytest
 
 from kubeproof.errors import BadInput
-from kubeproof.plugin.judging import STATE, SpecState
-from kubeproof.plugin.marker import SPEC
+from kubeproof.plugin.collection.marker import SPEC
 from kubeproof.plugin.run import REPETITION
+from kubeproof.plugin.running.judging import STATE, SpecState
 
 
 def repeated(items: list[pytest.Item], times: int) -> list[pytest.Item]:

@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 from kubeproof.debug.redaction import redactor_for
+from kubeproof.plugin.reporting.results import ResultCollector
 from kubeproof.plugin.run import Run
-from kubeproof.plugin.tally import Tally
 from kubeproof.supervisor import client, kept
 from kubeproof.supervisor.folder import RunFolder
-from kubeproof.supervisor.protocol import Facts, Farewell
+from kubeproof.supervisor.protocol import Facts, RunSummary
 from kubeproof.targets.target import load_target
 from kubeproof_reports import output, words
 from kubeproof_reports.results import EXIT_STATUS, Environment, Operator, Results, Shard
@@ -26,41 +26,41 @@ def prepare_out(out: Path) -> None:
         raise pytest.UsageError(f"cannot write reports to {out}: {error.strerror}") from None
 
 
-class Ending:
-    def __init__(self, run: Run, tally: Tally, started: float, selected: int, *, reporting: bool) -> None:
+class SessionEnd:
+    def __init__(self, run: Run, collector: ResultCollector, started: float, selected: int, *, reporting: bool) -> None:
         self.lines: list[tuple[str, dict[str, bool]]] = []
         """The last that the terminal shows, each with its markup."""
         self._run = run
-        self._tally = tally
+        self._collector = collector
         self._started = started
         self._selected = selected
         self._reporting = reporting
         self._folder = RunFolder(run.id)
-        self._farewell = Farewell()
+        self._summary = RunSummary()
 
     def release_workers(self) -> None:
         """Ends any wait that is still going on, so that the workers can clean up and exit."""
-        is_red = any(result.outcome in ("failed", "error") for result in self._tally.results.values())
-        wants_logs = self._reporting and (is_red or bool(self._tally.stopped)) and not self._is_interrupted
-        self._farewell = client.finish(self._run.id, self._run.out / output.CLUSTER_LOGS if wants_logs else None)
-        if self._farewell.fault:  # Even one that no spec noticed.
-            operator = self._farewell.facts and self._farewell.facts.operator
+        is_red = any(result.outcome in ("failed", "error") for result in self._collector.results.values())
+        wants_logs = self._reporting and (is_red or bool(self._collector.stopped)) and not self._is_interrupted
+        self._summary = client.finish(self._run.id, self._run.out / output.CLUSTER_LOGS if wants_logs else None)
+        if self._summary.fault:  # Even one that no spec noticed.
+            operator = self._summary.facts and self._summary.facts.operator
             redactor = redactor_for(load_target(operator.target) if operator else None)
-            self._tally.stop("error", redactor.text(self._farewell.fault))
+            self._collector.stop("error", redactor.text(self._summary.fault))
 
     def write_reports(self, pytest_status: int) -> int:
         """Returns the exit status. Without --kube-out it is pytest's own, unless the run as a whole went wrong."""
-        verdict, reason = self._tally.verdict(self._selected, pytest_status)
-        specs = sorted(self._tally.results.values(), key=lambda spec: (spec.suite or "", spec.id))
+        verdict, reason = self._collector.verdict(self._selected, pytest_status)
+        specs = sorted(self._collector.results.values(), key=lambda spec: (spec.suite or "", spec.id))
         for spec in specs:
             if spec.outcome == "passed" and spec.reason:
                 self._say(f"{spec.id}: {spec.reason}; remove it from the target file", "yellow")
             if spec.is_flaky:
                 self._say(f"{spec.id} is flaky: {words.runs_of(spec)}", "yellow")
         if not self._reporting:
-            if self._tally.stopped is None or self._is_interrupted:
+            if self._collector.stopped is None or self._is_interrupted:
                 return pytest_status
-            self._say(self._tally.stopped[1], "red")
+            self._say(self._collector.stopped[1], "red")
             return EXIT_STATUS[verdict]
         settings = self._run.settings
         shard = Shard(**self._run.shard) if self._run.shard else None
@@ -74,7 +74,7 @@ class Ending:
             seconds=round(time.time() - self._started, 3),
             verdict=verdict,
             reason=reason,
-            environment=_environment(self._farewell.facts) if self._farewell.facts else None,
+            environment=_environment(self._summary.facts) if self._summary.facts else None,
             options=[flag for flag in settings.flags() if flag.startswith(("--repeat", "--fault"))],
             shard=shard,
             selected=self._selected // settings.repeat,
@@ -92,10 +92,10 @@ class Ending:
         return results.exit_status
 
     def tear_down(self) -> None:
-        facts = self._farewell.facts
-        if facts and self._farewell.kept_specs:
+        facts = self._summary.facts
+        if facts and self._summary.kept_specs:
             self._say("kept the objects of the failed specs. To look:", "yellow")
-            for spec, namespace in self._tally.failed_namespaces.items():
+            for spec, namespace in self._collector.failed_namespaces.items():
                 look = ["kubectl", f"--kubeconfig={facts.kubeconfig}", f"--namespace={namespace}", "get", "all"]
                 self.lines.append((f"  {shlex.join(look)}  # {spec}", {}))
             self._say("to remove them: kubeproof clean", "yellow")
@@ -107,7 +107,7 @@ class Ending:
 
     @property
     def _is_interrupted(self) -> bool:
-        return self._tally.stopped is not None and self._tally.stopped[0] == "interrupted"
+        return self._collector.stopped is not None and self._collector.stopped[0] == "interrupted"
 
     def _say(self, text: str, colour: str) -> None:
         self.lines.append((f"kubeproof: {text}", {colour: True}))

@@ -1,13 +1,13 @@
 import asyncio
 
-from kubeproof.faults.turnstile import Turnstile
+from kubeproof.faults.write_limit import WriteLimit
 
 
-async def most_at_once(turnstile, writes):
+async def most_at_once(limit, writes):
     inside, counts = set(), []
 
     async def write(number):
-        async with turnstile.place():
+        async with limit.place():
             inside.add(number)
             counts.append(len(inside))
             await asyncio.sleep(0)
@@ -19,15 +19,15 @@ async def most_at_once(turnstile, writes):
 
 
 def test_a_burst_passes_whole_and_a_few_at_a_time():
-    assert asyncio.run(most_at_once(Turnstile(3, longest_stay=600), 50)) == 3
+    assert asyncio.run(most_at_once(WriteLimit(3, longest_stay=600), 50)) == 3
 
 
 def test_a_write_that_waits_for_another_gives_up_its_place_once():
     async def nest():
-        turnstile = Turnstile(1, longest_stay=0.01)
-        async with asyncio.timeout(20), turnstile.place(), turnstile.place():
+        limit = WriteLimit(1, longest_stay=0.01)
+        async with asyncio.timeout(20), limit.place(), limit.place():
             pass
-        turnstile._longest_stay = 600
-        return await most_at_once(turnstile, 5)
+        limit._longest_stay = 600
+        return await most_at_once(limit, 5)
 
     assert asyncio.run(nest()) == 1

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from kubeproof.errors import BadInput
-from kubeproof.plugin.marker import Spec
+from kubeproof.plugin.collection.marker import Spec
 from kubeproof.suites import Level, suite_named
 from kubeproof.targets.schema import Claim, KnownFailure
 from kubeproof.targets.target import Target, load_target, locate_target

@@ -11,7 +11,7 @@ from kubeproof.faults.request import Request
 
 
 @dataclass(frozen=True)
-class Gate:
+class WriteLock:
     path: Path
 
     def close(self, except_for: str | None) -> IO[str]:
@@ -23,7 +23,7 @@ class Gate:
         return file
 
     @contextmanager
-    def passage(self, api_path: str = "") -> Iterator[None]:
+    def writing(self, api_path: str = "") -> Iterator[None]:
         with self.path.open() as file:
             try:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)

@@ -9,18 +9,18 @@ from collections.abc import Iterator
 from kubeproof.faults.fault import SILENCE_SECONDS
 from kubeproof.faults.injection import Injection
 from kubeproof.faults.request import Request
-from kubeproof.faults.traffic import Ledger, Traffic
+from kubeproof.faults.traffic import RequestLog, Traffic
 
 _TOKEN = re.compile(rb"[0-9a-f]{12}")
 _TOKENS_REMEMBERED = 4096
 
 
-class Tap:
+class SpecTraffic:
     """One spec's share of the traffic, and its faults."""
 
     def __init__(self, exclusive: bool) -> None:
         self.exclusive = exclusive
-        self.ledger = Ledger()
+        self.log = RequestLog()
         self.injections: list[Injection] = []
         self._writing = 0
         self._stirred = asyncio.Event()
@@ -29,14 +29,14 @@ class Tap:
         self._countdown: asyncio.TimerHandle | None = None
 
     def note_event(self, resource: str) -> None:
-        self.ledger.watched.add(resource)
+        self.log.watched.add(resource)
         if self._countdown:
             self._start_countdown()
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[None]:
         if self._is_silent:  # No event prompted this write, so a timer did.
-            self.ledger.timers.append(self._silences)
+            self.log.timers.append(self._silences)
         self._is_silent = False
         self._writing += 1
         try:
@@ -52,9 +52,9 @@ class Tap:
             async with asyncio.timeout(patience):
                 while True:
                     self._stirred.clear()
-                    is_busy = self._writing or any(self.ledger.counts[key] < count for key, count in at_least.items())
+                    is_busy = self._writing or any(self.log.counts[key] < count for key, count in at_least.items())
                     await asyncio.wait_for(self._stirred.wait(), None if is_busy else quiet)
-        return self.ledger.traffic()
+        return self.log.traffic()
 
     def _start_countdown(self) -> None:
         if self._countdown:
@@ -70,17 +70,17 @@ class Tap:
                 injection.note_silence()
 
 
-class Taps:
+class TrafficBySpec:
     def __init__(self) -> None:
         self.is_operator_starting = False
-        self._open: dict[bytes, Tap] = {}
+        self._open: dict[bytes, SpecTraffic] = {}
         self._closed: OrderedDict[bytes, None] = OrderedDict()
 
-    def __getitem__(self, token: str) -> Tap:
+    def __getitem__(self, token: str) -> SpecTraffic:
         return self._open[token.encode()]
 
     def open(self, token: str, exclusive: bool) -> None:
-        self._open[token.encode()] = Tap(exclusive)
+        self._open[token.encode()] = SpecTraffic(exclusive)
 
     def close(self, token: str) -> None:
         del self._open[token.encode()]
@@ -88,7 +88,7 @@ class Taps:
         if len(self._closed) > _TOKENS_REMEMBERED:
             self._closed.popitem(last=False)
 
-    def owner(self, request: Request) -> Tap | None:
+    def owner(self, request: Request) -> SpecTraffic | None:
         """A spec's token is in the name of its namespaces and nodes, and in a label on all that it creates.
 
         A request that bears none belongs to a spec that has the operator to itself, unless the operator is starting.
@@ -97,12 +97,14 @@ class Taps:
             for token in _TOKEN.findall(text):
                 if token in self._open or token in self._closed:
                     return self._open.get(token)
-        return None if self.is_operator_starting else next((tap for tap in self._open.values() if tap.exclusive), None)
+        return (
+            None if self.is_operator_starting else next((spec for spec in self._open.values() if spec.exclusive), None)
+        )
 
     def note_events(self, resource: str, events: list[bytes]) -> None:
-        for token, tap in self._open.items():
+        for token, spec in self._open.items():
             if any(token in event for event in events):
-                tap.note_event(resource)
+                spec.note_event(resource)
 
     def is_left_over(self, event: bytes) -> bool:
         """Whether it is about an object of a spec that has ended."""

@@ -10,7 +10,7 @@ from kubeproof import labels
 from kubeproof.api import Object, dig, labels_of, name_of, namespace_of, reference, uid_of
 from kubeproof.errors import KubeproofError
 from kubeproof.kube.context import SpecContext
-from kubeproof.plugin.admission import Admissions, selects
+from kubeproof.plugin.running.admission import Admissions, selects
 from kubeproof.supervisor.protocol import ReadTraffic
 from kubeproof.system import binaries
 from kubeproof.targets.installer import WEBHOOK_KINDS
@@ -39,7 +39,7 @@ class Exercise:
         self._target = target
         self._suite = suite
         self._admissions = Admissions(context)
-        self._run_as = context.lease.facts.operator.run_as if context.lease.facts.operator else None
+        self._run_as = context.reservation.facts.operator.run_as if context.reservation.facts.operator else None
 
     def exercised(self) -> Exercised:
         try:
@@ -68,7 +68,7 @@ class Exercise:
 
     def _of_operator(self) -> Exercised:
         context, run = self._context, self._target.file.run
-        if context.gate:
+        if context.write_lock:
             return "operator" if self._process_took_part() else "nothing"
         way = run.pods if self._run_as == "pods" else run.installed if self._run_as == "installed" else None
         if way and way.deployment:
@@ -79,13 +79,13 @@ class Exercise:
         seconds = self._context.history.timeouts.seconds
         # The spec may have seen a write whose reply has not yet passed the proxy.
         for quiet in (0, seconds("quiet") * _QUIET):
-            requests = self._context.lease.traffic(ReadTraffic(quiet, seconds("reaction"))).requests
+            requests = self._context.reservation.traffic(ReadTraffic(quiet, seconds("reaction"))).requests
             if any(Requests(**each).is_work for each in requests):
                 return True
         # A replica that only stands by serves the webhooks too, while another does the work.
         if self._written_by_operators():
             return False
-        installed = f"{labels.RUN}={self._context.lease.facts.simulator}"
+        installed = f"{labels.RUN}={self._context.reservation.facts.simulator}"
         return any("url" in hook["clientConfig"] for hook in self._hooks_reached(installed))
 
     def _deployment_took_part(self, named: Named) -> bool:

@@ -12,7 +12,7 @@ from kubeproof_reports.results import WORST_FIRST, Moment, Repetition, Requests,
 _UNFINISHED = "it did not finish"
 
 
-class Tally:
+class ResultCollector:
     def __init__(self) -> None:
         self.results: dict[str, SpecResult] = {}
         """By node id. A spec is an error until its body has passed."""

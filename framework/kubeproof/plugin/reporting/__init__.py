@@ -1,0 +1,1 @@
+"""From the reports of all workers to the terminal, results.json and the exit status."""
