@@ -61,6 +61,12 @@ def _times(text: str) -> int:
     return int(text)
 
 
+def _size(text: str) -> str:
+    if not re.fullmatch(r"0|[0-9]+(\.[0-9]+)?[MGT]i?", text):
+        raise ArgumentTypeError(f"{text!r} is not an amount of memory such as 3G, 2500Mi or 0")
+    return text
+
+
 def _option(group: str, text: str, **argparse_options: Any) -> dict[str, Any]:
     return {"group": group, "argparse": {"help": text, **argparse_options}}
 
@@ -121,6 +127,15 @@ class Settings:
     timeout: list[str] = field(
         default_factory=list,
         metadata=_option("time", "set a named timeout", metavar="NAME=SECONDS", type=_named_timeout, action="append"),
+    )
+    memory: str | None = field(
+        default=None,
+        metadata=_option(
+            "pool",
+            "start further clusters only within this (default: half of what is free)",
+            metavar="SIZE",
+            type=_size,
+        ),
     )
     focus: str | None = field(
         default=None,

@@ -66,7 +66,7 @@ def _parser() -> argparse.ArgumentParser:
     certify.add_argument("--key", metavar="FILE", help="sign the bundle with this PEM private key")
     certify.add_argument("-n", dest="workers", type=int, metavar="N", help="parallel workers; 0 runs in one process")
     certify.add_argument("--seed", dest="kube_seed", type=int, metavar="N", help="replay the order and names of a run")
-    Settings.declare(certify.add_argument, ENVIRONMENT)
+    Settings.declare(certify.add_argument, [*ENVIRONMENT, "pool"])
 
     verify = command("verify", "Check a certificate's bundle, with no cluster or network.")
     verify.add_argument("folder", metavar="DIR")

@@ -18,7 +18,7 @@ from kubeproof.targets.target import Target, load_target, locate_target
 from kubeproof_reports import output
 
 # Specs often wait, so more workers than cores pay off; each one costs over a second of CPU to start.
-_WORKERS = 4
+_WORKERS = 6
 
 
 def main(arguments: Namespace) -> int:

@@ -44,15 +44,28 @@ class TrialResult(Generic[E]):
     evidence: E | None = None
 
 
+class OutOfTime(Exception):
+    """A rerun raises it when the run's budget is spent."""
+
+
 class SpecTrials(Generic[E]):
     """Tries the faults of one spec."""
 
-    def __init__(self, clean: dict[str, int], rerun: Callable[[Attempt], Rerun[E]]) -> None:
-        self._baseline = Baseline((clean,))
+    def __init__(self, baseline: Baseline, rerun: Callable[[Attempt], Rerun[E]]) -> None:
+        self.baseline = baseline
         self._rerun = rerun
 
-    def rule(self, fault: Fault) -> TrialResult[E]:
-        first = self._rerun(Attempt(fault, self._baseline))
+    def run(self, fault: Fault) -> TrialResult[E] | None:
+        """None if the time was up before the spec had run once."""
+        first = None
+        try:
+            first = self._rerun(Attempt(fault, self.baseline))
+            return self._judge(fault, first)
+        except OutOfTime:
+            advice = f"the budget ended before this was confirmed; try --fault '{fault}'"
+            return TrialResult("inconclusive", f"{advice}: {first.summary}") if first else None
+
+    def _judge(self, fault: Fault, first: Rerun[E]) -> TrialResult[E]:
         if first.result == "unjudged":
             return TrialResult("inconclusive", f"the spec could not be judged: {first.summary}")
         if first.delay is None:
@@ -62,42 +75,42 @@ class SpecTrials(Generic[E]):
         if first.result == "counts_differ":
             if broken := self._complete_baseline():
                 return TrialResult("inconclusive", f"the spec does not pass without a fault either: {broken.summary}")
-            if not self._baseline.differences(first.counts) or self._was_overtaken(fault, first):
+            if not self.baseline.differences(first.counts) or self._was_overtaken(fault, first):
                 return TrialResult("survived")
         if first.result == "passed":
             return TrialResult("survived")
         for _ in range(_REPRODUCTIONS):
-            again = self._rerun(Attempt(fault, self._baseline, is_fresh=True))
+            again = self._rerun(Attempt(fault, self.baseline, is_fresh=True))
             if again.delay is not None and self._is_harmed(again):
                 return self._rule_out_delay(fault, max(first.delay, again.delay), again)
         return TrialResult("not_reproduced", first.summary)
 
     def _complete_baseline(self) -> Rerun[E] | None:
         """More clean runs are needed only to learn whether a difference is noise. Returns one that did not pass."""
-        while len(self._baseline.runs) < _CLEAN_RUNS:
+        while len(self.baseline.runs) < _CLEAN_RUNS:
             clean = self._rerun(Attempt(None))
             if clean.result != "passed":
                 return clean
-            self._baseline = Baseline((*self._baseline.runs, clean.counts))
+            self.baseline = Baseline((*self.baseline.runs, clean.counts))
         return None
 
     def _was_overtaken(self, fault: Fault, first: Rerun[E]) -> bool:
         """An operator rightly drops a failed write that the spec has meanwhile made needless, as by ending a job."""
-        if fault.stand_by is None or self._baseline.is_exceeded_by(first.counts):
+        if fault.stand_by is None or self.baseline.is_exceeded_by(first.counts):
             return False
-        waited = self._rerun(Attempt(fault, self._baseline, stands_by=True))
+        waited = self._rerun(Attempt(fault, self.baseline, stands_by=True))
         return waited.result == "passed" and waited.delay is not None
 
     def _is_harmed(self, rerun: Rerun[E]) -> bool:
         if rerun.result == "counts_differ":
-            return not self._complete_baseline() and bool(self._baseline.differences(rerun.counts))
+            return not self._complete_baseline() and bool(self.baseline.differences(rerun.counts))
         return rerun.result == "failed"
 
     def _rule_out_delay(self, fault: Fault, delay: float, harmed: Rerun[E]) -> TrialResult[E]:
         """Every fault also costs time, and a spec that races a timer may fail of that alone."""
         pause = Fault("pause", fault.verb, fault.resource, fault.nth, seconds=math.ceil(delay * 12.5 + 2) / 10)
         for _ in range(_REPRODUCTIONS):
-            control = self._rerun(Attempt(pause, self._baseline))
+            control = self._rerun(Attempt(pause, self.baseline))
             if control.result == "unjudged" or self._is_harmed(control):
                 return TrialResult(
                     "inconclusive", f"a mere pause of {pause.seconds:g} s fails it too: {control.summary}"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from kubeproof.plugin import hookspecs
-from kubeproof.plugin.run import RUN, SHARD, Run, is_worker, uses_kube
+from kubeproof.plugin.run import RUN, SHARD, Run, is_worker, uses_kube, uses_pool_scheduler
 from kubeproof.settings import Settings
 from kubeproof.system.platform import UNSUPPORTED
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _MARKERS = (
     "conformance(id, feature, level=None, requirement=None): a conformance spec",
-    "serial: no other spec uses the cluster while this one does",
+    "serial: no other spec uses its cluster and operator while this one does",
     "slow: it waits for seconds, so a shuffled run starts it in the first half",
     "real_containers: skip this spec where the nodes are all simulated",
     "operator_configuration(name, *others): run against this configuration from the target file, or another in force",
@@ -51,7 +51,7 @@ def pytest_unconfigure(config: pytest.Config) -> None:
 @pytest.hookimpl(optionalhook=True)
 def pytest_configure_node(node: Any) -> None:
     node.workerinput["kubeproof"] = node.config.stash[RUN].for_workers()
-    node.workerinput["kubeproof-in-order"] = node.config.getoption("dist") == "load"
+    node.workerinput["kubeproof-scheduled"] = uses_pool_scheduler(node.config)
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -61,11 +61,11 @@ def pytest_testnodedown(node: Any) -> None:
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_make_scheduler(config: pytest.Config, log: Any) -> object:
-    if config.getoption("dist") != "load" or not config.stash[RUN].settings.out:
+    if not uses_pool_scheduler(config):
         return None
-    from kubeproof.plugin.dealer import Dealer
+    from kubeproof.plugin.distribution.scheduler import PoolScheduling
 
-    return Dealer(config, log)
+    return PoolScheduling(config, log, config.pluginmanager.get_plugin("kubeproof-campaign"))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -45,9 +45,9 @@ class Controller:
         if settings.fault_budget and not settings.faults:
             raise pytest.UsageError("--fault-budget needs --faults")
         if settings.injects_faults and not self._config.option.collectonly:
-            from kubeproof.plugin.campaign import Campaign
+            from kubeproof.plugin.distribution.campaign import Campaign
 
-            self._config.pluginmanager.register(Campaign(self._config, self._run, self.collector))
+            self._config.pluginmanager.register(Campaign(self._config, self._run, self.collector), "kubeproof-campaign")
 
     def pytest_report_header(self) -> str | None:
         return f"kubeproof: run {self._run.id}, seed {self._run.seed}" if self._reporting else None

@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -42,12 +42,23 @@ class Run:
         out = Path(settings.out) if settings.out else default_folder(config.invocation_params.dir)
         return cls(run_id, seed, os.getpid(), out, settings)
 
+    def settings_for(self, target: Path | None) -> Settings:
+        """The supervisor's, once collection has shown which target is meant."""
+        return replace(self.settings, target=str(target) if target else None)
+
     def for_workers(self) -> dict[str, Any]:
         return {"id": self.id, "seed": self.seed, "owner_pid": self.owner_pid, "out": str(self.out)}
 
 
 def is_worker(config: pytest.Config) -> bool:
     return hasattr(config, "workerinput")
+
+
+def uses_pool_scheduler(config: pytest.Config) -> bool:
+    """In xdist's controller. Plain `pytest -n` keeps xdist's own, and Allure would report our placeholders."""
+    settings, option = config.stash[RUN].settings, vars(config.option)
+    is_ours = bool(settings.out or settings.injects_faults)
+    return is_ours and option.get("dist") == "load" and not option.get("allure_report_dir")
 
 
 def uses_kube(item: pytest.Item) -> bool:

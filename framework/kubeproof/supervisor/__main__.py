@@ -5,12 +5,10 @@ import signal
 import sys
 import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
-from kubeproof.clusters.base import EnvironmentSetup
 from kubeproof.errors import ClusterError
-from kubeproof.settings import Settings
-from kubeproof.supervisor.environment import Environment
+from kubeproof.supervisor.environments import Environments
 from kubeproof.supervisor.folder import RunFolder
 from kubeproof.supervisor.secrecy import Secrecy
 from kubeproof.supervisor.server import Server
@@ -24,42 +22,27 @@ class _Stop(BaseException):
 
 def main(folder: RunFolder) -> None:
     secrecy = Secrecy(folder.path)
-    server = Server(folder.socket, secrecy)
-    settings = Settings(**folder.read("settings"))
+    environments = Environments(folder, secrecy)
+    server = Server(folder.socket, environments, secrecy)
     try:
-        with ExitStack() as exits:
-            try:
-                signal.signal(signal.SIGTERM, _stop)
-                threading.Thread(target=_watch_owners, args=(folder, server), daemon=True).start()
-                setup = EnvironmentSetup(folder.run, settings, folder.path, folder.children, exits, server.report)
-                server.open(_start(setup, folder, secrecy))
-                while True:
-                    time.sleep(0.1)  # A signal that another thread receives does not end a longer wait.
-            except _Stop:
-                pass
+        with ExitStack() as exits, suppress(_Stop):
+            signal.signal(signal.SIGTERM, _stop)
+            threading.Thread(target=_watch_owners, args=(folder, server), daemon=True).start()
+            for other in RunFolder.all():
+                if other.is_abandoned():
+                    other.erase()
+            if folder.read("eager"):  # Runs from other shells dump the log of an operator that inherits this one's.
+                secrecy.known.add(secrets_in_environment(os.environ))
+            environments.start_next(exits, server.report)
+            # Progress has gone to the user's terminal. Let go of it, or a pipe would stay open as long as we live.
+            sys.stderr.flush()
+            os.dup2(sys.stdout.fileno(), sys.stderr.fileno())
+            while True:
+                environments.start_next(exits, server.report)
     except Exception as error:
         folder.write("problem", str(server.explained(error)))
     if _is_orphaned(folder):
         folder.erase()
-
-
-def _start(setup: EnvironmentSetup, folder: RunFolder, secrecy: Secrecy) -> Environment | Exception:
-    try:
-        for other in RunFolder.all():
-            if other.is_abandoned():
-                other.erase()
-        if folder.read("eager"):  # Runs from other shells will dump the log of an operator that inherits this one's.
-            secrecy.known.add(secrets_in_environment(os.environ))
-        environment = Environment(setup, secrecy)
-        if folder.read("eager"):
-            environment.run_operator()
-        return environment
-    except Exception as error:
-        return error
-    finally:
-        # Progress has gone to the user's terminal. Let go of it, or a pipe would stay open as long as we live.
-        sys.stderr.flush()
-        os.dup2(sys.stdout.fileno(), sys.stderr.fileno())
 
 
 def _stop(*_: object) -> None:
@@ -76,7 +59,7 @@ def _watch_owners(folder: RunFolder, server: Server) -> None:
     while folder.path.exists() and not _is_orphaned(folder):
         server.forget_dead_runs()
         if full := scratch_is_full():
-            server.report(ClusterError(full), may_pass=True)
+            server.report(ClusterError(full), is_lasting=False)
         time.sleep(0.25)
     signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
 

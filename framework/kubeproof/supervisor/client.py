@@ -20,14 +20,15 @@ from kubeproof.settings import Settings
 from kubeproof.supervisor.folder import RunFolder
 from kubeproof.supervisor.kept import kept_cluster_for
 from kubeproof.supervisor.protocol import (
-    Acquire,
     Arm,
+    Begin,
     Disarm,
     Facts,
     Finish,
     Notice,
     ReadTraffic,
     Release,
+    Reserve,
     RunSummary,
     SetOperator,
 )
@@ -84,24 +85,30 @@ def finish(run: str, export_logs_to: Path | None) -> RunSummary:
     try:
         summary: RunSummary = ask(serving, Finish(run, export_logs_to))
     except ClusterError as error:
-        return RunSummary(fault=str(error))
+        return RunSummary(error=str(error))
     return summary
 
 
 class Reservation:
-    """One spec's right to the cluster, and its line to the supervisor."""
+    """A place in the pool for one spec, and its line to the supervisor. It may be made before the spec begins."""
 
-    def __init__(self, folder: RunFolder, request: Acquire) -> None:
+    facts: Facts
+
+    def __init__(self, folder: RunFolder, request: Reserve) -> None:
+        self.need = request.need
         self.error: Exception | None = None
         """Set when the operator or the cluster breaks; `on_error` is then called."""
         self.on_error: Callable[[], None] = lambda: None
         self._folder = folder
         self._connection = _connect(folder)
         self._answers: queue.SimpleQueue[object] = queue.SimpleQueue()
-        self._listener = threading.Thread(target=self._listen, name="lease", daemon=True)
         self._releasing = False
-        self._listener.start()
-        self.facts: Facts = self._ask(request)
+        threading.Thread(target=self._listen, name="reservation", daemon=True).start()
+        self._ask(request)
+
+    def begin(self, token: str) -> None:
+        """Wait for the environment."""
+        self.facts = self._ask(Begin(token))
 
     def set_operator(self, running: bool) -> None:
         self._ask(SetOperator(running))
@@ -118,7 +125,7 @@ class Reservation:
         traffic: Traffic = self._ask(request)
         return traffic
 
-    def release(self, keep: bool) -> None:
+    def release(self, keep: bool = False) -> None:
         self._releasing = True
         with contextlib.suppress(ClusterError):
             self._ask(Release(keep))
@@ -135,16 +142,16 @@ class Reservation:
             while True:
                 message = self._connection.recv()
                 if isinstance(message, Notice):
-                    self._note(message.fault)
+                    self._note(message.error)
                 else:
                     self._answers.put(message)
-        lost = _lost(self._folder) if not self._releasing else ClusterError("the lease has ended")
+        lost = _lost(self._folder) if not self._releasing else ClusterError("the spec has left its environment")
         self._answers.put(lost)
         if not self._releasing:
             self._note(lost)
 
-    def _note(self, fault: Exception) -> None:
-        self.error = self.error or fault
+    def _note(self, error: Exception) -> None:
+        self.error = self.error or error
         self.on_error()
 
 

@@ -25,7 +25,7 @@ class Environment:
 
     def __init__(self, setup: EnvironmentSetup, secrecy: Secrecy) -> None:
         self._setup = setup
-        self._controllers_are_up = False
+        self.has_served = False
         self._awaiting = threading.Lock()
         self.operator: Operator | None = None
         target = None
@@ -55,6 +55,8 @@ class Environment:
         # Unwound first, while the operator is still there to remove its finalizers.
         self._remove_at_exit(f"{labels.RUN}={setup.name},{labels.SPEC}")
         self.cluster.start_controllers(self.client)
+        process = target and self.operator and self.operator.facts.run_as == "process" and target.file.run.process
+        self.can_be_copied = bool(self.cluster.kind == "local" and process and process.side_by_side)
         self.facts = Facts(
             self.cluster.kind,
             server_version(self.client),
@@ -69,9 +71,9 @@ class Environment:
         if self.operator:
             self.operator.run(configuration)
         with self._awaiting:
-            if not self._controllers_are_up:
+            if not self.has_served:
                 self.cluster.await_controllers(self.client)
-                self._controllers_are_up = True
+                self.has_served = True
 
     def await_server(self) -> None:
         """Without this, every spec that is left would fail in the seconds that a restart of the API server takes."""

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from kubeproof.faults.fault import Fault
 from kubeproof.faults.write_lock import WriteLock
+from kubeproof.supervisor.pool import Need
 from kubeproof.system.processes import Identity
 
 
@@ -41,14 +42,35 @@ class Describe:
 
 
 @dataclass(frozen=True)
-class Acquire:
-    """Answered with Facts. The lease lasts as long as the connection, so a worker that crashes frees it."""
-
+class WorkerId:
     run: str
     owner: Identity
-    spec: str
-    exclusive: bool
-    configuration: str
+    name: str
+
+
+@dataclass(frozen=True)
+class Choose:
+    """Answered with one of the needs, whose environment is kept for the worker until its next Choose, or with None."""
+
+    worker: WorkerId
+    needs: list[Need]
+    backlog: float = 0
+
+
+@dataclass(frozen=True)
+class Reserve:
+    """The worker's place lasts as long as the connection, so one that crashes frees it."""
+
+    worker: WorkerId
+    need: Need
+    backlog: float
+
+
+@dataclass(frozen=True)
+class Begin:
+    """Follows Reserve. Answered with Facts, once the environment is ready for the spec with this token."""
+
+    token: str
 
 
 @dataclass(frozen=True)
@@ -98,11 +120,11 @@ class Finish:
 class RunSummary:
     facts: Facts | None = None
     kept_specs: int = 0
-    fault: str | None = None
+    error: str | None = None
 
 
 @dataclass(frozen=True)
 class Notice:
-    """Sent unasked to the holders of leases."""
+    """Sent unasked to the specs that it concerns."""
 
-    fault: Exception
+    error: Exception

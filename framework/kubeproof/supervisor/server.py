@@ -5,7 +5,7 @@ import logging
 import tempfile
 import threading
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from multiprocessing.connection import Connection, Listener
 from pathlib import Path
@@ -15,84 +15,78 @@ from kubeproof import labels
 from kubeproof.errors import ClusterError, KubeproofError, OperatorExited, RunAborted
 from kubeproof.supervisor import leftovers
 from kubeproof.supervisor.environment import Environment
-from kubeproof.supervisor.leases import Leases, Ticket
+from kubeproof.supervisor.environments import Environments
+from kubeproof.supervisor.pool import Need, Pool, Ticket
 from kubeproof.supervisor.protocol import (
-    Acquire,
     Arm,
-    Describe,
+    Begin,
+    Choose,
     Disarm,
+    Facts,
     Finish,
     Notice,
     ReadTraffic,
     Release,
+    Reserve,
     RunSummary,
     SetOperator,
+    WorkerId,
 )
 from kubeproof.supervisor.secrecy import Secrecy
 from kubeproof.system.processes import Identity
 
 
+@dataclass(eq=False)
 class _Peer:
-    def __init__(self, connection: "Connection[Any, Any]") -> None:
-        self.connection = connection
-        self._sending = threading.Lock()
+    connection: "Connection[Any, Any]"
+    ticket: Ticket | None = None
+    token: str = ""
+    environment: Environment | None = None
+    """Set once its spec has begun."""
+    sending: threading.Lock = field(default_factory=threading.Lock)
 
     def send(self, message: object) -> None:
-        with self._sending, contextlib.suppress(OSError):  # Its own thread will see that it is gone.
+        with self.sending, contextlib.suppress(OSError):  # Its own thread will see that it is gone.
             self.connection.send(message)
 
 
 @dataclass
 class _Run:
     owner: Identity
-    leases: dict[Ticket, _Peer] = field(default_factory=dict)
+    peers: set[_Peer] = field(default_factory=set)
+    chosen: dict[str, Ticket] = field(default_factory=dict)
+    """What is kept for each worker."""
     kept_specs: int = 0
 
 
-@dataclass(frozen=True)
-class _Sole:
-    """The spec that has the operator to itself."""
-
-    peer: _Peer
-    spec: str
-
-
 class Server:
-    def __init__(self, address: str, secrecy: Secrecy) -> None:
+    def __init__(self, address: str, environments: Environments, secrecy: Secrecy) -> None:
         self._secrecy = secrecy
         self._listener = Listener(address, "AF_UNIX", backlog=128)
-        self._leases = Leases()
-        self._settled = threading.Event()
-        self._environment: Environment | None = None
-        self._fault: Exception | None = None
-        self._lasting_fault: Exception | None = None
-        """The cluster's own. Any other fault ends with the runs that met it."""
+        self._environments = environments
+        self._pool = Pool(environments.has_room)
+        self._error: Exception | None = None
+        self._lasting_error: Exception | None = None
+        """The cluster's own. Any other error ends with the runs that met it."""
         self._lock = threading.Lock()
         self._runs: dict[str, _Run] = {}
         self._finished: set[str] = set()
-        self._sole: _Sole | None = None
         threading.Thread(target=self._accept, name="accept", daemon=True).start()
 
-    def open(self, outcome: Environment | Exception) -> None:
-        """Start answering: with leases, or with the reason why there will be none."""
-        if isinstance(outcome, Environment):
-            self._environment = outcome
-        else:
-            self._fault = self._lasting_fault = self.explained(outcome)
-        self._settled.set()
-
-    def report(self, fault: Exception, *, may_pass: bool = False) -> None:
-        sole, proxy = self._sole, self._environment and self._environment.proxy
-        if isinstance(fault, OperatorExited) and sole and proxy and proxy.has_struck(sole.spec):
-            # A crash under an injected fault fails that spec, and the run goes on.
-            sole.peer.send(Notice(self.explained(fault)))
-            return
+    def report(self, error: Exception, environment: int | None = None, *, is_lasting: bool = True) -> None:
+        """Tell the specs in that environment, or in all. No further spec begins."""
         with self._lock:
-            self._fault = self._fault or fault
-            if not (may_pass or isinstance(fault, OperatorExited)):
-                self._lasting_fault = self._lasting_fault or fault
-            peers = [peer for run in self._runs.values() for peer in run.leases.values()]
-        notice = Notice(self.explained(fault))
+            peers = [peer for run in self._runs.values() for peer in run.peers]
+        peers = [
+            peer for peer in peers if peer.token and peer.ticket and environment in (None, peer.ticket.environment)
+        ]
+        is_exit = isinstance(error, OperatorExited)
+        # A crash under an injected fault fails that spec, and the run goes on.
+        if not (is_exit and any(_has_met_fault(peer) for peer in peers)):
+            self._error = self._error or error
+            if is_lasting and not is_exit:
+                self._lasting_error = self._lasting_error or error
+        notice = Notice(self.explained(error))
         for peer in peers:
             peer.send(notice)
 
@@ -116,137 +110,161 @@ class Server:
     def _converse(self, peer: _Peer) -> None:
         with peer.connection, contextlib.suppress(EOFError, ConnectionError):
             request = peer.connection.recv()
-            if isinstance(request, Acquire):
-                self._serve_lease(peer, request)
+            if isinstance(request, Reserve):
+                self._serve_reservation(peer, request)
+            elif isinstance(request, Choose):
+                self._answer(peer, lambda: self._choose(request))
             elif isinstance(request, Finish):
-                peer.send(self._answer(lambda: self._finish(request)))
-            elif isinstance(request, Describe):
-                peer.send(self._answer(lambda: self._ready().facts))
+                self._answer(peer, lambda: self._finish(request))
+            else:
+                self._answer(peer, lambda: self._working(0).facts)
 
-    def _ready(self) -> Environment:
-        self._settled.wait()
-        if self._fault:
-            raise self._fault
-        assert self._environment
-        return self._environment
+    def _working(self, number: int) -> Environment:
+        environment = self._environments.get(number)
+        if self._error:
+            raise self._error
+        return environment
 
-    def _serve_lease(self, peer: _Peer, request: Acquire) -> None:
-        ticket = Ticket(request.exclusive, request.configuration)
-        try:
-            granted = self._answer(lambda: self._grant(peer, ticket, request))
-            peer.send(granted)
-            if not isinstance(granted, Exception):
-                self._attend(peer, request)
-        finally:
-            self._leases.release(ticket)
-            with self._lock:
-                if run := self._runs.get(request.run):
-                    run.leases.pop(ticket, None)
-
-    def _grant(self, peer: _Peer, ticket: Ticket, request: Acquire) -> object:
-        self._settled.wait()
+    def _run_of(self, worker: WorkerId) -> _Run:
+        first = self._environments.get(0)
         with self._lock:
-            if request.run in self._finished:
+            if worker.run in self._finished:
                 raise RunAborted("the run has ended")
-            if request.run not in self._runs:
-                self._welcome(request)
-            self._runs[request.run].leases[ticket] = peer
-        if not self._leases.acquire(ticket):
-            raise RunAborted("the run has ended")
-        self._run_operator(request.configuration)
-        return self._ready().facts
+            if worker.run not in self._runs:
+                self._prepare_for_run(first)
+                first.heartbeats.begin(worker.run)
+                self._runs[worker.run] = _Run(worker.owner)
+            return self._runs[worker.run]
 
-    def _welcome(self, request: Acquire) -> None:
-        if self._lasting_fault:
-            raise self._lasting_fault
-        if environment := self._environment:
-            operator, had_fault = environment.operator, self._fault is not None
-            # On a kept cluster each run gets a new process, or it would test the build from before the last edit.
-            if not self._runs and operator and (had_fault or operator.facts.run_as == "process"):
-                operator.stop()
-                operator.forget_builds()
-            if not self._runs:
-                self._fault = None
-            if not self._runs and self._finished:
-                self._secrecy.begin_again()
-            environment.heartbeats.begin(request.run)
-        self._runs[request.run] = _Run(request.owner)
+    def _prepare_for_run(self, environment: Environment) -> None:
+        if self._lasting_error:
+            raise self._lasting_error
+        if self._runs:
+            return
+        # On a kept cluster each run gets a new process, or it would test the build from before the last edit.
+        if (operator := environment.operator) and (self._error or operator.facts.run_as == "process"):
+            operator.stop()
+            operator.forget_builds()
+        self._error = None
+        if self._finished:
+            self._secrecy.begin_again()
 
-    def _run_operator(self, configuration: str) -> None:
+    def _choose(self, request: Choose) -> Need | None:
+        run, name = self._run_of(request.worker), request.worker.name
+        with self._lock:
+            if earlier := run.chosen.pop(name, None):
+                self._pool.release(earlier)
+            if request.worker.run in self._runs and (ticket := self._pool.choose(request.needs, request.backlog)):
+                run.chosen[name] = ticket
+                return ticket.need
+        return None
+
+    def _serve_reservation(self, peer: _Peer, request: Reserve) -> None:
         try:
-            self._ready().await_server()
-            self._ready().run_operator(configuration)
-        except KubeproofError as error:
-            self._fault = self._fault or error
-            raise
-
-    def _attend(self, peer: _Peer, lease: Acquire) -> None:
-        environment = self._environment
-        assert environment
+            run = self._run_of(request.worker)
+        except Exception as error:
+            peer.send(self.explained(error))
+            return
+        with self._lock:
+            chosen = run.chosen.get(request.worker.name)
+            if chosen and chosen.need == request.need:
+                ticket = self._pool.hold(chosen)
+            else:
+                ticket = self._pool.request(request.need, request.backlog)
+            peer.ticket = ticket
+            run.peers.add(peer)
         try:
-            with self._tapped(peer, lease, environment):
-                while not isinstance(request := peer.connection.recv(), Release):
-                    peer.send(self._answer(lambda: self._carry_out(request, lease, environment)))
+            peer.send(None)
+            while not isinstance(message := peer.connection.recv(), Release):
+                self._answer(peer, lambda: self._carry_out(message, peer, ticket))
+            with self._lock:
+                run.kept_specs += message.keep
         except (EOFError, ConnectionError):
             # The worker died. Clear its objects away before the next spec can meet them.
-            with contextlib.suppress(KubeproofError):
-                objects = leftovers.find_objects(environment.client, labels=f"{labels.SPEC}={lease.spec}")
-                leftovers.start_removing(environment.client, objects)
-            return
-        with self._lock:
-            if run := self._runs.get(lease.run):
-                run.kept_specs += request.keep
+            if environment := peer.environment:
+                with contextlib.suppress(KubeproofError):
+                    objects = leftovers.find_objects(environment.client, labels=f"{labels.SPEC}={peer.token}")
+                    leftovers.start_removing(environment.client, objects)
+        finally:
+            with self._lock:
+                run.peers.remove(peer)
+            try:
+                if peer.environment and peer.environment.proxy:
+                    peer.environment.proxy.dismiss(peer.token)
+            finally:
+                self._pool.release(ticket)
         peer.send(None)
 
-    @contextlib.contextmanager
-    def _tapped(self, peer: _Peer, lease: Acquire, environment: Environment) -> Iterator[None]:
-        proxy = environment.proxy
-        if proxy is None:
-            yield
-            return
-        proxy.admit(lease.spec, lease.exclusive)
-        if lease.exclusive:
-            self._sole = _Sole(peer, lease.spec)
-        try:
-            yield
-        finally:
-            proxy.dismiss(lease.spec)
-            self._sole = None
-
-    def _carry_out(self, request: object, lease: Acquire, environment: Environment) -> object:
+    def _carry_out(self, request: object, peer: _Peer, ticket: Ticket) -> object:
+        if isinstance(request, Begin):
+            return self._begin(peer, ticket, request.token)
+        environment = peer.environment
+        assert environment
+        assert environment.operator
         if isinstance(request, SetOperator):
             if request.running:
-                self._run_operator(lease.configuration)
-            elif environment.operator:
+                self._run_operator(ticket)
+            else:
                 environment.operator.stop()
             return None
-        assert environment.operator
         assert environment.proxy
         if isinstance(request, Arm):
-            return environment.proxy.arm(lease.spec, request.fault, environment.operator)
+            return environment.proxy.arm(peer.token, request.fault, environment.operator)
         if isinstance(request, ReadTraffic):
-            return environment.proxy.traffic(lease.spec, request.quiet, request.patience, request.at_least)
+            return environment.proxy.traffic(peer.token, request.quiet, request.patience, request.at_least)
         assert isinstance(request, Disarm)
-        return environment.proxy.disarm(lease.spec, request.number, request.patience)
+        return environment.proxy.disarm(peer.token, request.number, request.patience)
+
+    def _begin(self, peer: _Peer, ticket: Ticket, token: str) -> Facts:
+        self._pool.wait(ticket)
+        peer.token = token
+        environment = self._run_operator(ticket)
+        if environment.proxy:
+            environment.proxy.admit(token, ticket.need.alone)
+        peer.environment = environment
+        return environment.facts
+
+    def _run_operator(self, ticket: Ticket) -> Environment:
+        if ticket.environment is None:
+            raise RunAborted("the run has ended")
+        try:
+            self._working(ticket.environment).await_server()
+            self._working(ticket.environment).run_operator(ticket.need.configuration)
+            return self._working(ticket.environment)
+        except KubeproofError as error:
+            self._error = self._error or error
+            raise
 
     def _finish(self, request: Finish) -> RunSummary:
         with self._lock:
             self._finished.add(request.run)
             run = self._runs.pop(request.run, None)
-        for ticket, peer in run.leases.items() if run else ():
-            self._leases.cancel(ticket)
-            peer.send(Notice(RunAborted("the run has ended")))
-        environment = self._environment
-        if environment is None:
+            for peer in run.peers if run else ():
+                assert peer.ticket
+                self._pool.cancel(peer.ticket)
+                peer.send(Notice(RunAborted("the run has ended")))
+            while run and run.chosen:
+                self._pool.release(run.chosen.popitem()[1])
+        if not self._environments.started:
             return RunSummary()
-        if request.run != environment.facts.simulator:
-            environment.heartbeats.end(request.run)
+        first, *others = self._environments.started
+        if request.run != first.facts.simulator:
+            first.heartbeats.end(request.run)
         if request.export_logs_to:
-            self._export_logs(environment, request.export_logs_to)
-        operator = environment.operator
-        facts = replace(environment.facts, operator=operator.facts_with_digest() if operator else None)
-        fault = self._fault if run else self._lasting_fault
-        return RunSummary(facts, run.kept_specs if run else 0, str(self.explained(fault)) if fault else None)
+            self._export_logs(first, request.export_logs_to)
+            for each in others:
+                self._export_logs(each, request.export_logs_to / each.facts.kubeconfig.parent.name)
+        operator = first.operator.facts_with_digest() if first.operator else None
+        # A certificate names one build, and each environment has read the binary for itself.
+        if operator and any(
+            each.operator.facts_with_digest().digest != operator.digest
+            for each in others
+            if each.operator and each.has_served
+        ):
+            operator = replace(operator, digest=None)
+        error = self._error if run else self._lasting_error
+        explained = str(self.explained(error)) if error else None
+        return RunSummary(replace(first.facts, operator=operator), run.kept_specs if run else 0, explained)
 
     def _export_logs(self, environment: Environment, destination: Path) -> None:
         private = environment.facts.kubeconfig.parent
@@ -255,8 +273,12 @@ class Server:
                 environment.cluster.export_logs(Path(raw))
             self._secrecy.copy_logs(Path(raw), destination)
 
-    def _answer(self, work: Callable[[], object]) -> object:
+    def _answer(self, peer: _Peer, work: Callable[[], object]) -> None:
         try:
-            return work()
+            peer.send(work())
         except Exception as error:
-            return self.explained(error)
+            peer.send(self.explained(error))
+
+
+def _has_met_fault(peer: _Peer) -> bool:
+    return bool(peer.environment and peer.environment.proxy and peer.environment.proxy.has_struck(peer.token))

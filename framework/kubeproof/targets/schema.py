@@ -94,6 +94,8 @@ class Process(_Section):
     """Run with this account's permissions instead of kubeproof's own."""
     certificate_secret: Named | None = None
     """Also store the webhook certificate in this Secret, for an operator that reads it from there."""
+    side_by_side: bool = False
+    """Copies can run at once, on a cluster each: all its ports are ${port.NAME}, and it writes only under ${files}."""
 
 
 class Pods(_Section):

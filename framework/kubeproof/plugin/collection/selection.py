@@ -49,17 +49,6 @@ def arrange(items: list[pytest.Item], seed: int | None) -> None:
         items[index] = item
 
 
-def turns_of(items: list[pytest.Item]) -> list[int]:
-    """The number of each arranged item's group. Another test counts with the first spec after it."""
-    turns: list[int] = []
-    turn, group = -1, None
-    for index, item in enumerate(items):
-        if uses_kube(item):
-            turn, group = turn + (_group(item.stash[SPEC]) != group), _group(item.stash[SPEC])
-            turns += [turn] * (index + 1 - len(turns))
-    return turns + [max(turn, 0)] * (len(items) - len(turns))
-
-
 def refuse_repeated_ids(items: list[pytest.Item]) -> None:
     seen: dict[str, str] = {}
     for item in items:

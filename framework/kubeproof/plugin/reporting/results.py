@@ -16,7 +16,8 @@ class ResultCollector:
     def __init__(self) -> None:
         self.results: dict[str, SpecResult] = {}
         """By node id. A spec is an error until its body has passed."""
-        self.failed_namespaces: dict[str, str] = {}
+        self.failed_namespaces: dict[str, tuple[str, str]] = {}
+        """Each with its kubeconfig."""
         self.stopped: tuple[Verdict, str] | None = None
         self.latest: SpecResult | None = None
         """The one run of a spec that the last report was about."""
@@ -76,8 +77,12 @@ class ResultCollector:
             result.causes, result.replay = data.get("causes", []), data.get("replay")
             result.timeline = [Moment(**moment) for moment in data.get("timeline", [])]
             result.timeline_omitted = data.get("timeline_omitted", 0)
+        self.note_kept(result.id, report)
+
+    def note_kept(self, spec: str, report: pytest.TestReport) -> None:
+        data = getattr(report, REPORTED, {})
         if report.failed and data.get("namespace") and report.when != "teardown":
-            self.failed_namespaces[result.id] = data["namespace"]
+            self.failed_namespaces[spec] = (data["namespace"], data["kubeconfig"])
 
     def verdict(self, selected: int, pytest_status: int) -> tuple[Verdict, str | None]:
         """`selected` counts a repeated spec once for each of its runs."""

@@ -43,10 +43,10 @@ class SessionEnd:
         is_red = any(result.outcome in ("failed", "error") for result in self._collector.results.values())
         wants_logs = self._reporting and (is_red or bool(self._collector.stopped)) and not self._is_interrupted
         self._summary = client.finish(self._run.id, self._run.out / output.CLUSTER_LOGS if wants_logs else None)
-        if self._summary.fault:  # Even one that no spec noticed.
+        if self._summary.error:  # Even one that no spec noticed.
             operator = self._summary.facts and self._summary.facts.operator
             redactor = redactor_for(load_target(operator.target) if operator else None)
-            self._collector.stop("error", redactor.text(self._summary.fault))
+            self._collector.stop("error", redactor.text(self._summary.error))
 
     def write_reports(self, pytest_status: int) -> int:
         """Returns the exit status. Without --kube-out it is pytest's own, unless the run as a whole went wrong."""
@@ -95,8 +95,8 @@ class SessionEnd:
         facts = self._summary.facts
         if facts and self._summary.kept_specs:
             self._say("kept the objects of the failed specs. To look:", "yellow")
-            for spec, namespace in self._collector.failed_namespaces.items():
-                look = ["kubectl", f"--kubeconfig={facts.kubeconfig}", f"--namespace={namespace}", "get", "all"]
+            for spec, (namespace, kubeconfig) in self._collector.failed_namespaces.items():
+                look = ["kubectl", f"--kubeconfig={kubeconfig}", f"--namespace={namespace}", "get", "all"]
                 self.lines.append((f"  {shlex.join(look)}  # {spec}", {}))
             self._say("to remove them: kubeproof clean", "yellow")
             if not self._folder.read("attached"):

@@ -2,6 +2,8 @@
 
 import contextlib
 import math
+import threading
+import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,6 +20,8 @@ from kubeproof.supervisor.protocol import ReadTraffic
 
 ATTEMPT = pytest.StashKey[Attempt]()
 """On an item while a fault campaign runs it again."""
+DEADLINE = pytest.StashKey[float | None]()
+"""When the campaign's budget ends."""
 
 # As shares of the timeouts `quiet` and `reaction`.
 _QUIET = 0.25
@@ -38,6 +42,17 @@ def begin(context: SpecContext, attempt: Attempt | None) -> None:
         if attempt.stands_by and attempt.fault.stand_by:
             arm(context, attempt.fault.stand_by)
         arm(context, attempt.fault)
+
+
+def skip_at(deadline: float, context: SpecContext) -> None:
+    def budget_is_left() -> None:
+        if time.time() > deadline:
+            pytest.skip("the budget for faults is spent")
+
+    context.history.guards.append(budget_is_left)
+    timer = threading.Timer(deadline - time.time() + 0.01, context.history.wake)
+    timer.start()
+    context.exits.callback(timer.cancel)
 
 
 def conclude(context: SpecContext, attempt: Attempt | None) -> None:
@@ -80,6 +95,7 @@ def observe(context: SpecContext, attempt: Attempt | None) -> dict[str, Any]:
     data: dict[str, Any] = {"requests": traffic.requests, "hot_loops": traffic.hot_loops}
     if context.settings.injects_faults:
         data["traffic"] = vars(traffic) | {"writes": [*map(tuple, traffic.writes)]}
+        data["configuration"] = context.reservation.need.configuration
     for firing in context.firings:
         if attempt and firing.fault == attempt.fault and firing.at:
             # A longer silence is not a delay.

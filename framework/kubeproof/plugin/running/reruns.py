@@ -1,25 +1,43 @@
-"""Running a spec once more, out of sight of pytest's own reporting."""
+"""Running a fault trial's reruns of a spec, out of sight of pytest's own reporting."""
 
-from collections.abc import Callable
+import time
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 import pytest
-from _pytest.runner import runtestprotocol  # No public call runs an item without reporting it.
 
-from kubeproof.errors import RunAborted
-from kubeproof.faults.trial import Attempt, Rerun
+from kubeproof.errors import BadInput, RunAborted
+from kubeproof.faults.comparison import Baseline
+from kubeproof.faults.fault import Fault
+from kubeproof.faults.trial import Attempt, OutOfTime, Rerun, SpecTrials, TrialResult
+from kubeproof.plugin.collection.repeating import copy_of
 from kubeproof.plugin.reporting.results import ResultCollector
 from kubeproof.plugin.run import REPORTED
-from kubeproof.plugin.running.judging import STATE, SpecState
-from kubeproof.plugin.running.operator_traffic import ATTEMPT
+from kubeproof.plugin.running.operator_traffic import ATTEMPT, DEADLINE
 from kubeproof_reports.results import SpecResult
 
 
 @dataclass(frozen=True)
 class Evidence:
     result: SpecResult
-    reports: list[pytest.TestReport]
+    failed_reports: list[dict[str, Any]]
+    """As pytest serializes them."""
+
+
+@dataclass
+class FaultTrial:
+    """It goes to the process that runs it, and comes back filled in."""
+
+    nodeid: str
+    fault: Fault
+    baseline: Baseline
+    deadline: float | None
+    seconds: float = 0
+    result: TrialResult[Evidence] | None = None
+    """Stays None if the budget ended before there was anything to say."""
+    abort: str | None = None
+    """Why no further spec can run."""
 
 
 class Reruns:
@@ -32,18 +50,27 @@ class Reruns:
     def pytest_runtest_protocol(self, item: pytest.Item) -> bool | None:
         if ATTEMPT not in item.stash:
             return None
-        self._reports = runtestprotocol(item, log=False)
+        self._reports = run_unreported(item)
         return True
 
-    def of(self, item: pytest.Item) -> Callable[[Attempt], Rerun[Evidence]]:
-        return lambda attempt: self._rerun(item, attempt)
-
-    def _rerun(self, item: pytest.Item, attempt: Attempt) -> Rerun[Evidence]:
-        item.stash[STATE], item.stash[ATTEMPT] = SpecState(), attempt
+    def run_trial(self, session: pytest.Session, trial: FaultTrial) -> FaultTrial:
+        item, began = next(item for item in session.items if item.nodeid == trial.nodeid), time.monotonic()
+        trials = SpecTrials(trial.baseline, partial(self._rerun, item, trial.deadline))
         try:
-            item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
-        finally:
-            del item.stash[ATTEMPT]
+            trial.result = trials.run(trial.fault)
+        except BadInput as error:
+            trial.result = TrialResult("inconclusive", str(error))
+        except RunAborted as error:
+            trial.abort = str(error)
+        trial.baseline, trial.seconds = trials.baseline, round(time.monotonic() - began, 3)
+        return trial
+
+    def _rerun(self, original: pytest.Item, deadline: float | None, attempt: Attempt) -> Rerun[Evidence]:
+        if deadline and time.time() > deadline:
+            raise OutOfTime
+        item = copy_of(original)
+        item.stash[ATTEMPT], item.stash[DEADLINE] = attempt, deadline
+        item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
         collector, data = ResultCollector(), dict[str, Any]()
         for report in self._reports:
             collector.add(report)
@@ -56,6 +83,23 @@ class Reruns:
             ending = "passed"
         elif result.outcome in ("failed", "known_failure"):
             ending = "counts_differ" if data.get("counts_differ") else "failed"
+        elif deadline and time.time() > deadline:
+            raise OutOfTime
         summary = data.get("summary") or result.reason or ""
         counts = data.get("traffic", {}).get("counts", {})
-        return Rerun(ending, summary, counts, data.get("delay"), Evidence(result, self._reports))
+        serialize = partial(item.config.hook.pytest_report_to_serializable, config=item.config)
+        failed = [serialize(report=report) for report in self._reports if report.failed]
+        return Rerun(ending, summary, counts, data.get("delay"), Evidence(result, failed))
+
+
+def run_unreported(item: pytest.Item) -> list[pytest.TestReport]:
+    """Setup, call and the teardown of every scope, as pytest runs them, except that no report is logged."""
+
+    def phase(when: Literal["setup", "call", "teardown"], **arguments: None) -> pytest.TestReport:
+        hook = partial(getattr(item.ihook, f"pytest_runtest_{when}"), item=item, **arguments)
+        call = pytest.CallInfo.from_call(hook, when, reraise=(pytest.exit.Exception, KeyboardInterrupt))
+        report: pytest.TestReport = item.ihook.pytest_runtest_makereport(item=item, call=call)
+        return report
+
+    setup = phase("setup")
+    return [setup, *([phase("call")] if setup.passed else []), phase("teardown", nextitem=None)]

@@ -1,0 +1,63 @@
+"""The pool's environments, each started when it is first asked for."""
+
+import queue
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import ExitStack
+from dataclasses import replace
+
+from kubeproof.clusters.base import EnvironmentSetup
+from kubeproof.settings import Settings
+from kubeproof.supervisor.environment import Environment
+from kubeproof.supervisor.folder import RunFolder
+from kubeproof.supervisor.memory import MemoryBudget
+from kubeproof.supervisor.secrecy import Secrecy
+
+
+class Environments:
+    def __init__(self, folder: RunFolder, secrecy: Secrecy) -> None:
+        self.started: list[Environment] = []
+        self._folder = folder
+        self._secrecy = secrecy
+        self._settings = Settings(**folder.read("settings"))
+        self._budget = MemoryBudget(self._settings.memory)
+        self._is_full = bool(folder.read("eager"))  # Whoever keeps a cluster means to look at that one.
+        self._lock = threading.Lock()
+        self._starts: list[Future[Environment]] = [Future()]
+        self._asked: queue.SimpleQueue[int] = queue.SimpleQueue()
+        self._asked.put(0)
+
+    def get(self, number: int) -> Environment:
+        """Waits for its start, and raises what that raised."""
+        with self._lock:
+            while len(self._starts) <= number:
+                self._asked.put(len(self._starts))
+                self._starts.append(Future())
+        return self._starts[number].result()
+
+    def has_room(self, count: int) -> bool:
+        owner = self._folder.living("owner")
+        may_grow = not self._is_full and self.started and self.started[0].can_be_copied
+        self._is_full = not (may_grow and owner and self._budget.fits(count, len(self.started), owner.pid))
+        return not self._is_full
+
+    def start_next(self, exits: ExitStack, on_error: Callable[[Exception, int], None]) -> None:
+        """Call it in the main thread, where a signal unwinds even a start in progress."""
+        try:
+            number = self._asked.get(timeout=0.1)  # A signal that another thread receives does not end a longer wait.
+        except queue.Empty:
+            return
+        folder, settings = self._folder, replace(self._settings, cluster="local") if number else self._settings
+        path = folder.path / str(number + 1) if number else folder.path
+        setup = EnvironmentSetup(folder.run, settings, path, folder.children, exits, lambda e: on_error(e, number))
+        try:
+            path.mkdir(exist_ok=True)
+            environment = Environment(setup, self._secrecy)
+            if folder.read("eager"):
+                environment.run_operator()
+        except Exception as error:
+            self._starts[number].set_exception(error)
+        else:
+            self.started.append(environment)
+            self._starts[number].set_result(environment)

@@ -1,0 +1,38 @@
+"""Whether the run's memory budget has room for more environments."""
+
+import contextlib
+from collections.abc import Iterable
+from pathlib import Path
+
+import psutil
+
+from kubeproof.api import quantity
+
+_LEAST_ENVIRONMENT_BYTES = 750e6  # What a control plane and a small operator grow to, though they start smaller.
+_CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
+
+
+class MemoryBudget:
+    def __init__(self, size: str | None) -> None:
+        self._size = size
+        self._available = psutil.virtual_memory().available
+        for limit in _CONTAINER_LIMITS:
+            with contextlib.suppress(OSError, ValueError):  # There is none, or it is "max".
+                self._available = min(self._available, int(limit.read_text()))
+
+    def fits(self, wanted: int, started: int, owner_pid: int) -> bool:
+        """Call it in the supervisor, whose children are the `started` environments."""
+        supervisor, owner = psutil.Process(), psutil.Process(owner_pid)
+        environments = set(supervisor.children(recursive=True))
+        others = {supervisor, owner, *owner.children(recursive=True)} - environments
+        each = max(_resident(environments) / started, _LEAST_ENVIRONMENT_BYTES)
+        budget = self._available / 2 if self._size is None else float(quantity(self._size))
+        return _resident(others) + wanted * each <= budget
+
+
+def _resident(processes: Iterable[psutil.Process]) -> int:
+    total = 0
+    for process in processes:
+        with contextlib.suppress(psutil.Error):  # It has just ended.
+            total += process.memory_info().rss
+    return total
