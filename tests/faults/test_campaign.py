@@ -62,6 +62,12 @@ ONE_WRITE = """
         jobs = BroadcastJobTester(kube)
         jobs.reaches(jobs.create(paused=True), phase="paused")
 """
+HANGS_IF_RERUN = """
+        import os
+        if os.path.exists(f"{__file__}.ran"):
+            kube.quiet(3600)
+        open(f"{__file__}.ran", "w").close()
+"""
 
 
 @pytest.fixture(scope="module")
@@ -105,6 +111,17 @@ def test_a_run_in_which_no_fault_fired_is_no_pass(buggy):
     buggy.write("test_one.py", ONE_WRITE)
     options = [buggy.target.replace("--", "--kube-", 1), "--kube-fault=500 at create pods"]
     buggy.pytest("test_one.py", *options).expect(5, "NOT FIRED", "no fault both fired and could be judged")
+
+
+def test_the_budget_stops_a_trial_that_is_under_way(buggy):
+    buggy.write("test_rerun.py", ONE_WRITE + HANGS_IF_RERUN)
+    buggy.run("test_rerun.py", buggy.target, "--faults", "--fault-budget=20", "-n1").expect(5, "no fault both fired")
+    assert buggy.specs["test_pauses"].trials == []
+
+
+def test_a_worker_that_dies_in_a_trial_makes_the_run_an_error(buggy):
+    buggy.write("test_dies.py", ONE_WRITE + HANGS_IF_RERUN.replace("kube.quiet(3600)", "os._exit(1)"))
+    buggy.run("test_dies.py", buggy.target, "--faults", "-n1").expect(3, "crashed during a fault trial")
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from kubeproof.api import owner_reference, uid_of
 from kubeproof.faults.comparison import Baseline
 from kubeproof.faults.fault import Fault
 from kubeproof.faults.traffic import Traffic
-from kubeproof.faults.trial import Rerun, SpecTrials
+from kubeproof.faults.trial import OutOfTime, Rerun, SpecTrials
 from kubeproof.plugin.running.operator_traffic import garbage_of
 from tests.samples import config_map
 
@@ -37,7 +37,7 @@ UNFIRED = run("passed", delay=None)
         ([("kill", DIFFERS), (None, FAILS)], "inconclusive"),
     ],
 )
-def test_rulings(script, outcome):
+def test_outcomes(script, outcome):
     left = list(script)
 
     def rerun(attempt):
@@ -46,9 +46,23 @@ def test_rulings(script, outcome):
         assert kind != "pause" or attempt.fault.seconds > 2
         return result
 
-    ruling = SpecTrials(CLEAN, rerun).rule(Fault.parse("kill at create pods"))
-    assert (ruling.outcome, left) == (outcome, [])
-    assert (ruling.evidence is not None) == (outcome == "finding")
+    trial = SpecTrials(Baseline((CLEAN,)), rerun).run(Fault.parse("kill at create pods"))
+    assert (trial.outcome, left) == (outcome, [])
+    assert (trial.evidence is not None) == (outcome == "finding")
+
+
+@pytest.mark.parametrize("script", [[], [FAILS], [FAILS, FAILS], [DIFFERS]])
+def test_a_trial_that_the_budget_cuts_short_is_neither_survived_nor_a_finding(script):
+    left = list(script)
+
+    def rerun(_):
+        if not left:
+            raise OutOfTime
+        return left.pop(0)
+
+    trial = SpecTrials(Baseline((CLEAN,)), rerun).run(Fault.parse("kill at create pods"))
+    assert (trial and trial.outcome) == ("inconclusive" if script else None)
+    assert not script or "--fault 'kill at create pods 1'" in trial.detail
 
 
 FEWER = run("counts_differ", {"pods created": 2})
@@ -64,7 +78,7 @@ def test_a_missing_write_is_excused_only_if_it_is_made_when_the_spec_waits_for_i
             return PASSES
         return standing_by if attempt.stands_by else first
 
-    assert SpecTrials(CLEAN, rerun).rule(Fault.parse("timeout at create pods")).outcome == outcome
+    assert SpecTrials(Baseline((CLEAN,)), rerun).run(Fault.parse("timeout at create pods")).outcome == outcome
 
 
 @pytest.mark.parametrize(

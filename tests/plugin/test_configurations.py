@@ -20,7 +20,7 @@ TARGET = """
       red: {args: [red, "${seconds.3}"]}
 """
 # Written in an order that would switch at every spec. The pauses between specs are where a worker of the old group
-# holds no lease.
+# holds no place in the pool.
 MIXED = """
     import os, pathlib, time, pytest
 
@@ -106,6 +106,13 @@ def test_a_worker_that_crashes_holds_up_no_later_group(vendor):
     vendor.run("test_it.py", "--target=target.yaml", "-n2")
     assert [name for name, outcome in vendor.outcomes.items() if outcome != "passed"] == ["test_first_group[0]"]
     assert len(vendor.outcomes) == 6
+
+
+def test_a_session_fixture_that_fails_at_the_end_fails_the_run(vendor):
+    fixture = "import pytest\n@pytest.fixture(scope='session', autouse=True)\ndef it():\n yield\n assert not 'sound'"
+    vendor.write("conftest.py", fixture)
+    vendor.write("test_it.py", NAMED)
+    vendor.run("test_it.py", "--target=target.yaml", "-n1").expect(3, "not 'sound'")
 
 
 def test_an_installed_operator_skips_what_is_not_in_force(vendor):

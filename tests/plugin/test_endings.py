@@ -48,7 +48,7 @@ def test_an_interrupted_run_writes_its_reports(project, send, sent, workers):
     assert_nothing_is_left(project)
 
 
-def test_a_crashed_worker_is_an_error_and_frees_its_lease(project):
+def test_a_crashed_worker_is_an_error_and_frees_its_environment(project):
     project.write(
         "test_it.py",
         """
