@@ -4,33 +4,52 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from kubeproof.api import ApiError, Object
+    from kubeproof.api import (
+        ApiError,
+        Object,
+        condition,
+        controller_of,
+        dig,
+        is_terminating,
+        labels_of,
+        name_of,
+        owner_reference,
+        parse_time,
+        quantity,
+        uid_of,
+    )
     from kubeproof.debug.dump import Dump
+    from kubeproof.errors import ClusterError
+    from kubeproof.expect.failure import ExpectationFailed
     from kubeproof.expect.matching import exactly
+    from kubeproof.expect.refusals import refused
     from kubeproof.expect.subjects import Selection
     from kubeproof.kube.kube import Kube
     from kubeproof.plugin.collection.marker import conformance
     from kubeproof.suites import Feature, Level, Suite
 
 __all__ = ["ApiError", "Dump", "Feature", "Kube", "Level", "Object", "Selection", "Suite", "conformance", "exactly"]
+__all__ += ["ClusterError", "ExpectationFailed", "condition", "controller_of", "dig", "is_terminating", "labels_of"]
+__all__ += ["name_of", "owner_reference", "parse_time", "quantity", "refused", "uid_of"]
 
-# Every pytest run on the machine imports this package, so its names load on first use.
+# Every pytest run on the machine imports this package, so its names load on first use. The rest are in `api`.
 _HOMES = {
-    "ApiError": "api",
+    "ClusterError": "errors",
     "Dump": "debug.dump",
+    "ExpectationFailed": "expect.failure",
     "Feature": "suites",
     "Kube": "kube.kube",
     "Level": "suites",
-    "Object": "api",
     "Selection": "expect.subjects",
     "Suite": "suites",
     "conformance": "plugin.collection.marker",
     "exactly": "expect.matching",
+    "refused": "expect.refusals",
 }
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        if name not in _HOMES:
+        if name not in __all__:
             raise AttributeError(f"module 'kubeproof' has no attribute {name!r}")
-        return getattr(import_module(f"kubeproof.{_HOMES[name]}"), name)
+        return getattr(import_module(f"kubeproof.{_HOMES.get(name, 'api')}"), name)

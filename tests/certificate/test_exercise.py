@@ -14,7 +14,7 @@ FILES = {
     "site/widgets/test_widgets.py": """
         import pytest
         from kubeproof import ApiError, conformance
-        from kubeproof.scheduling.loading import load_class
+        from kubeproof.scheduling import load_plugin
         from tests.project import client_for
         from tests.samples import config_map
 
@@ -57,11 +57,11 @@ FILES = {
 
         @spec("stock-scheduler")
         def test_stock_scheduler(kube):
-            kube.scheduler(load_class(kube.dialect["stock"])())
+            kube.scheduler(load_plugin(kube.dialect["stock"]))
 
         @spec("own-plugin")
         def test_own_plugin(kube):
-            kube.scheduler(load_class(kube.dialect["plugin"])())
+            kube.scheduler(load_plugin(kube.dialect["plugin"]))
 
         @spec("own-profile")
         def test_own_profile(kube):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from kubeproof.testers.training import TFJOB, TrainingTester
-from kubeproof.testers.training_dialect import Dialect
+from kubeproof_e2e.training.dialect import Dialect
+from kubeproof_e2e.training.tester import TFJOB, TrainingTester
 
 # Every replica serves its own name, and fetches the name at each address in TF_CONFIG. The Chief ends, and the job
 # with it, once all have done so.

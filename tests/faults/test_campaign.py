@@ -11,7 +11,7 @@ from tests.mutants.faults import MUTANTS
 
 OWN_TESTS = """
     import pytest
-    from kubeproof.testers.broadcastjob import BroadcastJobTester
+    from kubeproof_e2e.broadcastjob.tester import BroadcastJobTester
 
     @pytest.mark.serial
     def test_writes_wait_out_a_restart(kube):
@@ -56,7 +56,7 @@ OWN_TESTS = """
             pass
 """
 ONE_WRITE = """
-    from kubeproof.testers.broadcastjob import BroadcastJobTester
+    from kubeproof_e2e.broadcastjob.tester import BroadcastJobTester
 
     def test_pauses(kube):
         jobs = BroadcastJobTester(kube)

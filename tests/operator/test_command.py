@@ -9,7 +9,7 @@ from kubeproof.api import reference
 from kubeproof.api.definitions import is_definition
 from kubeproof.api.documents import read_manifests
 from kubeproof.system.ports import reserve_port
-from kubeproof.testers.broadcastjob import BroadcastJobTester
+from kubeproof_e2e.broadcastjob.tester import BroadcastJobTester
 from kubeproof_operator import MANIFESTS
 from tests.project import finish
 

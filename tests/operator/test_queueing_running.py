@@ -2,11 +2,10 @@
 
 import pytest
 
-from kubeproof import ApiError
+from kubeproof import ApiError, refused
 from kubeproof.api import condition, name_of, uid_of
-from kubeproof.testers.queue_rules import says
-from kubeproof.testers.queueing import PRIORITY_LABEL, QUEUE_LABEL, QueueTester, assignment, placement
-from kubeproof.testers.refusals import refused
+from kubeproof_e2e.queueing.rules import says
+from kubeproof_e2e.queueing.tester import PRIORITY_LABEL, QUEUE_LABEL, QueueTester, assignment, placement
 
 
 def run_specs(project, *options):

@@ -7,8 +7,8 @@ import pytest
 from kubeproof.api import condition, name_of, owner_reference, uid_of
 from kubeproof.api.definitions import is_definition
 from kubeproof.api.documents import read_manifests
-from kubeproof.testers.training import TFJOB, TrainingTester
-from kubeproof.testers.training_dialect import Dialect
+from kubeproof_e2e.training.dialect import Dialect
+from kubeproof_e2e.training.tester import TFJOB, TrainingTester
 from kubeproof_operator import MANIFESTS
 from tests.operator.test_command import await_message
 

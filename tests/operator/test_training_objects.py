@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from kubeproof.testers.training import variables
+from kubeproof_e2e.training.tester import variables
 from kubeproof_operator.training.gang import Gang
 from kubeproof_operator.training.job import ROLE_LABEL, Slot
 from kubeproof_operator.training.pytorch import PyTorchJob

@@ -3,8 +3,7 @@ import threading
 import pytest
 
 from kubeproof.errors import BadInput
-from kubeproof.scheduling import NodeNumber, PluginFailed
-from kubeproof.scheduling.loading import instantiate, load_class
+from kubeproof.scheduling import NodeNumber, PluginFailed, load_plugin
 from kubeproof.scheduling.plugins import Plugin, as_plugins
 
 POD, NODES = {"metadata": {"name": "pod2"}}, [{"metadata": {"name": name}} for name in ("node1", "node2")]
@@ -59,4 +58,4 @@ def test_a_wrong_plugin_or_argument_is_named(tmp_path, monkeypatch, source, refe
     monkeypatch.syspath_prepend(tmp_path)
     (tmp_path / "mine.py").write_text(source)
     with pytest.raises(BadInput, match=message):
-        Plugin(instantiate(load_class(reference), arguments))
+        Plugin(load_plugin(reference, arguments))

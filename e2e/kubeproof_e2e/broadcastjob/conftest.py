@@ -1,8 +1,9 @@
 import pytest
 
-from kubeproof import Dump, Kube
-from kubeproof.api import controller_of, dig, name_of
-from kubeproof.testers.broadcastjob import BroadcastJobTester, node_of
+pytest.register_assert_rewrite("kubeproof_e2e.broadcastjob.tester")
+
+from kubeproof import Dump, Kube, controller_of, dig, name_of
+from kubeproof_e2e.broadcastjob.tester import BroadcastJobTester, node_of
 
 
 @pytest.fixture

@@ -1,9 +1,8 @@
 """Defaults and validation."""
 
-from kubeproof import Kube, conformance
-from kubeproof.testers.broadcastjob import NAME_LABEL, UID_LABEL, BroadcastJobTester
-from kubeproof.testers.refusals import refused
+from kubeproof import Kube, conformance, refused
 from kubeproof_e2e.broadcastjob import Feature
+from kubeproof_e2e.broadcastjob.tester import NAME_LABEL, UID_LABEL, BroadcastJobTester
 
 
 @conformance("BJ-33", feature=Feature.ADMISSION)

@@ -5,11 +5,9 @@ import time
 
 import pytest
 
-from kubeproof import Kube, conformance
-from kubeproof.api import parse_time, uid_of
-from kubeproof.testers.broadcastjob import BroadcastJobTester, finished
-from kubeproof.testers.timers import reaction_after, unscaled
+from kubeproof import Kube, conformance, parse_time, uid_of
 from kubeproof_e2e.broadcastjob import Feature
+from kubeproof_e2e.broadcastjob.tester import BroadcastJobTester, finished
 
 EARLY = 1  # Timestamps are whole seconds, so a timer may fire this much too soon.
 KEPT = {"metadata": {"deletionTimestamp": None}}
@@ -81,7 +79,7 @@ def test_the_deadline_fails_a_job(kube: Kube, jobs: BroadcastJobTester) -> None:
         jobs.completes(punctual)
     with kube.always(punctual).has({"status": {"phase": "completed"}}), kube.always(done).has(KEPT):
         with kube.step("The late job fails at its deadline"):
-            status = jobs.fails(late, timeout=reaction_after(kube, deadline), active=0, succeeded=1)["status"]
+            status = jobs.fails(late, timeout=kube.reaction_after(deadline), active=0, succeeded=1)["status"]
             assert parse_time(status["completionTime"]) - parse_time(status["startTime"]) >= deadline - EARLY
         with kube.step("Its active pod is deleted"):
             kube.eventually(unfinished).gone()
@@ -97,7 +95,7 @@ def test_the_deadline_passes_during_a_pause(kube: Kube, jobs: BroadcastJobTester
     jobs.reaches(job, phase="paused", desired=1)
     with kube.always(jobs.pods(job), from_start=True).count(0):
         with kube.always(job).has({"status": {"phase": "paused"}}), kube.step("Let the deadline pass"):
-            kube.quiet(max(1.5, unscaled(kube, 1.5)))
+            kube.quiet(max(1.5, kube.unscaled(1.5)))
         with kube.step("Resume it"):
             jobs.edit(job, paused=False)
             jobs.fails(job, active=0)
@@ -123,7 +121,7 @@ def test_time_to_live(kube: Kube, jobs: BroadcastJobTester) -> None:
         kube.pods.succeed(pods[uid_of(without)])
         kube.pods.succeed(pods[uid_of(completing)])
         kube.pods.fail(pods[uid_of(failing)])
-        kube.eventually(everyone, timeout=reaction_after(kube, ttl)).at_most(2)
+        kube.eventually(everyone, timeout=kube.reaction_after(ttl)).at_most(2)
         assert time.monotonic() - began >= ttl - EARLY, "a job was deleted before its time to live was over"
         kube.eventually(everyone).count(1)
     with kube.step("A time to live added after the finish works"):
@@ -139,6 +137,6 @@ def test_a_deadline_and_a_time_to_live(kube: Kube, jobs: BroadcastJobTester) -> 
     """A job with a time to live MUST still fail at its deadline, even with no node to run on, and then be deleted."""
     job = jobs.create(completion={"activeDeadlineSeconds": 1, "ttlSecondsAfterFinished": 1})
     with kube.step("It fails at its deadline"):
-        jobs.fails(job, timeout=reaction_after(kube, 1), desired=0)
+        jobs.fails(job, timeout=kube.reaction_after(1), desired=0)
     with kube.step("It goes when its time to live is over"):
-        kube.eventually(job, timeout=reaction_after(kube, 1)).gone()
+        kube.eventually(job, timeout=kube.reaction_after(1)).gone()

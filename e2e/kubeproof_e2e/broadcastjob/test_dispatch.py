@@ -2,10 +2,9 @@
 
 import pytest
 
-from kubeproof import Kube, conformance
-from kubeproof.api import name_of, uid_of
-from kubeproof.testers.broadcastjob import NAME_LABEL, REQUIRED, UID_LABEL, BroadcastJobTester, active, node_of
+from kubeproof import Kube, conformance, name_of, uid_of
 from kubeproof_e2e.broadcastjob import Feature
+from kubeproof_e2e.broadcastjob.tester import NAME_LABEL, REQUIRED, UID_LABEL, BroadcastJobTester, active, node_of
 
 
 @pytest.mark.slow

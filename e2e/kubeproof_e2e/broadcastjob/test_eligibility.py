@@ -3,10 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from kubeproof import Kube, Object, conformance
-from kubeproof.api import name_of, uid_of
-from kubeproof.testers.broadcastjob import REQUIRED, BroadcastJobTester, finished, node_of
+from kubeproof import Kube, Object, conformance, name_of, uid_of
 from kubeproof_e2e.broadcastjob import Feature
+from kubeproof_e2e.broadcastjob.tester import REQUIRED, BroadcastJobTester, finished, node_of
 
 BARRIER = {"key": "example.com/maintenance", "effect": "NoSchedule"}
 POOL = {"example.com/pool": "batch"}

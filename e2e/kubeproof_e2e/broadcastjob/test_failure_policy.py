@@ -1,8 +1,8 @@
 """What a failed pod does to its job."""
 
 from kubeproof import Kube, conformance
-from kubeproof.testers.broadcastjob import BroadcastJobTester, active
 from kubeproof_e2e.broadcastjob import Feature
+from kubeproof_e2e.broadcastjob.tester import BroadcastJobTester, active
 
 KEPT = {"metadata": {"deletionTimestamp": None}}
 

@@ -4,11 +4,9 @@ import math
 
 import pytest
 
-from kubeproof import Kube, Object, conformance
-from kubeproof.api import name_of, uid_of
-from kubeproof.testers.broadcastjob import NAME_LABEL, UID_LABEL, BroadcastJobTester
-from kubeproof.testers.timers import reaction_after
+from kubeproof import Kube, Object, conformance, name_of, uid_of
 from kubeproof_e2e.broadcastjob import Feature
+from kubeproof_e2e.broadcastjob.tester import NAME_LABEL, UID_LABEL, BroadcastJobTester
 
 ORPHAN: Object = {"metadata": {"ownerReferences": [], "deletionTimestamp": None}}
 RUNNING = {"status": {"phase": "Running"}}
@@ -82,4 +80,4 @@ def test_catches_up_after_a_restart(kube: Kube, jobs: BroadcastJobTester) -> Non
         assert uid_of(same) == uid_of(running)
         jobs.reaches(job, phase="running", desired=3, active=2, succeeded=1)
     with kube.step("The finished job still expires"):
-        kube.eventually(expiring, timeout=reaction_after(kube, ttl)).gone()
+        kube.eventually(expiring, timeout=kube.reaction_after(ttl)).gone()

@@ -1,9 +1,8 @@
 """Parallelism and pausing."""
 
-from kubeproof import Kube, conformance
-from kubeproof.api import name_of
-from kubeproof.testers.broadcastjob import BroadcastJobTester, active, node_of
+from kubeproof import Kube, conformance, name_of
 from kubeproof_e2e.broadcastjob import Feature
+from kubeproof_e2e.broadcastjob.tester import BroadcastJobTester, active, node_of
 
 
 @conformance("BJ-13", feature=Feature.PARALLELISM)

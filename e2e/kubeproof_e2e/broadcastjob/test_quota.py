@@ -1,9 +1,8 @@
 """Pods that the namespace's ResourceQuota refuses."""
 
-from kubeproof import Kube, Object, conformance
-from kubeproof.api import dig
-from kubeproof.testers.broadcastjob import BroadcastJobTester, finished
+from kubeproof import Kube, Object, conformance, dig
 from kubeproof_e2e.broadcastjob import Feature
+from kubeproof_e2e.broadcastjob.tester import BroadcastJobTester, finished
 
 
 def limit_pods(kube: Kube, count: int) -> Object:

@@ -1,10 +1,11 @@
 import pytest
 
-from kubeproof import Dump, Kube
-from kubeproof.api import dig
-from kubeproof.testers.queue_rules import job_name
-from kubeproof.testers.queueing import GROUP, QueueTester
+pytest.register_assert_rewrite("kubeproof_e2e.queueing.tester")
+
+from kubeproof import Dump, Kube, dig
 from kubeproof_e2e.queueing.configurations import Timers
+from kubeproof_e2e.queueing.rules import job_name
+from kubeproof_e2e.queueing.tester import GROUP, QueueTester
 
 
 @pytest.fixture

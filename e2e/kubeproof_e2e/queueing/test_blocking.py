@@ -2,12 +2,11 @@
 
 import pytest
 
-from kubeproof import Kube, Object, conformance
-from kubeproof.api import condition, dig, name_of
-from kubeproof.testers.queue_rules import job_name, says, starting
-from kubeproof.testers.queueing import QueueTester
+from kubeproof import Kube, Object, condition, conformance, dig, name_of
 from kubeproof_e2e.queueing import Feature
 from kubeproof_e2e.queueing.configurations import BLOCKING, BLOCKING_WITH_TIMEOUT, REPORTING, Timers
+from kubeproof_e2e.queueing.rules import job_name, says, starting
+from kubeproof_e2e.queueing.tester import QueueTester
 
 RUNNING = {"status": {"phase": "Running"}}
 

@@ -1,9 +1,9 @@
 """The choice of a flavor, and what it does to a Job's pods."""
 
 from kubeproof import Kube, Object, conformance
-from kubeproof.testers.queueing import QueueTester, assignment, placement
 from kubeproof_e2e.queueing import Feature
 from kubeproof_e2e.queueing.configurations import PLAIN
+from kubeproof_e2e.queueing.tester import QueueTester, assignment, placement
 
 pytestmark = PLAIN
 SORT = "kubeproof.dev/sort"

@@ -1,11 +1,10 @@
 """Who goes first, and who has to leave."""
 
-from kubeproof import Kube, Object, conformance
-from kubeproof.api import name_of
-from kubeproof.testers.queue_rules import says
-from kubeproof.testers.queueing import Queue, QueueTester
+from kubeproof import Kube, Object, conformance, name_of
 from kubeproof_e2e.queueing import Feature
 from kubeproof_e2e.queueing.configurations import PLAIN
+from kubeproof_e2e.queueing.rules import says
+from kubeproof_e2e.queueing.tester import Queue, QueueTester
 
 pytestmark = PLAIN
 

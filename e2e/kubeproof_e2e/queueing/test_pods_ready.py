@@ -2,12 +2,11 @@
 
 import pytest
 
-from kubeproof import Kube, Object, conformance
-from kubeproof.api import name_of
-from kubeproof.testers.queue_rules import says
-from kubeproof.testers.queueing import QueueTester, assignment
+from kubeproof import Kube, Object, conformance, name_of
 from kubeproof_e2e.queueing import Feature
 from kubeproof_e2e.queueing.configurations import OFF, REPORTING
+from kubeproof_e2e.queueing.rules import says
+from kubeproof_e2e.queueing.tester import QueueTester, assignment
 
 READY = says("PodsReady", True)
 

@@ -2,12 +2,11 @@
 
 import pytest
 
-from kubeproof import Kube, Object, conformance
-from kubeproof.api import dig, name_of, quantity
-from kubeproof.testers.queue_rules import says
-from kubeproof.testers.queueing import QueueTester, assignment
+from kubeproof import Kube, Object, conformance, dig, name_of, quantity
 from kubeproof_e2e.queueing import Feature
 from kubeproof_e2e.queueing.configurations import PLAIN
+from kubeproof_e2e.queueing.rules import says
+from kubeproof_e2e.queueing.tester import QueueTester, assignment
 
 pytestmark = PLAIN
 

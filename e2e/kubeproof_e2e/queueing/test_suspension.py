@@ -1,10 +1,9 @@
 """Which Jobs are queued, and the Workload that stands for each."""
 
-from kubeproof import Kube, conformance
-from kubeproof.api import name_of, uid_of
-from kubeproof.testers.queueing import UID_LABEL, QueueTester
+from kubeproof import Kube, conformance, name_of, uid_of
 from kubeproof_e2e.queueing import Feature
 from kubeproof_e2e.queueing.configurations import PLAIN
+from kubeproof_e2e.queueing.tester import UID_LABEL, QueueTester
 
 pytestmark = PLAIN
 

@@ -5,13 +5,11 @@ from contextlib import AbstractContextManager
 
 import pytest
 
-from kubeproof import Kube, Object, conformance
-from kubeproof.api import condition, dig, name_of, parse_time
-from kubeproof.errors import ClusterError
-from kubeproof.testers.queue_rules import has_admission, job_name
-from kubeproof.testers.queueing import QueueTester
+from kubeproof import ClusterError, Kube, Object, condition, conformance, dig, name_of, parse_time
 from kubeproof_e2e.queueing import Feature
 from kubeproof_e2e.queueing.configurations import BLOCKING_WITH_TIMEOUT, LIMITED, TIMING_OUT, Timers
+from kubeproof_e2e.queueing.rules import has_admission, job_name
+from kubeproof_e2e.queueing.tester import QueueTester
 
 OVER_THE_LIMIT = "DeactivatedDueToRequeuingLimitExceeded"
 

@@ -1,6 +1,10 @@
 """kube-scheduler: its built-in plugins, and Python plugins served to it as extenders."""
 
 from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+from pydantic.alias_generators import to_camel
 
 import kubeproof
 from kubeproof import Suite
@@ -16,10 +20,12 @@ class Feature(kubeproof.Feature):
     PROBES = "probes"
 
 
-def _dialect(fields: object) -> object:
-    from kubeproof.testers.scheduling import Dialect  # Every run loads every suite's entry point.
+class Dialect(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, alias_generator=to_camel)
 
-    return Dialect.model_validate(fields)
+    binary: str | None = None
+    profile: dict[str, Any] = {}
+    node_number: str = "kubeproof.scheduling:NodeNumber"
 
 
-SUITE = Suite(Path(__file__).parent, Feature, _dialect)
+SUITE = Suite(Path(__file__).parent, Feature, Dialect.model_validate)

@@ -1,7 +1,9 @@
 import pytest
 
+pytest.register_assert_rewrite("kubeproof_e2e.scheduling.tester")
+
 from kubeproof import Kube
-from kubeproof.testers.scheduling import SchedulingTester
+from kubeproof_e2e.scheduling.tester import SchedulingTester
 
 
 @pytest.fixture

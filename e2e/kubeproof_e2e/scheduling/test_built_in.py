@@ -2,10 +2,9 @@
 
 from collections import Counter
 
-from kubeproof import Kube, Object, conformance
-from kubeproof.api import condition, dig, name_of, reference
-from kubeproof.testers.scheduling import SchedulingTester, feasible, preferring, scores
+from kubeproof import Kube, Object, condition, conformance, dig, name_of
 from kubeproof_e2e.scheduling import Feature
+from kubeproof_e2e.scheduling.tester import SchedulingTester, feasible, preferring, scores
 
 TAINT = {"key": "reserved", "effect": "NoSchedule"}
 
@@ -96,9 +95,8 @@ def test_gated_and_foreign_pods_are_left_alone(kube: Kube, lab: SchedulingTester
 def test_a_higher_priority_preempts(kube: Kube, lab: SchedulingTester) -> None:
     """A pod of higher priority MUST have a victim evicted from a full node, and be bound there once it is gone."""
     [node], scheduler = lab.nodes(), lab.start()
-    urgent = kube.create(
-        reference("scheduling.k8s.io/v1", "PriorityClass", kube.name(cluster_wide=True)) | {"value": 9}
-    )
+    named = {"name": kube.name(cluster_wide=True)}
+    urgent = kube.create({"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": named, "value": 9})
     victim, pod = lab.pod("victim", cpu="3"), lab.pod("urgent", cpu="3", priorityClassName=name_of(urgent))
     scheduler.place(victim)
     kube.eventually(victim, timeout="pod_start").has({"status": {"phase": "Running"}})

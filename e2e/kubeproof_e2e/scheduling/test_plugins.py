@@ -5,11 +5,10 @@ from collections.abc import Callable
 
 import pytest
 
-from kubeproof import Kube, Object, conformance
-from kubeproof.api import labels_of, name_of
+from kubeproof import Kube, Object, conformance, labels_of, name_of
 from kubeproof.scheduling import PluginFailed
-from kubeproof.testers.scheduling import SchedulingTester, feasible, scores
 from kubeproof_e2e.scheduling import Feature
+from kubeproof_e2e.scheduling.tester import SchedulingTester, feasible, scores
 
 
 class Doorman:
@@ -111,13 +110,14 @@ def test_a_filter_that_fails(kube: Kube, lab: SchedulingTester) -> None:
 def test_a_score_that_fails(kube: Kube, lab: SchedulingTester) -> None:
     """When a score fails or is no integer, the pod MUST be bound by the other scores, and the fault reported."""
     one, two = lab.nodes(2)
-    fault: Callable[[], object]
-    scheduler = lab.start(Broken("score", lambda: fault()), lab.node_number())
+    answer: Callable[[], object]
+    scheduler = lab.start(Broken("score", lambda: answer()), lab.node_number())
     cases = [("raises-2", lambda: 1 // 0, "ZeroDivisionError"), ("float-2", lambda: 7.5, r"returned 7\.5")]
-    for name, fault, complaint in cases:  # noqa: B007
+    for name, answer, complaint in cases:  # noqa: B007
         with kube.step(f"The score for {name} is dropped"):
             with pytest.raises(PluginFailed, match=complaint):
                 scheduler.place(pod := lab.pod(name))
             lab.is_bound(pod, two)
-            assert scores(scheduler.decisions[-1], "NodeNumber") == {one: 0, two: 100}
-            assert scores(scheduler.decisions[-1], "Broken") == {one: None, two: None}
+            decision = scheduler.decision(pod)
+            assert scores(decision, "NodeNumber") == {one: 0, two: 100}
+            assert scores(decision, "Broken") == {one: None, two: None}

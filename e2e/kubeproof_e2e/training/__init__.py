@@ -4,7 +4,7 @@ from pathlib import Path
 
 import kubeproof
 from kubeproof import Level, Suite
-from kubeproof.testers.training_dialect import Dialect
+from kubeproof_e2e.training.dialect import Dialect
 
 
 class Feature(kubeproof.Feature):

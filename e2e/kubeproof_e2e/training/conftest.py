@@ -1,7 +1,9 @@
 import pytest
 
+pytest.register_assert_rewrite("kubeproof_e2e.training.tester")
+
 from kubeproof import Kube
-from kubeproof.testers.training import PYTORCHJOB, TFJOB, TrainingTester
+from kubeproof_e2e.training.tester import PYTORCHJOB, TFJOB, TrainingTester
 
 
 @pytest.fixture(params=[TFJOB, PYTORCHJOB], ids=lambda kind: kind.name)

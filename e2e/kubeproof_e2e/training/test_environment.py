@@ -2,10 +2,9 @@
 
 from collections.abc import Callable
 
-from kubeproof import Kube, Object, conformance
-from kubeproof.api import name_of
-from kubeproof.testers.training import TFJOB, TrainingTester, variables
+from kubeproof import Kube, Object, conformance, name_of
 from kubeproof_e2e.training import Feature
+from kubeproof_e2e.training.tester import TFJOB, TrainingTester, variables
 
 
 @conformance("TJ-04", feature=Feature.ENVIRONMENT)

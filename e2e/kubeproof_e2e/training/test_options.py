@@ -4,10 +4,9 @@ import contextlib
 
 import pytest
 
-from kubeproof import ApiError, Kube, conformance
-from kubeproof.api import name_of, owner_reference
-from kubeproof.testers.training import TrainingTester
+from kubeproof import ApiError, Kube, conformance, name_of, owner_reference
 from kubeproof_e2e.training import Feature
+from kubeproof_e2e.training.tester import TrainingTester
 
 POD_GROUP = "scheduling.volcano.sh/v1beta1/PodGroup"
 

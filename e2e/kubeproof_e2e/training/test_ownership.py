@@ -2,10 +2,9 @@
 
 import pytest
 
-from kubeproof import Kube, Object, conformance
-from kubeproof.api import name_of, owner_reference, uid_of
-from kubeproof.testers.training import TrainingTester, finished
+from kubeproof import Kube, Object, conformance, name_of, owner_reference, uid_of
 from kubeproof_e2e.training import Feature
+from kubeproof_e2e.training.tester import TrainingTester, finished
 
 ORPHAN: Object = {"metadata": {"ownerReferences": [], "deletionTimestamp": None}}
 

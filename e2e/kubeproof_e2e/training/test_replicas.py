@@ -1,9 +1,8 @@
 """A pod and a service for each index."""
 
-from kubeproof import Kube, conformance
-from kubeproof.api import labels_of, name_of, owner_reference
-from kubeproof.testers.training import TrainingTester, finished, variables
+from kubeproof import Kube, conformance, labels_of, name_of, owner_reference
 from kubeproof_e2e.training import Feature
+from kubeproof_e2e.training.tester import TrainingTester, finished, variables
 
 
 @conformance("TJ-01", feature=Feature.REPLICAS)

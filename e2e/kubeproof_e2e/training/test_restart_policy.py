@@ -1,9 +1,8 @@
 """What becomes of a replica that fails."""
 
-from kubeproof import Kube, conformance
-from kubeproof.api import condition, dig
-from kubeproof.testers.training import TFJOB, TrainingTester, finished, holds
+from kubeproof import Kube, condition, conformance, dig
 from kubeproof_e2e.training import Feature
+from kubeproof_e2e.training.tester import TFJOB, TrainingTester, finished, holds
 
 FAILED = {"status": {"conditions": [{"type": "Failed", "status": "True"}]}}
 

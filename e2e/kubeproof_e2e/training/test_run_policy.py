@@ -2,11 +2,9 @@
 
 import time
 
-from kubeproof import Kube, Object, conformance
-from kubeproof.api import condition, dig, parse_time, timestamp
-from kubeproof.testers.timers import reaction_after
-from kubeproof.testers.training import TrainingTester, finished, holds
+from kubeproof import Kube, Object, condition, conformance, dig, parse_time
 from kubeproof_e2e.training import Feature
+from kubeproof_e2e.training.tester import TrainingTester, ago, finished, holds
 
 EARLY = 1  # Timestamps are whole seconds, so a timer may fire this much too soon.
 HOUR = 3600
@@ -27,7 +25,7 @@ def test_no_nudge_is_needed(kube: Kube, jobs: TrainingTester) -> None:
     """With nothing touching the job, a deleted service MUST come back and the deadline MUST fail it."""
     late, job = jobs.create(jobs.led(), activeDeadlineSeconds=2), jobs.create(jobs.led())
     with kube.step("The deadline passes"):
-        jobs.fails(late, reaction_after(kube, 2))
+        jobs.fails(late, kube.reaction_after(2))
     with kube.step("Delete a service"):
         kube.delete(jobs.has_services(job, [jobs.leader])[jobs.leader])
         jobs.has_services(job, [jobs.leader])
@@ -81,7 +79,7 @@ def test_time_to_live(kube: Kube, jobs: TrainingTester) -> None:
     began = time.monotonic()
     with kube.step(f"A time to live of {ttl} s"):
         jobs.complete(later_pods)
-        kube.eventually(later, timeout=reaction_after(kube, ttl)).gone()
+        kube.eventually(later, timeout=kube.reaction_after(ttl)).gone()
         assert time.monotonic() - began >= ttl - EARLY, "the job was deleted before its time to live was over"
     with kube.step("A time to live of 0 means at once, and counts from the finish"):
         jobs.complete(at_once_pods)
@@ -106,7 +104,7 @@ def test_suspend(kube: Kube, jobs: TrainingTester) -> None:
         assert not holds(jobs.reaches(job, "Suspended", Worker={"active": None}), "Running")
         jobs.has_services(job, jobs.has_pods(job, []))
     with kube.step("Resume it, with the start of its last run long past"):
-        long_ago = timestamp(time.time() - 24 * 3600)
+        long_ago = ago(24 * 3600)
         kube.patch_status(job, {"startTime": long_ago})
         jobs.edit(job, suspend=False)
         resumed = kube.eventually(job).has({"status": {"conditions": [{"type": "Suspended", "status": "False"}]}})
@@ -140,7 +138,7 @@ def test_a_deadline_and_a_time_to_live(kube: Kube, jobs: TrainingTester) -> None
             jobs.fails(kept)
         with kube.step("One with a short time to live goes"):
             jobs.backdate(expiring, 24 * HOUR)
-            kube.eventually(expiring, timeout=reaction_after(kube, 1)).gone()
+            kube.eventually(expiring, timeout=kube.reaction_after(1)).gone()
 
 
 @conformance("TJ-56", feature=Feature.RUN_POLICY)
@@ -150,7 +148,7 @@ def test_a_deadline_does_not_undo_a_success(kube: Kube, jobs: TrainingTester) ->
     jobs.run(late)
     jobs.complete(jobs.launch(punctual))
     jobs.succeeds(punctual)
-    yesterday = dict.fromkeys(("startTime", "completionTime"), timestamp(time.time() - 24 * HOUR))
+    yesterday = dict.fromkeys(("startTime", "completionTime"), ago(24 * HOUR))
     kube.patch_status(punctual, yesterday)
     with (
         kube.step("The deadline has passed, as the failure of an unfinished job shows"),

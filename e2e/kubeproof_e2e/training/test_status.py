@@ -1,9 +1,8 @@
 """Conditions, counts, and when a job has succeeded."""
 
-from kubeproof import Kube, Object, conformance
-from kubeproof.api import dig
-from kubeproof.testers.training import TFJOB, TrainingTester, holds
+from kubeproof import Kube, Object, conformance, dig
 from kubeproof_e2e.training import Feature
+from kubeproof_e2e.training.tester import TFJOB, TrainingTester, holds
 
 
 @conformance("TJ-08", feature=Feature.STATUS)

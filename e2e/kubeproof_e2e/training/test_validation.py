@@ -1,9 +1,8 @@
 """Jobs that cannot run."""
 
-from kubeproof import ApiError, Kube, Object, conformance
-from kubeproof.api import condition, dig
-from kubeproof.testers.training import TFJOB, TrainingTester
+from kubeproof import ApiError, Kube, Object, condition, conformance, dig
 from kubeproof_e2e.training import Feature
+from kubeproof_e2e.training.tester import TFJOB, TrainingTester
 
 
 def _each_is_rejected(kube: Kube, jobs: TrainingTester, flawed: dict[str, tuple[str, Object]]) -> None:

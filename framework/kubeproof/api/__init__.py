@@ -1,6 +1,6 @@
 """The one place that talks to an API server. Objects are plain dicts, as on the wire.
 
-Internal: `__all__` here is what the harness, the suites and the bundled operator share.
+Internal: `__all__` here is what the harness and the bundled operator share.
 """
 
 from kubeproof.api.cache import Cache

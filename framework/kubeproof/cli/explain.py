@@ -16,7 +16,7 @@ from kubeproof.clusters.base import EnvironmentSetup
 from kubeproof.clusters.local import LocalCluster
 from kubeproof.debug.redaction import without_secrets
 from kubeproof.errors import BadInput
-from kubeproof.scheduling.loading import instantiate, load_class
+from kubeproof.scheduling.loading import load_plugin
 from kubeproof.scheduling.plugins import PluginFailed, as_plugins
 from kubeproof.scheduling.replay import Replay
 from kubeproof.scheduling.scheduler import Host, Scheduler
@@ -78,11 +78,11 @@ def _inputs(arguments: Namespace) -> tuple[Object, list[Object]]:
 
 def _plugins(options: list[tuple[str, str]]) -> list[object]:
     """--weight and --arg belong to the --plugin before them."""
-    wanted: list[tuple[type, dict[str, Any], dict[str, int]]] = []
+    wanted: list[tuple[str, dict[str, Any], dict[str, int]]] = []
     for option, text in options:
         name, equals, value = text.partition("=")
         if option == "plugin":
-            wanted.append((load_class(text), {}, {}))
+            wanted.append((text, {}, {}))
         elif not wanted:
             raise BadInput(f"--{option} {text} must follow the --plugin that it is for")
         elif option == "weight" and text.isdecimal():
@@ -95,6 +95,6 @@ def _plugins(options: list[tuple[str, str]]) -> list[object]:
             raise BadInput(
                 f"--{option} takes {'NAME=VALUE' if option == 'arg' else 'a positive integer'}, not {text!r}"
             )
-    instances = [instantiate(plugin, arguments, **weight) for plugin, arguments, weight in wanted]
+    instances = [load_plugin(plugin, arguments, **weight) for plugin, arguments, weight in wanted]
     as_plugins(instances)  # So that a class that is no plugin is refused before anything starts.
     return instances

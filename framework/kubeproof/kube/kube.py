@@ -87,6 +87,14 @@ class Kube(Expectations):
         """A named timeout, or a number of seconds, as scaled for this run."""
         return self._history.timeouts.seconds(timeout)
 
+    def unscaled(self, seconds: float) -> float:
+        """What to give `timeout=` or `quiet`, which scale it, for a wait of this many seconds by the clock."""
+        return seconds / self.seconds(1)
+
+    def reaction_after(self, timer: float) -> float:
+        """A `timeout=` that lets an operator's timer of this many seconds run out, and the operator then react."""
+        return self.unscaled(timer + self.seconds("reaction"))
+
     def step(self, title: str) -> AbstractContextManager[None]:
         """Name what the spec does next, for the terminal, the reports and the timeline."""
         return self._context.steps.begin(title)

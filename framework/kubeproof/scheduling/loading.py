@@ -14,8 +14,12 @@ from kubeproof.scheduling.plugins import describe_error
 _PLAIN_TYPES: Mapping[object, tuple[type, ...]] = {bool: (bool,), int: (int,), float: (int, float), str: (str,)}
 
 
-def load_class(reference: str) -> type:
-    """`reference` is file.py:Class or package.module:Class."""
+def load_plugin(reference: str, arguments: Mapping[str, Any] | None = None, weight: int | None = None) -> object:
+    """Make a plugin from file.py:Class or package.module:Class, with these arguments."""
+    return _instantiate(_load_class(reference), arguments or {}, weight)
+
+
+def _load_class(reference: str) -> type:
     source, _, name = reference.rpartition(":")
     if not source or not name.isidentifier():
         raise BadInput(f"{reference!r} is not a plugin such as file.py:Class")
@@ -35,7 +39,7 @@ def load_class(reference: str) -> type:
     return classes[name]
 
 
-def instantiate(plugin: type, arguments: Mapping[str, Any], weight: int | None = None) -> object:
+def _instantiate(plugin: type, arguments: Mapping[str, Any], weight: int | None) -> object:
     signature = inspect.signature(plugin)
     try:
         signature.bind(**arguments)

@@ -4,7 +4,7 @@ import time
 import pytest
 
 from kubeproof.api import Client, Connection, Watch, dig
-from kubeproof.testers.broadcastjob import BroadcastJobTester, finished
+from kubeproof_e2e.broadcastjob.tester import BroadcastJobTester, finished
 
 PATIENCE = 120
 

@@ -3,8 +3,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from kubeproof.api import Client, Connection, Event, Watch, dig, name_of
-from kubeproof.testers.queue_rules import holds_quota
-from kubeproof.testers.queueing import GROUP, QueueTester
+from kubeproof_e2e.queueing.rules import holds_quota
+from kubeproof_e2e.queueing.tester import GROUP, QueueTester
 
 JOBS = 1000
 PATIENCE = 300

@@ -1,7 +1,7 @@
 import time
 
-from kubeproof.testers.training import TFJOB, TrainingTester
-from kubeproof.testers.training_dialect import Dialect
+from kubeproof_e2e.training.dialect import Dialect
+from kubeproof_e2e.training.tester import TFJOB, TrainingTester
 
 WORKERS = 500
 PATIENCE = 300

@@ -9,11 +9,21 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias, TypeVar
 
-from kubeproof.api import Object, condition, dig, is_terminating, labels_of, name_of, timestamp, uid_of
-from kubeproof.expect.failure import ExpectationFailed
-from kubeproof.expect.subjects import Selection
-from kubeproof.kube.kube import Kube
-from kubeproof.testers.training_dialect import Dialect, KindDialect
+from kubeproof import (
+    ExpectationFailed,
+    Kube,
+    Object,
+    Selection,
+    condition,
+    dig,
+    is_terminating,
+    labels_of,
+    name_of,
+    uid_of,
+)
+from kubeproof_e2e.training.dialect import Dialect, KindDialect
+
+__tracebackhide__ = True  # A failure shows the spec's line.
 
 T = TypeVar("T")
 Roles: TypeAlias = Mapping[str, int | Object]
@@ -45,6 +55,11 @@ def holds(job: Object, type_: str) -> bool:
 
 def finished(job: Object) -> bool:
     return holds(job, "Succeeded") or holds(job, "Failed")
+
+
+def ago(seconds: float) -> str:
+    """That moment, as the API writes it."""
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() - seconds))
 
 
 def variables(container: Object) -> dict[str, str | None]:
@@ -98,21 +113,17 @@ class TrainingTester:
         }
 
     def create(self, roles: Roles, **fields: Any) -> Object:
-        __tracebackhide__ = True
         return self._kube.create(self.manifest(roles, **fields))
 
     def edit(self, job: Object, **run_policy: Any) -> Object:
-        __tracebackhide__ = True
         return self._kube.patch(job, {"spec": self._run_policy(run_policy)})
 
     def scale(self, job: Object, workers: int) -> Object:
-        __tracebackhide__ = True
         return self._kube.patch(job, {"spec": {self.kind.replicas_field: {"Worker": {"replicas": workers}}}})
 
     def backdate(self, job: Object, seconds: int) -> Object:
         """Move its startTime this far into the past, so that a deadline passes with no wait."""
-        __tracebackhide__ = True
-        return self._kube.patch_status(job, {"startTime": timestamp(time.time() - seconds)})
+        return self._kube.patch_status(job, {"startTime": ago(seconds)})
 
     def labels(self, job_name: str, replica: str) -> dict[str, str]:
         """Those that a replica's pod and service must have."""
@@ -122,7 +133,6 @@ class TrainingTester:
 
     def plant_pod(self, job_name: str, replica: str, **metadata: Any) -> Object:
         """Create a pod that claims to be this replica. It has no owner unless it is given one."""
-        __tracebackhide__ = True
         metadata = {"name": f"{job_name}-{replica}", "labels": self.labels(job_name, replica), **metadata}
         spec = self._pod_spec({"restartPolicy": "Never"})
         return self._kube.create({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
@@ -160,17 +170,14 @@ class TrainingTester:
 
     def has_pods(self, job: Object, replicas: Iterable[str]) -> ByReplica:
         """Wait until exactly these replicas have a pod, and each has one."""
-        __tracebackhide__ = True
         return self._exactly(self.pods(job), replicas)
 
     def has_services(self, job: Object, replicas: Iterable[str]) -> ByReplica:
         """Wait until exactly those of these replicas that are due a service have one."""
-        __tracebackhide__ = True
         return self._exactly(self.services(job), self.with_service(replicas))
 
     def launch(self, job: Object) -> ByReplica:
         """Wait for all the job's pods. They are left Pending, but for those that the operator waits for."""
-        __tracebackhide__ = True
         replicas = self.replicas(job)
         if self.dialect.starts_in_order:
             first = [each for each in replicas if each.startswith(f"{self.kind.first_type.lower()}-")]
@@ -180,7 +187,6 @@ class TrainingTester:
 
     def run(self, job: Object, pending: Sequence[str] = ()) -> ByReplica:
         """Start all the job's pods but these, and wait until its status shows it."""
-        __tracebackhide__ = True
         pods = self.launch(job)
         for replica, pod in pods.items():
             if replica not in pending and dig(pod, "status", "phase") != "Running":
@@ -196,7 +202,6 @@ class TrainingTester:
 
     def complete(self, pods: ByReplica) -> list[str]:
         """Let the fewest pods of a led job succeed that make it succeed, and return their replicas."""
-        __tracebackhide__ = True
         needed = [] if self.kind_dialect.leader_suffices else [each for each in pods if each.startswith("worker-")]
         for replica in (*needed, self.leader):
             self._kube.pods.succeed(pods[replica])
@@ -204,7 +209,6 @@ class TrainingTester:
 
     def pod_of(self, job: Object, replica: str, *, after: Object | None = None) -> Object:
         """Wait for this replica's pod; with `after`, for one that takes that pod's place."""
-        __tracebackhide__ = True
 
         def is_it(pod: Object) -> bool:
             return self.replica_of(pod) == replica and not (after and uid_of(after) == uid_of(pod))
@@ -214,17 +218,14 @@ class TrainingTester:
 
     def reaches(self, job: Object, state: str | None = None, /, **counts: Object) -> Object:
         """Wait for a condition and for counts by type, where None stands for 0. The job must not finish first."""
-        __tracebackhide__ = True
         seen = self._kube.eventually(job, unless=finished).has(_status(state, counts))
         assert not finished(seen), f"the job has finished too early: {seen['status']['conditions'][-1]}"
         return seen
 
     def succeeds(self, job: Object, timeout: float | str = "reaction", /, **counts: Object) -> Object:
-        __tracebackhide__ = True
         return self._finishes(job, "Succeeded", "Failed", timeout, counts)
 
     def fails(self, job: Object, timeout: float | str = "reaction", /, **counts: Object) -> Object:
-        __tracebackhide__ = True
         return self._finishes(job, "Failed", "Succeeded", timeout, counts)
 
     def keeps(self, selection: Selection, objects: Iterable[Object]) -> contextlib.AbstractContextManager[None]:
@@ -243,7 +244,6 @@ class TrainingTester:
 
     def when_nudged(self, job: Object, wait: Callable[[float | str], T]) -> T:
         """Wait for something that need not wake the operator, touching the job after each quiet time."""
-        __tracebackhide__ = True
         deadline = time.monotonic() + self._kube.seconds("reaction")
         for nudge in itertools.takewhile(lambda _: time.monotonic() < deadline, itertools.count()):
             with contextlib.suppress(ExpectationFailed):
@@ -264,7 +264,6 @@ class TrainingTester:
         return fields if self.dialect.run_policy_at == "spec" else {"runPolicy": fields}
 
     def _exactly(self, selection: Selection, replicas: Iterable[str]) -> ByReplica:
-        __tracebackhide__ = True
         wanted = sorted(replicas)
 
         def one_for_each_replica(found: list[Object]) -> None:
@@ -276,7 +275,6 @@ class TrainingTester:
         return {self.replica_of(obj): obj for obj in sorted(found, key=name_of)}
 
     def _finishes(self, job: Object, verdict: str, opposite: str, timeout: float | str, counts: Object) -> Object:
-        __tracebackhide__ = True
 
         def the_opposite_verdict(seen: Object) -> bool:
             return holds(seen, opposite)

@@ -5,10 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from kubeproof.api import Object, controller_of, dig, is_terminating, name_of, uid_of
-from kubeproof.expect.failure import ExpectationFailed
-from kubeproof.expect.subjects import Selection
-from kubeproof.kube.kube import Kube
+from kubeproof import ExpectationFailed, Kube, Object, Selection, controller_of, dig, is_terminating, name_of, uid_of
+
+__tracebackhide__ = True  # A failure shows the spec's line.
 
 API_VERSION = "apps.kruise.io/v1alpha1"
 NAME_LABEL = "broadcastjob-name"
@@ -72,14 +71,12 @@ class BroadcastJobTester:
 
     def create(self, **fields: Any) -> Object:
         """Create a job from `manifest`. To the end of the spec, no job may have two pods for one node."""
-        __tracebackhide__ = True
         if not self._is_guarding:
             self._is_guarding = True
             self._kube.throughout(self._kube.always(self._kube.select("v1/Pod")).satisfies(_one_pod_per_job_and_node))
         return self._kube.create(self.manifest(**fields))
 
     def edit(self, job: Object, **spec: Any) -> Object:
-        __tracebackhide__ = True
         return self._kube.patch(job, {"spec": spec})
 
     def pods(self, job: Object) -> Selection:
@@ -87,12 +84,10 @@ class BroadcastJobTester:
 
     def reaches(self, job: Object, *, timeout: float | str = "reaction", **status: Any) -> Object:
         """Wait for these status fields, giving up at once if the job finishes without them."""
-        __tracebackhide__ = True
         return self._kube.eventually(job, timeout=timeout, unless=finished).has({"status": status})
 
     def reaches_when_nudged(self, job: Object, **status: Any) -> Object:
         """As `reaches`, for a change that need not wake the operator: the job is touched until it has looked."""
-        __tracebackhide__ = True
         for nudge in range(_NUDGES):
             self._kube.patch(job, {"metadata": {"annotations": {"kubeproof.dev/nudge": str(nudge)}}})
             with contextlib.suppress(ExpectationFailed):
@@ -100,16 +95,13 @@ class BroadcastJobTester:
         return self.reaches(job, **status)
 
     def completes(self, job: Object, *, timeout: float | str = "reaction", **status: Any) -> Object:
-        __tracebackhide__ = True
         return self._finishes(job, "completed", "Complete", timeout, status)
 
     def fails(self, job: Object, *, timeout: float | str = "reaction", **status: Any) -> Object:
-        __tracebackhide__ = True
         return self._finishes(job, "failed", "Failed", timeout, status)
 
     def runs_on(self, job: Object, nodes: Sequence[Object]) -> list[Object]:
         """Wait until exactly these nodes have an active pod, and return the pods in the nodes' order."""
-        __tracebackhide__ = True
         wanted = [name_of(node) for node in nodes]
 
         def one_on_each_wanted_node(pods: list[Object]) -> None:
@@ -122,17 +114,14 @@ class BroadcastJobTester:
         return sorted(pods, key=lambda pod: wanted.index(node_of(pod) or ""))
 
     def active_pods(self, job: Object, count: int) -> list[Object]:
-        __tracebackhide__ = True
         return self._kube.eventually(self.pods(job).where(active)).count(count)
 
     def succeed_pods(self, job: Object, count: int) -> None:
         """Let this many pods succeed, each as it appears."""
-        __tracebackhide__ = True
         for _ in range(count):
             self._kube.pods.succeed(self._kube.eventually(self.pods(job).where(active)).at_least(1)[0])
 
     def _finishes(self, job: Object, phase: str, how: str, timeout: float | str, status: Object) -> Object:
-        __tracebackhide__ = True
         conditions = [{"type": how, "status": "True", "reason": how}]
         done = self.reaches(job, timeout=timeout, phase=phase, conditions=conditions, **status)
         assert done["status"].get("completionTime"), f"the job is {phase} and has no completionTime"

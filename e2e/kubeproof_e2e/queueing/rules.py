@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from kubeproof.api import Object, condition, controller_of, dig, is_terminating, name_of
+from kubeproof import Object, condition, controller_of, dig, is_terminating, name_of
 
 
 def says(type_: str, holds: bool, reason: str | None = None) -> Object:

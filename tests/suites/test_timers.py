@@ -5,18 +5,16 @@ from pathlib import Path
 
 import pytest
 
-import kubeproof.testers
 import kubeproof_e2e
-from kubeproof.testers.timers import reaction_after
 from kubeproof.timeouts import Timeouts
 
-SOURCES = [file for package in (kubeproof_e2e, kubeproof.testers) for file in Path(package.__path__[0]).rglob("*.py")]
+SOURCES = list(Path(kubeproof_e2e.__path__[0]).rglob("*.py"))
 
 
 @pytest.mark.parametrize(("scale", "waited"), [(0.5, 6 + 2), (1, 6 + 4), (3, 6 + 12)])
-def test_a_wait_for_a_timer_lasts_the_timer_and_one_scaled_reaction(scale, waited):
-    timeouts = Timeouts(scale, {"reaction": 4})
-    assert timeouts.seconds(reaction_after(timeouts, 6)) == pytest.approx(waited)
+def test_a_wait_for_a_timer_lasts_the_timer_and_one_scaled_reaction(kube, monkeypatch, scale, waited):
+    monkeypatch.setattr(kube, "seconds", Timeouts(scale, {"reaction": 4}).seconds)
+    assert kube.seconds(kube.reaction_after(6)) == pytest.approx(waited)
 
 
 def passed_on_scaled(source):

@@ -6,11 +6,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from kubeproof.api import ApiError, Object, dig, is_terminating, name_of, quantity, uid_of
-from kubeproof.expect.subjects import Selection
-from kubeproof.kube.kube import Kube
-from kubeproof.testers.queue_rules import excess, has_admission, job_name, says
-from kubeproof.testers.timers import reaction_after, unscaled
+from kubeproof import ApiError, Kube, Object, Selection, dig, is_terminating, name_of, quantity, uid_of
+from kubeproof_e2e.queueing.rules import excess, has_admission, job_name, says
+
+__tracebackhide__ = True  # A failure shows the spec's line.
 
 GROUP = "kueue.x-k8s.io"
 QUEUE_LABEL = f"{GROUP}/queue-name"
@@ -28,7 +27,6 @@ class QueueTester:
     """From its creation to the end of the spec, no admission may exceed a quota that it has set."""
 
     def __init__(self, kube: Kube, version: str = "v1beta2") -> None:
-        __tracebackhide__ = True
         self._kube = kube
         self._api_version = f"{GROUP}/{version}"
         self._workloads: dict[str, Object] = {}
@@ -40,39 +38,32 @@ class QueueTester:
         kube.throughout(self._guard)
 
     def flavor(self, name: str | None = None, **spec: Any) -> str:
-        __tracebackhide__ = True
         return name_of(self._create("ResourceFlavor", name or self._kube.name(cluster_wide=True), spec=spec))
 
     def cluster_queue(self, quotas: Mapping[str, int], name: str | None = None, **spec: Any) -> Object:
         """The quotas are by flavor, in order of preference."""
-        __tracebackhide__ = True
         name = name or self._kube.name(cluster_wide=True)
         self._guard.quotas |= {(name, flavor): quota for flavor, quota in quotas.items()}
         return self._create("ClusterQueue", name, spec={"namespaceSelector": {}, **_resource_groups(quotas), **spec})
 
     def local_queue(self, cluster_queue: str, name: str | None = None) -> Object:
-        __tracebackhide__ = True
         return self._create("LocalQueue", name or self._kube.name(), spec={"clusterQueue": cluster_queue})
 
     def create(self, quota: int | Mapping[str, int], **spec: Any) -> Queue:
         """A ClusterQueue and a LocalQueue for it. A bare number gets a flavor that asks nothing of nodes."""
-        __tracebackhide__ = True
         cluster = self.cluster_queue({self.flavor(): quota} if isinstance(quota, int) else quota, **spec)
         return Queue(cluster, self.local_queue(name_of(cluster)))
 
     def raise_quota(self, queue: Queue, quota: int) -> None:
-        __tracebackhide__ = True
         flavors = self._flavors_of(queue)
         self._guard.change({(name_of(queue.cluster), flavor): quota for flavor in flavors})
         self._kube.patch(queue.cluster, {"spec": _resource_groups(dict.fromkeys(flavors, quota))})
 
     def close(self, queue: Queue) -> None:
         """Take its quota away until `raise_quota`. What it has admitted runs on."""
-        __tracebackhide__ = True
         self._kube.patch(queue.cluster, {"spec": _resource_groups(dict.fromkeys(self._flavors_of(queue), 0))})
 
     def priority_class(self, value: int) -> str:
-        __tracebackhide__ = True
         return name_of(self._create("WorkloadPriorityClass", self._kube.name(cluster_wide=True), value=value))
 
     def manifest(
@@ -101,21 +92,18 @@ class QueueTester:
 
     def submit(self, queue: Queue | str | None, size: int = 1, **fields: Any) -> Object:
         """Create a Job from `manifest`."""
-        __tracebackhide__ = True
         manifest = self.manifest(queue, size, **fields)
         self._guard.sizes[name_of(manifest)] = min(size, manifest["spec"].get("completions", size))
         return self._kube.create(manifest)
 
     def running(self, queue: Queue, size: int = 1, **fields: Any) -> Object:
         """Submit a Job, and wait for its admission."""
-        __tracebackhide__ = True
         job = self.submit(queue, size, **fields)
         self.admitted(job)
         return job
 
     def workload(self, job: Object) -> Object:
         """The Job's one Workload, as it first appeared."""
-        __tracebackhide__ = True
         if uid_of(job) not in self._workloads:
             owned = self._kube.select(f"{self._api_version}/Workload", owner=job)
             [self._workloads[uid_of(job)]] = self._kube.eventually(owned).count(1)
@@ -123,13 +111,11 @@ class QueueTester:
 
     def shows(self, job: Object, type_: str, holds: bool, reason: str | None = None, *, after: float = 0) -> Object:
         """Wait for a condition of the Job's Workload. `after` is the seconds that a timer needs on top."""
-        __tracebackhide__ = True
-        timeout = reaction_after(self._kube, after) if after else "reaction"
+        timeout = self._kube.reaction_after(after) if after else "reaction"
         return self._kube.eventually(self.workload(job), timeout=timeout).has(says(type_, holds, reason))
 
     def admitted(self, job: Object) -> Object:
         """Wait until the Workload has quota and the Job is resumed, and return the Workload."""
-        __tracebackhide__ = True
         conditions = [{"type": "Admitted", "status": "True"}, {"type": "QuotaReserved", "status": "True"}]
         workload = self._kube.eventually(self.workload(job)).has({"status": {"conditions": conditions}})
         assert dig(workload, "status", "admission"), "the Workload is Admitted, and has no status.admission"
@@ -139,7 +125,6 @@ class QueueTester:
 
     def evicted(self, job: Object, reason: str, *, after: float = 0) -> Object:
         """Wait for all the stages of an eviction, and return the Workload as it gives up its quota."""
-        __tracebackhide__ = True
         self.shows(job, "Evicted", True, reason, after=after)
         own = placement(job)
 
@@ -156,7 +141,6 @@ class QueueTester:
     @contextmanager
     def held(self, *jobs: Object) -> Iterator[None]:
         """Throughout the block these Jobs have no admission, and stay suspended without pods."""
-        __tracebackhide__ = True
         names = [name_of(job) for job in jobs]
         for job in jobs:
             self.workload(job)
@@ -170,18 +154,15 @@ class QueueTester:
 
     def waits(self, *jobs: Object) -> None:
         """As `held`, for a stated time: a Workload that waits need not say so."""
-        __tracebackhide__ = True
         with self.held(*jobs):
             self.pause()
 
     def pause(self) -> None:
         """Give the operator half the quiet time in which to break an open block."""
-        __tracebackhide__ = True
-        self._kube.quiet(unscaled(self._kube, self._kube.seconds("quiet") / 2))
+        self._kube.quiet(self._kube.unscaled(self._kube.seconds("quiet") / 2))
 
     def counts(self, queue: Queue, *, pending: int, admitted: int) -> None:
         """Wait for the queues' counters. One that is zero may be left out."""
-        __tracebackhide__ = True
         wanted = {"pendingWorkloads": pending, "reservingWorkloads": admitted, "admittedWorkloads": admitted}
 
         def has_the_counts(current: Object) -> None:
@@ -193,12 +174,10 @@ class QueueTester:
             self._kube.eventually(each).satisfies(has_the_counts)
 
     def set_active(self, job: Object, active: bool) -> None:
-        __tracebackhide__ = True
         self._kube.patch(self.workload(job), {"spec": {"active": active}})
 
     def pods(self, job: Object, count: int) -> list[Object]:
         """Wait until the Job has this many pods that are neither finished nor terminating."""
-        __tracebackhide__ = True
         return self._kube.eventually(self._kube.select("v1/Pod", owner=job).where(_active)).count(count)
 
     def next_second(self) -> None:
@@ -217,12 +196,10 @@ class QueueTester:
         return [flavor for name, flavor in self._guard.quotas if name == name_of(queue.cluster)]
 
     def _create(self, kind: str, name: str, **fields: Any) -> Object:
-        __tracebackhide__ = True
         return self._kube.create({"apiVersion": self._api_version, "kind": kind, "metadata": {"name": name}, **fields})
 
     def _await_webhook(self) -> None:
         """A Service reaches a new pod a little after the pod is Ready, and no event says when."""
-        __tracebackhide__ = True
         deadline = time.monotonic() + self._kube.seconds("reaction")
         while True:
             try:
@@ -244,16 +221,13 @@ class _QuotaGuard:
         self._workloads = workloads
 
     def __enter__(self) -> None:
-        __tracebackhide__ = True
         self._block = self._kube.always(self._workloads).satisfies(self._stay_within_quota)
         self._block.__enter__()
 
     def __exit__(self, *error: Any) -> None:
-        __tracebackhide__ = True
         self._block.__exit__(*error)
 
     def change(self, quotas: Mapping[tuple[str, str], int]) -> None:
-        __tracebackhide__ = True
         self.__exit__(None, None, None)
         self.quotas |= quotas
         self.__enter__()

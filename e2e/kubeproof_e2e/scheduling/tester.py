@@ -3,24 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
-from pydantic.alias_generators import to_camel
+from kubeproof import Kube, Object, name_of
+from kubeproof.scheduling import Decision, Scheduler, load_plugin
+from kubeproof_e2e.scheduling import Dialect
 
-from kubeproof.api import Object, name_of
-from kubeproof.kube.kube import Kube
-from kubeproof.scheduling import Decision, Scheduler
-from kubeproof.scheduling.loading import instantiate, load_class
+__tracebackhide__ = True  # A failure shows the spec's line.
 
 _ROOM = {"cpu": "4100m"}
 """Four whole CPUs, whether or not a network plugin's pod takes its tenth."""
-
-
-class Dialect(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, alias_generator=to_camel)
-
-    binary: str | None = None
-    profile: dict[str, Any] = {}
-    node_number: str = "kubeproof.scheduling:NodeNumber"
 
 
 class SchedulingTester:
@@ -36,14 +26,13 @@ class SchedulingTester:
         extenders: list[Object] | None = None,
     ) -> Scheduler:
         """`args` replaces the arguments of built-in plugins, by their names."""
-        __tracebackhide__ = True
         given = {each["name"]: each.get("args") for each in self._dialect.profile.get("pluginConfig", [])}
         configured = [{"name": name, "args": each} for name, each in (given | dict(args or {})).items()]
         config = {"profiles": [self._dialect.profile | {"pluginConfig": configured}], "extenders": extenders}
         return self._kube.scheduler(*plugins, config=config, binary=self._dialect.binary, probe=probe)
 
     def node_number(self, *, reverse: bool = False, weight: int = 1) -> object:
-        plugin: Any = instantiate(load_class(self._dialect.node_number), {"reverse": reverse}, weight)
+        plugin: Any = load_plugin(self._dialect.node_number, {"reverse": reverse}, weight)
         plugin.name = "Reverse" if reverse else "NodeNumber"
         return plugin
 
@@ -64,20 +53,17 @@ class SchedulingTester:
         return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"containers": [container], **spec}}
 
     def is_bound(self, pod: Object, node: str) -> Object:
-        __tracebackhide__ = True
         scheduled = {"conditions": [{"type": "PodScheduled", "status": "True"}]}
         return self._kube.eventually(pod, unless=lambda seen: seen["spec"].get("nodeName") not in (None, node)).has(
             {"spec": {"nodeName": node}, "status": scheduled}
         )
 
     def is_waiting(self, pod: Object, reason: str = "Unschedulable", saying: str = "") -> None:
-        __tracebackhide__ = True
         waiting = {"status": {"conditions": [{"type": "PodScheduled", "status": "False", "reason": reason}]}}
         seen = self._kube.eventually(pod, unless=lambda seen: seen["spec"].get("nodeName")).has(waiting)
         assert any(saying in each.get("message", "") for each in seen["status"]["conditions"])
 
     def has_event(self, pod: Object, reason: str) -> None:
-        __tracebackhide__ = True
         about = self._kube.select("v1/Event").where({"involvedObject": {"name": name_of(pod)}}, f"of {name_of(pod)}")
         self._kube.eventually(about).at_least(1, {"reason": reason})
 
