@@ -16,6 +16,7 @@ if TYPE_CHECKING:
         owner_reference,
         parse_time,
         quantity,
+        timestamp,
         uid_of,
     )
     from kubeproof.debug.dump import Dump
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 
 __all__ = ["ApiError", "Dump", "Feature", "Kube", "Level", "Object", "Selection", "Suite", "conformance", "exactly"]
 __all__ += ["ClusterError", "ExpectationFailed", "condition", "controller_of", "dig", "is_terminating", "labels_of"]
-__all__ += ["name_of", "owner_reference", "parse_time", "quantity", "refused", "uid_of"]
+__all__ += ["name_of", "owner_reference", "parse_time", "quantity", "refused", "timestamp", "uid_of"]
 
 # Every pytest run on the machine imports this package, so its names load on first use. The rest are in `api`.
 _HOMES = {

@@ -45,6 +45,10 @@ class Suite:
     features: type[Feature]
     dialect: Callable[[Mapping[str, Any]], Any] = _no_dialect
     """Turns a target file's `dialect` into what `kube.dialect` gives; raises ValueError if it is wrong."""
+    tests_operator: bool = True
+    """False if the specs themselves start what they test. A certificate then credits the operator with no pass."""
+    why_uncertifiable: Callable[[Mapping[str, Any]], str | None] = lambda dialect: None
+    """Given a target file's `dialect`, why the specs would exercise nothing of it. `certify` then leaves them out."""
 
 
 @cache

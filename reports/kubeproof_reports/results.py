@@ -98,7 +98,7 @@ class SpecResult(_Record):
     reason: str | None = None
     """Why it was skipped or unsupported, or the declared reason of a known failure."""
     exercised: Exercised | None = None
-    """What a pass of a suite's spec was seen to reach: the build under test, or a scheduler of the target's dialect."""
+    """What a pass of a suite's spec was seen to reach: the build under test, or what the target's dialect gives."""
     message: str | None = None
     """The failure, as the terminal shows it."""
     causes: list[str] = []

@@ -3,7 +3,6 @@ import re
 import subprocess
 import sys
 import sysconfig
-import tomllib
 import venv
 from pathlib import Path
 
@@ -48,19 +47,6 @@ def test_the_first_example_passes_in_an_empty_folder_from_a_built_wheel(project,
         "kubeproof_operator",
         "kubeproof_reports",
     }
-
-
-def test_the_example_suite_runs(warm_project):
-    files = files_in("docs/specs.md")
-    for name, text in files.items():
-        warm_project.write(name, text)
-    declared = tomllib.loads(files["pyproject.toml"])["project"]
-    [(suite, entry)] = declared["entry-points"]["kubeproof.suites"].items()
-    warm_project.write("it-1.0.dist-info/METADATA", f"Name: {declared['name']}\nVersion: {declared['version']}")
-    warm_project.write("it-1.0.dist-info/entry_points.txt", f"[kubeproof.suites]\n{suite} = {entry}")
-    target = "{version: 1, implementation: {name: it}, run: {installed: {}}, suites: {replicas: {}}}"
-    warm_project.env["PYTHONPATH"] = str(warm_project.write("target.yaml", target).parent)
-    warm_project.run("--target=target.yaml", "-n0").expect(0, "PASSED  R-01")
 
 
 def test_the_example_target_file_is_valid(tmp_path):

@@ -18,15 +18,15 @@ class Answers:
     ("verb", "answer"),
     [*(("score", each) for each in (7.0, 11, -1, True, None, "3")), *(("filter", each) for each in (True, False, ""))],
 )
-def test_an_answer_that_is_none_is_a_fault(verb, answer):
+def test_an_answer_that_is_none_is_an_error(verb, answer):
     with pytest.raises(PluginFailed, match=rf"Answers\.{verb}\(pod2, node1\) returned {answer!r}; it must return"):
         getattr(Plugin(Answers(lambda: answer)), verb)(POD, NODES, 60)
 
 
 def test_a_raise_shows_only_the_plugins_frames():
-    with pytest.raises(PluginFailed, match=r"(?s)raised:.*test_plugins\.py.*KeyError: 'gpu'") as fault:
+    with pytest.raises(PluginFailed, match=r"(?s)raised:.*test_plugins\.py.*KeyError: 'gpu'") as error:
         Plugin(Answers(lambda: {}["gpu"])).score(POD, NODES, 60)
-    assert "kubeproof/scheduling" not in str(fault.value)
+    assert "kubeproof/scheduling" not in str(error.value)
 
 
 def test_a_hang_shows_where():

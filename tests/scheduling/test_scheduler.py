@@ -26,13 +26,13 @@ def test_the_results_are_written_on_the_pod(kube):
     assert (verdicts[one], verdicts["worker-1"]) == ({"built-in filters": "passed"}, {"built-in filters": "rejected"})
 
 
-def test_a_fault_on_a_pod_that_nobody_asks_about_ends_the_next_wait(kube):
+def test_an_error_on_a_pod_that_nobody_asks_about_ends_the_next_wait(kube):
     made = kube.create(pod(schedulerName=kube.scheduler(Raises()).name))
     with pytest.raises(PluginFailed, match=r"(?s)Raises\.filter.*ValueError: no"):
         kube.eventually(made).has({"status": {"phase": "Running"}})
 
 
-def test_a_plugin_that_the_scheduler_passes_over_is_a_fault(kube, monkeypatch):
+def test_a_plugin_that_the_scheduler_passes_over_is_an_error(kube, monkeypatch):
     entries = Extender.entries
     monkeypatch.setattr(Extender, "entries", lambda *given: [each for each in entries(*given) if "weight" not in each])
     with pytest.raises(PluginFailed, match=r"NodeNumber\.score was not called for pod, although its phase ran"):
@@ -52,9 +52,24 @@ def test_a_misspelt_field_of_the_configuration_is_named(kube):
 
 
 def test_a_failed_specs_dump_has_the_table(warm_project):
-    source = "from tests.samples import pod\ndef test_it(kube):\n    assert not kube.scheduler().place(pod()).selected"
+    source = """
+        from tests.samples import pod
+
+        def test_before(kube):
+            kube.scheduler().place(pod("earlier"))
+
+        def test_it(kube):
+            kube.scheduler().place(pod())
+            omitted = {"kubeproof.dev/nodes-omitted": "0"}
+            kube.eventually(kube.get("Pod", "pod")).has({"metadata": {"annotations": omitted}})
+            assert False
+    """
     warm_project.write("test_it.py", source)
-    warm_project.run("test_it.py").expect(1)
+    warm_project.pytest("--disable-plugin-autoload", "-pkubeproof", "--kube-out=out").expect(1, "1 failed, 1 passed")
     [table] = warm_project.out.glob("failures/*/decisions.txt")
     assert "pod is on worker-" in table.read_text()
+    assert "earlier" not in table.read_text()
+    timeline = table.with_name("timeline.txt").read_text()
+    assert "spec.nodeName" in timeline
+    assert "annotations" not in timeline
     assert [each for each in warm_project.processes() if "-v=10" in each.cmdline()] == []

@@ -28,4 +28,14 @@ class Dialect(BaseModel):
     node_number: str = "kubeproof.scheduling:NodeNumber"
 
 
-SUITE = Suite(Path(__file__).parent, Feature, Dialect.model_validate)
+def _why_stock(fields: object) -> str | None:
+    dialect = Dialect.model_validate(fields)
+    has_settings = dialect.profile.get("plugins") or dialect.profile.get("pluginConfig")
+    if dialect.binary or has_settings or not dialect.node_number.startswith("kubeproof.scheduling"):
+        return None
+    return "the dialect gives no binary, profile or plugin of your own, so its specs would run the stock scheduler"
+
+
+SUITE = Suite(
+    Path(__file__).parent, Feature, Dialect.model_validate, tests_operator=False, why_uncertifiable=_why_stock
+)

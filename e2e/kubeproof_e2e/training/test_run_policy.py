@@ -2,9 +2,9 @@
 
 import time
 
-from kubeproof import Kube, Object, condition, conformance, dig, parse_time
+from kubeproof import Kube, Object, condition, conformance, dig, parse_time, timestamp
 from kubeproof_e2e.training import Feature
-from kubeproof_e2e.training.tester import TrainingTester, ago, finished, holds
+from kubeproof_e2e.training.tester import TrainingTester, finished, holds
 
 EARLY = 1  # Timestamps are whole seconds, so a timer may fire this much too soon.
 HOUR = 3600
@@ -104,7 +104,7 @@ def test_suspend(kube: Kube, jobs: TrainingTester) -> None:
         assert not holds(jobs.reaches(job, "Suspended", Worker={"active": None}), "Running")
         jobs.has_services(job, jobs.has_pods(job, []))
     with kube.step("Resume it, with the start of its last run long past"):
-        long_ago = ago(24 * 3600)
+        long_ago = timestamp(time.time() - 24 * 3600)
         kube.patch_status(job, {"startTime": long_ago})
         jobs.edit(job, suspend=False)
         resumed = kube.eventually(job).has({"status": {"conditions": [{"type": "Suspended", "status": "False"}]}})
@@ -148,7 +148,7 @@ def test_a_deadline_does_not_undo_a_success(kube: Kube, jobs: TrainingTester) ->
     jobs.run(late)
     jobs.complete(jobs.launch(punctual))
     jobs.succeeds(punctual)
-    yesterday = dict.fromkeys(("startTime", "completionTime"), ago(24 * HOUR))
+    yesterday = dict.fromkeys(("startTime", "completionTime"), timestamp(time.time() - 24 * HOUR))
     kube.patch_status(punctual, yesterday)
     with (
         kube.step("The deadline has passed, as the failure of an unfinished job shows"),

@@ -19,6 +19,7 @@ from kubeproof import (
     is_terminating,
     labels_of,
     name_of,
+    timestamp,
     uid_of,
 )
 from kubeproof_e2e.training.dialect import Dialect, KindDialect
@@ -55,11 +56,6 @@ def holds(job: Object, type_: str) -> bool:
 
 def finished(job: Object) -> bool:
     return holds(job, "Succeeded") or holds(job, "Failed")
-
-
-def ago(seconds: float) -> str:
-    """That moment, as the API writes it."""
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() - seconds))
 
 
 def variables(container: Object) -> dict[str, str | None]:
@@ -123,7 +119,7 @@ class TrainingTester:
 
     def backdate(self, job: Object, seconds: int) -> Object:
         """Move its startTime this far into the past, so that a deadline passes with no wait."""
-        return self._kube.patch_status(job, {"startTime": ago(seconds)})
+        return self._kube.patch_status(job, {"startTime": timestamp(time.time() - seconds)})
 
     def labels(self, job_name: str, replica: str) -> dict[str, str]:
         """Those that a replica's pod and service must have."""

@@ -17,6 +17,7 @@ def dig(value: Any, *path: str, default: Any = None) -> Any:
 
 
 def name_of(obj: Object) -> str:
+    """Its metadata.name."""
     name: str = obj["metadata"]["name"]
     return name
 
@@ -30,6 +31,7 @@ def key_of(obj: Object) -> tuple[str | None, str]:
 
 
 def uid_of(obj: Object) -> str:
+    """Its metadata.uid, which only a stored object has."""
     uid: str = obj["metadata"]["uid"]
     return uid
 
@@ -40,11 +42,13 @@ def version_of(obj: Object) -> str:
 
 
 def labels_of(obj: Object) -> dict[str, str]:
+    """Empty if it has none."""
     labels: dict[str, str] = dig(obj, "metadata", "labels", default={})
     return labels
 
 
 def is_terminating(obj: Object) -> bool:
+    """Whether it has been deleted, and a finalizer or a grace period still holds it."""
     return "deletionTimestamp" in obj["metadata"]
 
 
@@ -54,14 +58,17 @@ def describe(obj: Object) -> str:
 
 
 def condition(obj: Object, type_: str) -> Object | None:
+    """The entry of its status.conditions that has this type."""
     return next((each for each in dig(obj, "status", "conditions", default=[]) if each.get("type") == type_), None)
 
 
 def controller_of(obj: Object) -> Object | None:
+    """The owner reference that names its controller."""
     return next((ref for ref in dig(obj, "metadata", "ownerReferences", default=[]) if ref.get("controller")), None)
 
 
 def owner_reference(owner: Object) -> Object:
+    """What a controller puts in the ownerReferences of this owner's children."""
     return {
         "apiVersion": owner["apiVersion"],
         "kind": owner["kind"],
@@ -89,10 +96,12 @@ def timestamp(seconds: float | None = None, *, micro: bool = False) -> str:
 
 
 def parse_time(text: str) -> float:
+    """An API timestamp, in seconds since the epoch."""
     return datetime.fromisoformat(text).timestamp()
 
 
 def quantity(text: str | float) -> Decimal:
+    """The amount of a quantity such as "500m" or "2Gi"."""
     from kubernetes.utils import parse_quantity  # Slow to import; see Connection.
 
     amount: Decimal = parse_quantity(str(text))

@@ -3,8 +3,8 @@
 import argparse
 import os
 import sys
-from functools import partial
 from importlib import import_module
+from importlib.metadata import entry_points
 from typing import NoReturn
 
 from kubeproof.errors import BadInput, KubeproofError
@@ -23,7 +23,9 @@ def main(argv: list[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else argv
     cut = words.index("--") if "--" in words else len(words)
     try:
-        arguments, others = _parser().parse_known_args(words[:cut])
+        if UNSUPPORTED:
+            raise BadInput(UNSUPPORTED)
+        arguments, others = _parser(words[0] if words else None).parse_known_args(words[:cut])
         arguments.words, arguments.after_dashes = words, words[cut + 1 :]
         if arguments.command not in ("run", "sonobuoy"):
             others += words[cut:]
@@ -31,9 +33,7 @@ def main(argv: list[str] | None = None) -> int:
             arguments.selection += others  # argparse takes only one unbroken row of positional arguments.
         elif others:
             raise BadInput(f"unrecognized arguments: {' '.join(others)} (see `kubeproof {arguments.command} --help`)")
-        if UNSUPPORTED:
-            raise BadInput(UNSUPPORTED)
-        status: int = import_module(f"kubeproof.cli.{arguments.command}").main(arguments)
+        status: int = import_module(getattr(arguments, "module", f"kubeproof.cli.{arguments.command}")).main(arguments)
     except KubeproofError as error:
         print(f"kubeproof: {error}", file=sys.stderr)
         return _BAD_USAGE if isinstance(error, BadInput) else _ERROR
@@ -45,7 +45,7 @@ def main(argv: list[str] | None = None) -> int:
     return status
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(asked: str | None) -> argparse.ArgumentParser:
     parser = _Parser(prog="kubeproof", description="End-to-end conformance testing of Kubernetes operators.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
@@ -106,22 +106,11 @@ def _parser() -> argparse.ArgumentParser:
     clean.add_argument("--cluster-name", metavar="NAME", help="kind: the reused cluster to look inside")
     Settings.declare(clean.add_argument, ["connection"])
 
-    explain = command("explain", "Show how kube-scheduler, with your Python plugins, places a pod.")
-    explain.add_argument("pod", metavar="POD.yaml")
-    explain.add_argument("--nodes", required=True, metavar="FILE", help="the nodes, as from kubectl get nodes -o yaml")
-    explain.add_argument("--pods", metavar="FILE", help="the pods that are on them, and other objects that matter")
-    for option, value, text in (
-        ("plugin", "FILE.py:CLASS", "a Python plugin; may be repeated"),
-        ("arg", "NAME=VALUE", "an argument of the plugin before it, in YAML"),
-        ("weight", "N", "the weight of the plugin before it"),
-    ):
-        tagged = partial(lambda *pair: pair, option)
-        explain.add_argument(f"--{option}", dest="plugins", action="append", type=tagged, metavar=value, help=text)
-    explain.add_argument("--config", metavar="FILE", help="your own KubeSchedulerConfiguration")
-    explain.add_argument("--scheduler", metavar="BINARY", help="your own scheduler")
-    explain.add_argument("--json", action="store_true", help="print the whole decision as JSON")
-    explain.add_argument("--annotated", metavar="FILE", help="write the pod, with the results as its annotations")
-    Settings.declare(explain.add_argument, ["binaries", "time"])
-
     Settings.declare(command("doctor", "Say what is missing, and how to mend it.").add_argument, ENVIRONMENT)
+
+    # An extension's command is a module with `declare` and `main`, whose docstring is its help.
+    for entry in () if asked in commands.choices else entry_points(group="kubeproof.commands"):
+        module = entry.load()
+        module.declare(added := command(entry.name, module.__doc__))
+        added.set_defaults(module=entry.module)
     return parser

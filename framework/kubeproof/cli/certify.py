@@ -25,7 +25,6 @@ from kubeproof_reports import output
 from kubeproof_reports.certificate import signing
 from kubeproof_reports.certificate.bundle import remove_certificate, write_bundle
 from kubeproof_reports.certificate.catalogue import Catalogue
-from kubeproof_reports.certificate.exercise import SCHEDULING, names_a_scheduler
 from kubeproof_reports.certificate.folder import LOG
 from kubeproof_reports.certificate.rejected import Rejected, some
 from kubeproof_reports.certificate.verdict import report_on
@@ -46,7 +45,7 @@ def main(arguments: Namespace) -> int:
     for name in arguments.selection:
         suite_named(name)
     suites = claimed_suites(sorted(set(arguments.selection)), target, by_default=True)
-    suites = _without_stock_scheduler(suites, target, is_named=bool(arguments.selection))
+    suites = _certifiable(suites, target, is_named=bool(arguments.selection))
     _refuse_shorter_quiet(settings)
     _require_identifiable(target, settings)
     catalogues = _catalogues(suites)
@@ -108,15 +107,16 @@ def _key(file: str | None) -> signing.PrivateKey | None:
         raise BadInput(str(problem)) from None
 
 
-def _without_stock_scheduler(suites: list[str], target: Target, *, is_named: bool) -> list[str]:
-    if SCHEDULING not in suites or names_a_scheduler(Variables(target).expand(target.file.suites[SCHEDULING].dialect)):
-        return suites
-    problem = f"its specs would run the stock scheduler, and exercise nothing of {target.name}"
-    if is_named or suites == [SCHEDULING]:
-        advice = "to certify a scheduler of your own, give its binary, profile or plugin in the dialect"
-        raise target.wrong(f"suites.{SCHEDULING}", f"{problem}; {advice}")
-    say(f"leaving out {SCHEDULING}: {problem}")
-    return [suite for suite in suites if suite != SCHEDULING]
+def _certifiable(suites: list[str], target: Target, *, is_named: bool) -> list[str]:
+    kept = list(suites)
+    for name in suites:
+        if reason := suite_named(name).why_uncertifiable(Variables(target).expand(target.file.suites[name].dialect)):
+            kept.remove(name)
+            problem = f"{reason}, and exercise nothing of {target.name}"
+            if is_named or not kept:
+                raise target.wrong(f"suites.{name}", problem)
+            say(f"leaving out {name}: {problem}")
+    return kept
 
 
 def _refuse_shorter_quiet(settings: Settings) -> None:

@@ -51,7 +51,7 @@ def steps_of(target: Target, settings: Settings, suites: list[str], results: Res
 
 
 def _dialect(target: Target, suite: str) -> dict[str, Any] | None:
-    """As written, since a parameter may be secret. A file that it names, such as a scheduler, stands as its digest."""
+    """As written, since a parameter may be secret. A file that it names stands as its digest."""
     written = target.file.suites[suite].dialect
     files = {
         field: artifact_digest(target, f"suites.{suite}.dialect.{field}", value)

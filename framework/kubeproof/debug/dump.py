@@ -79,9 +79,6 @@ def gather(
         events = [event for namespace in context.namespaces for event in context.client.list("v1/Event", namespace)]
         events.sort(key=_event_time)
         dump.attach("events.txt", "".join(_event_line(event) for event in events) or "There were no events.\n")
-    with dump.gathering("the scheduling decisions"):
-        if decisions := [decision for scheduler in context.schedulers for decision in scheduler.decisions]:
-            dump.attach("decisions.txt", "".join(f"{decision}\n\n" for decision in decisions))
     with dump.gathering("container logs"):
         _container_logs(dump, context, objects)
     with dump.gathering("the diagnosis"):

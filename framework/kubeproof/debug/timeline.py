@@ -13,7 +13,6 @@ from kubeproof_reports.results import Moment
 
 _NOISE = {labels.BARRIER, "resourceVersion", "generation", "observedGeneration", "containerID", "imageID", "podIPs"}
 _NOISE |= {"lastTransitionTime", "lastProbeTime", "lastHeartbeatTime", "lastUpdateTime", "startedAt", "finishedAt"}
-_SCHEDULING_RESULTS = ("kube-scheduler-simulator.", "kubeproof.dev/nodes-omitted")  # The dump has them as tables.
 _CHANGES_SHOWN = 8
 TIMELINE_CHANGES = 20_000
 """Of each kind, the latest."""
@@ -34,7 +33,7 @@ def moments_of(context: SpecContext, failed_at: float) -> list[Moment]:
         for change in changes[start:]:
             obj, previous, latest[change.uid] = change.object, latest.get(change.uid), change
             event = Event(obj, previous.object if previous else None, change.deleted)
-            if concerns(context, obj) and (moment := _moment(change.at, event)):
+            if concerns(context, obj) and (moment := _moment(change.at, event, context.hidden_fields)):
                 moments.append(moment)
         for gap in filter(None, stream.gaps):
             moments.append(Moment(at=stream.changes[gap - 1].at, kind="gap", text=f"GAP in {stream.resource.plural}"))
@@ -58,14 +57,14 @@ def concerns(context: SpecContext, obj: Object) -> bool:
     return labels_of(obj).get(labels.SPEC, context.token) == context.token
 
 
-def _moment(at: float, event: Event) -> Moment | None:
+def _moment(at: float, event: Event, hidden: tuple[str, ...]) -> Moment | None:
     name = describe(event.object)
     if event.deleted:
         return Moment(at=at, kind="deleted", object=name, text="deleted")
     if event.previous is None:
         return Moment(at=at, kind="created", object=name, text=f"created (uid {uid_of(event.object)[:8]})")
     before, after = (dict(_leaves(obj)) for obj in (event.previous, event.object))
-    paths = [path for path in after | before if before.get(path) != after.get(path)]
+    paths = [path for path in after | before if before.get(path) != after.get(path) and not path.startswith(hidden)]
     if any(path.endswith(".value") for path in paths) or event.object["kind"] in ("Secret", "ConfigMap"):
         before, after = (dict(_leaves(without_secrets(obj))) for obj in (event.previous, event.object))
         paths = [path for path in paths if path in before or path in after]
@@ -81,7 +80,7 @@ def _moment(at: float, event: Event) -> Moment | None:
 def _leaves(value: Any, path: str = "") -> Iterator[tuple[str, str]]:
     if isinstance(value, dict):
         for key, each in value.items():
-            if key not in _NOISE and not key.startswith(_SCHEDULING_RESULTS):
+            if key not in _NOISE:
                 yield from _leaves(each, f"{path}.{key}" if path else key)
     elif isinstance(value, list) and value and all(isinstance(each, dict) for each in value):
         for index, each in enumerate(value):

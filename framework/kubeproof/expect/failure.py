@@ -4,6 +4,8 @@ import time
 
 
 class ExpectationFailed(AssertionError):
+    """What a failed check raises."""
+
     def __init__(self, headline: str, details: list[str], ending: str, at: float | None = None) -> None:
         super().__init__("\n".join([headline, *(f"  {line}" for line in details), ending]))
         self.at = at or time.time()

@@ -18,7 +18,7 @@ def edit(obj: Object, change: Callable[[Object], object]) -> set[str]:
     if inspect.isawaitable(result) or inspect.isgenerator(result):
         raise BadInput(f"the change of {describe(obj)} returned a {type(result).__name__}, and so never ran")
     # `pop` and `setdefault` return a part of the object, which is no instruction.
-    if isinstance(result, Mapping) and result and not any(result is part for part in _parts(obj)):
+    if isinstance(result, Mapping) and result and not any(result is part for part in parts_of(obj)):
         if result.get("kind") == obj["kind"] and "metadata" in result:
             whole = dict(result)
             obj.clear()
@@ -37,7 +37,7 @@ def patched_fields(patch: Patch) -> set[str]:
     return {str(dig(step, "path")).lstrip("/").partition("/")[0] for step in patch if dig(step, "op") != "test"}
 
 
-def _parts(value: object) -> Iterator[object]:
+def parts_of(value: object) -> Iterator[object]:
     yield value
     for each in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        yield from _parts(each)
+        yield from parts_of(each)

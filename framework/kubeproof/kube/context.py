@@ -5,7 +5,9 @@ import secrets
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import pytest
 
 from kubeproof import labels
 from kubeproof.api import Client, Object
@@ -18,9 +20,6 @@ from kubeproof.settings import Settings
 from kubeproof.supervisor.client import Reservation
 from kubeproof.supervisor.location import folder_of
 from kubeproof.system.redaction.shared import SharedSecrets
-
-if TYPE_CHECKING:
-    from kubeproof.scheduling import Scheduler
 
 
 def new_token(run: str) -> str:
@@ -49,9 +48,11 @@ class SpecContext:
     history: History
     exclusive: bool
     dialect: Any
+    plugins: pytest.PytestPluginManager
     exits: ExitStack = field(default_factory=ExitStack)
     """Unwound before the spec's objects are deleted."""
-    schedulers: list["Scheduler"] = field(default_factory=list)
+    hidden_fields: tuple[str, ...] = ()
+    """The timeline leaves out the changes of fields whose paths start like this."""
     steps: Steps = field(default_factory=Steps)
     armed: list[int] = field(default_factory=list)
     """The numbers of the faults that are still armed."""

@@ -17,6 +17,8 @@ from kubeproof.expect.subjects import Filter, Selection, refuse_malformed_filter
 from kubeproof.kube.context import SpecContext
 from kubeproof.kube.objects import ObjectVerbs
 
+__tracebackhide__ = True  # A failure shows the spec's line.
+
 Block: TypeAlias = AbstractContextManager[None]
 
 
@@ -50,7 +52,6 @@ class Expectations(ObjectVerbs):
         fixed = is_one and bool(dig(subject, "metadata", "uid"))
 
         def wait(check: Check) -> Any:
-            __tracebackhide__ = True
             finish()
             self._note_wanted(selection, check.wanted)
             if unless is not None:
@@ -79,17 +80,14 @@ class Expectations(ObjectVerbs):
 
     def throughout(self, block: Block) -> None:
         """Keep an `always` or `never` block open until the spec's body ends."""
-        __tracebackhide__ = True
         self._whole_spec.enter_context(block)
 
     def quiet(self, seconds: float | str = "quiet") -> None:
         """Give the operator a stated time in which to break an open block. A witness, where there is one, is better."""
-        __tracebackhide__ = True
         self._history.wait(lambda: False, self._history.timeouts.seconds(seconds))
 
     def _conclude(self) -> None:
         """Called by the plugin when the spec's body has passed."""
-        __tracebackhide__ = True
         self._whole_spec.close()
         for block in [*self._open_blocks]:
             block.verify()
@@ -105,7 +103,6 @@ class Expectations(ObjectVerbs):
 
     def _conclude_again(self) -> None:
         """For what fixtures have begun in their teardown, or have left open."""
-        __tracebackhide__ = True
         # A failure has cleared the guards, and is not to be reported twice.
         is_pending = self._unfinished or self._open_blocks or self._history.deferred
         if self._has_passed and self._history.guards and is_pending:
@@ -126,7 +123,6 @@ class Expectations(ObjectVerbs):
         self._history.stream(selection.resource, selection.namespace)
 
         def block(check: Check) -> Block:
-            __tracebackhide__ = True
             self._note_wanted(selection, check.wanted)
             self._refuse_unmatchable(selection, *selection.filters, check.where, None if expected else check.wanted)
             return Invariant(

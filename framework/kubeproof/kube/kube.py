@@ -74,7 +74,7 @@ class Kube(Expectations):
     ) -> "Scheduler":
         """Start a private kube-scheduler with these Python plugins. With `probe`, decisions name built-in filters."""
         __tracebackhide__ = True
-        from kubeproof.kube.schedulers import start_scheduler
+        from kubeproof.scheduling.pytest_plugin import start_scheduler
 
         return start_scheduler(self._context, self.create, plugins, config, binary, probe)
 

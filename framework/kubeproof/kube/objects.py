@@ -8,16 +8,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, overload
 
-from kubeproof.api import (
-    AlreadyExists,
-    Object,
-    describe,
-    dig,
-    namespace_of,
-    reference,
-    uid_of,
-    with_labels,
-)
+from kubeproof.api import AlreadyExists, Object, describe, dig, namespace_of, reference, uid_of, with_labels
 from kubeproof.api.client import Objects, Patch, Propagation
 from kubeproof.api.definitions import await_served, is_definition
 from kubeproof.api.documents import manifests_in, parse_documents, read_manifests
@@ -28,6 +19,8 @@ from kubeproof.expect.subjects import Filter, Selection
 from kubeproof.expect.subsets import refuse_unmatchable
 from kubeproof.kube import changes, selections
 from kubeproof.kube.context import SpecContext
+
+__tracebackhide__ = True  # A failure shows the spec's line.
 
 
 class ObjectVerbs:
@@ -46,7 +39,6 @@ class ObjectVerbs:
     def create(self, source: str | os.PathLike[str], *, dry_run: bool = False) -> Any: ...
     def create(self, source: Mapping[str, Any] | str | os.PathLike[str], *, dry_run: bool = False) -> Any:
         """Create from a dict, YAML text or a path, and return the server's object; a list, if there are several."""
-        __tracebackhide__ = True
         created = [self._create(manifest, dry_run) for manifest in self._manifests(source)]
         return created[0] if len(created) == 1 else created
 
@@ -63,7 +55,6 @@ class ObjectVerbs:
 
     def get(self, what: Object | str, name: str | None = None, *, namespace: str | None = None) -> Object:
         """The current state of an object, or of a kind and a name."""
-        __tracebackhide__ = True
         if isinstance(what, str):
             kind = selections.of_kind(self._history, what, namespace or self.namespace)
             kind.refuse_mistakes()
@@ -86,7 +77,6 @@ class ObjectVerbs:
 
         `owner` selects an object's own children, and `ancestor` all that descend from it, such as a Deployment's pods.
         """
-        __tracebackhide__ = True
         namespace = namespace or dig(owner or ancestor, "metadata", "namespace") or self.namespace
         selection = selections.of_kind(self._history, kind, namespace)
         if name is not None:
@@ -106,7 +96,6 @@ class ObjectVerbs:
         self, what: Selection | str, *, labels: Mapping[str, str] | None = None, namespace: str | None = None
     ) -> Objects:
         """What the server holds now of a kind or a selection."""
-        __tracebackhide__ = True
         selection = what if isinstance(what, Selection) else self.select(what, namespace=namespace)
         _refuse_contradiction("namespace", namespace, selection.namespace)
         self._refuse_unmatchable(selection, *selection.filters)
@@ -118,28 +107,23 @@ class ObjectVerbs:
 
     def patch(self, obj: Object, patch: Patch) -> Object:
         """Apply a merge patch (a dict, in which None removes a field) or a JSON patch (a list)."""
-        __tracebackhide__ = True
         self._refuse_dropped(obj, changes.patched_fields(patch), through_status=False)
         return self._write(obj, lambda placed: self._client.patch(placed, patch))
 
     def patch_status(self, obj: Object, status: Object) -> Object:
         """Merge these fields into the object's status."""
-        __tracebackhide__ = True
         return self._write(obj, lambda placed: self._client.patch(placed, {"status": status}, "status"))
 
     def update(self, obj: Object, change: Callable[[Object], object]) -> Object:
         """Let `change` edit a fresh copy in place, or return a new one. On a conflict it is called again."""
-        __tracebackhide__ = True
         return self._update(obj, change, None)
 
     def update_status(self, obj: Object, change: Callable[[Object], object]) -> Object:
         """As `update`, through the status subresource. `change` is given the whole object."""
-        __tracebackhide__ = True
         return self._update(obj, change, "status")
 
     def delete(self, obj: Object, *, propagation: Propagation = "Background", force: bool = False) -> None:
         """Delete without waiting; `force` skips a pod's grace period. It is no error if the object is gone."""
-        __tracebackhide__ = True
         obj = self._placed(obj)
         with self._history.writing(self._client.resource(obj), namespace_of(obj)) as marks:
             current = self._client.find(obj)
@@ -164,7 +148,6 @@ class ObjectVerbs:
         raise BadInput(f"no such manifest: {' or '.join(map(str, candidates))}")
 
     def _create(self, manifest: Object, dry_run: bool) -> Object:
-        __tracebackhide__ = True
         manifest = with_labels(self._placed(manifest), self._context.labels)
         if dry_run:
             return self._client.create(manifest, dry_run=True)
@@ -178,7 +161,6 @@ class ObjectVerbs:
         return created
 
     def _update(self, obj: Object, change: Callable[[Object], object], subresource: str | None) -> Object:
-        __tracebackhide__ = True
 
         def edit(fresh: Object) -> None:
             self._refuse_dropped(obj, changes.edit(fresh, change), through_status=subresource is not None)
@@ -208,7 +190,6 @@ class ObjectVerbs:
             self._context.secrets.append({"kind": selection.resource.kind, **without_exactly(subset)})
 
     def _write(self, obj: Object, request: Callable[[Object], Object]) -> Object:
-        __tracebackhide__ = True
         placed = self._placed(obj)
         with self._history.writing(self._client.resource(placed), namespace_of(placed)) as marks:
             written = request(placed)

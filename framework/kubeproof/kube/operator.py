@@ -29,9 +29,8 @@ class Operator:
             raise BadInput("other specs share the operator; mark this one with @pytest.mark.serial to stop it")
         if self._facts.fixed_configuration is not None:
             pytest.skip(f"the operator is run as {self._facts.run_as}, so kubeproof cannot stop it")
-        with (
-            self._facts.write_lock.writing() if self._facts.write_lock else nullcontext()
-        ):  # Not in the midst of a restart.
+        lock = self._facts.write_lock
+        with lock.writing() if lock else nullcontext():  # Not in the midst of a restart.
             self._context.reservation.set_operator(running=False)
         try:
             yield

@@ -10,6 +10,8 @@ from kubeproof.kube.context import SpecContext
 from kubeproof.kube.expectations import Expectations
 from kubeproof.nodes import pod_status
 
+__tracebackhide__ = True  # A failure shows the spec's line.
+
 
 class Pods:
     def __init__(self, kube: Expectations, context: SpecContext) -> None:
@@ -19,31 +21,26 @@ class Pods:
 
     def ready(self, pod: Object) -> Object:
         """It runs, and is Ready."""
-        __tracebackhide__ = True
         return self._act(pod, lambda fresh: pod_status.set_ready(fresh, True))
 
     def unready(self, pod: Object) -> Object:
         """It runs, and is not Ready."""
-        __tracebackhide__ = True
         return self._act(pod, lambda fresh: pod_status.set_ready(fresh, False))
 
     def succeed(self, pod: Object) -> Object:
         """Its containers exit with 0."""
-        __tracebackhide__ = True
         if dig(pod, "spec", "restartPolicy") == "Always":
             raise BadInput(f"{describe(pod)} has restartPolicy Always, so it can never succeed")
         return self._act(pod, lambda fresh: pod_status.finish(fresh, 0))
 
     def fail(self, pod: Object, exit_code: int = 1, *, reason: str | None = None) -> Object:
         """It fails for good, whatever its restart policy, as on an eviction."""
-        __tracebackhide__ = True
         if exit_code == 0:
             raise BadInput("a pod cannot fail with exit code 0")
         return self._act(pod, lambda fresh: pod_status.finish(fresh, exit_code, reason))
 
     def crash(self, pod: Object, times: int = 1, *, container: str | None = None, exit_code: int = 1) -> Object:
         """A container, the first by default, exits and is restarted."""
-        __tracebackhide__ = True
 
         def crash(fresh: Object) -> None:
             name = container or fresh["spec"]["containers"][0]["name"]
@@ -58,7 +55,6 @@ class Pods:
         return self._act(pod, crash)
 
     def _act(self, pod: Object, change: Callable[[Object], None]) -> Object:
-        __tracebackhide__ = True
         if not _bound_to_a_node(pod):
             pod = self._kube.eventually(pod, timeout="pod_start").satisfies(_bound_to_a_node)
         self._refuse_real_node(pod)

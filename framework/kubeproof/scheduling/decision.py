@@ -1,13 +1,9 @@
-"""One scheduling decision: each node's fate, checked against the scheduler's own sums."""
+"""One scheduling decision, and its table."""
 
-from collections.abc import Mapping, Set
+from collections import Counter
 from dataclasses import dataclass, field
 
-from kubeproof.errors import ClusterError
-from kubeproof.scheduling.trace import Attempt
-
-BUILT_IN = "built-in filters"
-OTHER_EXTENDERS = "the configuration's extenders"
+_ALL_ROWS, _TOP_ROWS, _REASONS = 25, 10, 10
 
 
 @dataclass(frozen=True)
@@ -37,69 +33,42 @@ class Decision:
     """The selected node first, then by total, then the rejected ones."""
 
     def __str__(self) -> str:
-        from kubeproof.scheduling.table import table
-
-        return table(self)
-
-
-@dataclass(frozen=True)
-class Scorer:
-    """An extender that gives scores."""
-
-    name: str
-    factor: int
-
-
-def decide(
-    pod: str,
-    selected: str | None,
-    attempt: Attempt,
-    *,
-    hidden: Set[str],
-    scorers: Mapping[str, Scorer],
-    probes: Mapping[str, Set[str]],
-) -> Decision:
-    """`scorers` is by URL, and `probes` gives each built-in filter's survivors. Rejected `hidden` ones are left out."""
-    rows = {}
-    for node in (attempt.nodes - hidden) | {*attempt.survivors}:
-        passed, rejected_by = _filtering(node, attempt, probes)
-        scores = dict(attempt.scores.get(node, {}))
-        for url, score in attempt.extender_scores.get(node, {}).items():
-            if scorer := scorers.get(url):  # One that only filters is logged too, with 0.
-                scores[f"{scorer.name} (Python)" if scorer.name in scores else scorer.name] = score * scorer.factor
-        rows[node] = Row(node in attempt.feasible, passed, rejected_by, scores, attempt.totals.get(node))
-    order = sorted(rows, key=lambda node: (node != selected, not rows[node].feasible, -(rows[node].total or 0), node))
-    decision = Decision(pod, selected, None if selected else attempt.failure, {node: rows[node] for node in order})
-    if flaw := _flaw(decision):
-        raise ClusterError(f"the scheduler's log does not explain its decision on {pod}: {flaw}")
-    return decision
+        rows = self.nodes
+        best = {node: rows[node] for node in [*rows][:_TOP_ROWS] if rows[node].feasible}
+        shown = rows if len(rows) <= _ALL_ROWS else best
+        plugins = list(dict.fromkeys(plugin for row in shown.values() for plugin in row.scores))
+        cells = [["", "NODE", *plugins, "TOTAL", "FILTERS"]]
+        for node, row in shown.items():
+            numbers = [*(row.scores.get(plugin) for plugin in plugins), row.total]
+            mark = "*" if node == self.selected else ""
+            cells.append([mark, node, *("-" if each is None else str(each) for each in numbers), _verdict(row)])
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        lines = [
+            "  ".join([f"{mark:1} {node:{widths[1]}}", *map(str.rjust, numbers, widths[2:]), verdict])
+            for mark, node, *numbers, verdict in cells
+        ]
+        return "\n".join([_headline(self), *(["", *lines] if shown else []), *_summary(self, len(shown))])
 
 
-def _filtering(node: str, attempt: Attempt, probes: Mapping[str, Set[str]]) -> tuple[list[str], dict[str, str]]:
-    if node not in attempt.survivors:
-        if attempt.feasible == [attempt.nominated] or (attempt.is_error and not attempt.survivors):
-            return [], {}
-        guilty = [name for name, survivors in probes.items() if node not in survivors]
-        before = [*probes][: [*probes].index(guilty[0])] if guilty else []
-        return before, dict.fromkeys(guilty, "rejected in a probe") or {BUILT_IN: "rejected"}
-    passed = [*probes] or [BUILT_IN]
-    for plugin, verdicts in attempt.verdicts.items():
-        if reason := verdicts.get(node):
-            return passed, {plugin: reason}
-        passed.append(plugin)
-    return passed, {} if node in attempt.feasible or attempt.is_error else {OTHER_EXTENDERS: "rejected"}
+def _verdict(row: Row) -> str:
+    if row.feasible:
+        return "passed"
+    return " ".join("; ".join(f"{name}: {reason}" for name, reason in row.rejected_by.items()).split()) or "no verdict"
 
 
-def _flaw(decision: Decision) -> str | None:
-    feasible = {node: row for node, row in decision.nodes.items() if row.feasible}
+def _headline(decision: Decision) -> str:
     if decision.selected is None:
-        return None
-    if decision.selected not in feasible:
-        return f"{decision.selected} was not seen to pass the filters"
-    if len(feasible) == 1:
-        return None
-    for node, row in feasible.items():
-        if sum(row.scores.values()) != row.total:
-            return f"the scores of {node} add up to {sum(row.scores.values())}, and its total is {row.total}"
-    best = max(row.total or 0 for row in feasible.values())
-    return None if feasible[decision.selected].total == best else f"{decision.selected} has not the highest total"
+        return f"{decision.pod} gets no node: {decision.message}"
+    feasible = [row for row in decision.nodes.values() if row.feasible]
+    ties = sum(row.total == feasible[0].total for row in feasible)
+    note = ", the only one that passed the filters, so nothing was scored" if len(feasible) == 1 else ""
+    return f"{decision.pod} is on {decision.selected}" + (f", drawn by lot among {ties} equals" if ties > 1 else note)
+
+
+def _summary(decision: Decision, shown: int) -> list[str]:
+    rest = [*decision.nodes.values()][shown:]
+    verdicts = Counter(_verdict(row) for row in rest).most_common()
+    lines = [f"{count:7}  {verdict}" for verdict, count in verdicts[:_REASONS]]
+    if others := sum(count for _, count in verdicts[_REASONS:]):
+        lines.append(f"{others:7}  rejected for other reasons")
+    return ["", f"{len(rest)} {'more ' if shown else ''}nodes:", *lines] if rest else []

@@ -13,7 +13,7 @@ from kubeproof.scheduling.plugins import Plugin, PluginFailed
 from kubeproof.scheduling.trace import Attempt, Trace
 
 PROBE = "kubeproof.dev/probe"
-"""The annotation of a pod that must never be bound, and the resource that a roll call's pod asks for."""
+"""The annotation of a pod that must never be bound, and the resource that makes the scheduler list its nodes."""
 
 
 class Extender:
@@ -23,13 +23,13 @@ class Extender:
         plugins: list[Plugin],
         trace: Trace,
         seconds: float,
-        on_fault: Callable[[Object, str, KubeproofError], None],
+        on_error: Callable[[Object, str, KubeproofError], None],
     ) -> None:
         self._client = client
         self._plugins = plugins
         self._trace = trace
         self._seconds = seconds
-        self._on_fault = on_fault
+        self._on_error = on_error
         self._secret = secrets.token_urlsafe(16)  # Other users of this machine can reach the port.
         answer, secret = self._answer, self._secret
 
@@ -77,8 +77,8 @@ class Extender:
             )
             for number, plugin in enumerate(self._plugins)
         ]
-        roll_call = entry("roll-call", nodeCacheCapable=False, managedResources=[{"name": PROBE}])
-        return [roll_call, entry("first"), *ours, *others, entry("last")]
+        list_nodes = entry("list-nodes", nodeCacheCapable=False, managedResources=[{"name": PROBE}])
+        return [list_nodes, entry("first"), *ours, *others, entry("last")]
 
     def _url(self, name: str) -> str:
         return f"http://127.0.0.1:{self._server.server_port}/{self._secret}/{name}"
@@ -93,8 +93,8 @@ class Extender:
             return self._ask(plugin, verb, attempt, request) if plugin else _record(name, attempt, request)
         except KubeproofError as error:
             if attempt and plugin:
-                attempt.faulty.add(plugin.name)
-            self._on_fault(pod, plugin.name if plugin else name, error)
+                attempt.failed_plugins.add(plugin.name)
+            self._on_error(pod, plugin.name if plugin else name, error)
             cause = f"{plugin.name} failed" if plugin and isinstance(error, PluginFailed) else "kubeproof failed"
             return {"Error": cause} if verb == "filter" else None
 
@@ -113,7 +113,7 @@ class Extender:
 
 
 def _record(name: str, attempt: Attempt, request: Object) -> Object:
-    if name == "roll-call":
+    if name == "list-nodes":
         attempt.versions = {name_of(node): int(version_of(node)) for node in request["Nodes"]["items"]}
         return {"FailedAndUnresolvableNodes": dict.fromkeys(attempt.versions, "this pod is a probe")}
     names = request["NodeNames"]

@@ -14,11 +14,6 @@ from kubeproof.scheduling.plugins import describe_error
 _PLAIN_TYPES: Mapping[object, tuple[type, ...]] = {bool: (bool,), int: (int,), float: (int, float), str: (str,)}
 
 
-def load_plugin(reference: str, arguments: Mapping[str, Any] | None = None, weight: int | None = None) -> object:
-    """Make a plugin from file.py:Class or package.module:Class, with these arguments."""
-    return _instantiate(_load_class(reference), arguments or {}, weight)
-
-
 def _load_class(reference: str) -> type:
     source, _, name = reference.rpartition(":")
     if not source or not name.isidentifier():
@@ -39,7 +34,9 @@ def _load_class(reference: str) -> type:
     return classes[name]
 
 
-def _instantiate(plugin: type, arguments: Mapping[str, Any], weight: int | None) -> object:
+def load_plugin(reference: str, arguments: Mapping[str, Any] | None = None, weight: int | None = None) -> object:
+    """Make a plugin from file.py:Class or package.module:Class, with these arguments."""
+    plugin, arguments = _load_class(reference), arguments or {}
     signature = inspect.signature(plugin)
     try:
         signature.bind(**arguments)

@@ -66,7 +66,7 @@ class Plugin:
             try:
                 for node in nodes:
                     answers.append(getattr(self._instance, verb)(pod, node))
-            except BaseException as error:  # Even sys.exit() is the plugin's fault.
+            except BaseException as error:  # Even sys.exit() is the plugin's error.
                 raised.append(error)
 
         def failure(index: int, what: str) -> PluginFailed:

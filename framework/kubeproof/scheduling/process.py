@@ -21,7 +21,6 @@ class SchedulerProcess:
         self._folder = folder
         self._cwd = cwd
         self._registry = registry
-        self._child: Child | None = None
 
     def completed(self, config: Object) -> Object:
         """The configuration with the binary's defaults filled in."""
@@ -33,20 +32,14 @@ class SchedulerProcess:
         completed: Object = read_documents(result)[0]
         return completed
 
-    def start(self, config: Object, on_exit: Callable[[KubeproofError], None]) -> None:
+    def start(self, config: Object, on_exit: Callable[[KubeproofError], None]) -> Child:
         def report(how: str) -> None:
             # Its log holds whole pods at this level, so only its complaints are quoted.
             complaints = [text for line in read_from(self.log, 0, 2**16).splitlines() if (text := _complaint(line))]
             on_exit(_explained("\n  | ".join([how.partition(";")[0], *complaints[-5:]])))
 
         command = [*self._command(config), *_LOGGING]
-        self._child = Child(
-            "the scheduler", command, log=self.log, registry=self._registry, cwd=self._cwd, on_exit=report
-        )
-
-    def stop(self) -> None:
-        if self._child:
-            self._child.stop()
+        return Child("the scheduler", command, log=self.log, registry=self._registry, cwd=self._cwd, on_exit=report)
 
     def _command(self, config: Object) -> list[str | Path]:
         (self._folder / "config.yaml").write_text(to_yaml(config), encoding="utf-8")

@@ -29,14 +29,17 @@ from kubeproof.api import (
     version_of,
 )
 from kubeproof.errors import BadInput, ClusterError, KubeproofError
-from kubeproof.scheduling import table
-from kubeproof.scheduling.decision import Decision, Scorer, decide
+from kubeproof.scheduling.annotations import ANNOTATIONS_LIMIT, PREFIXES, annotations, size_of
+from kubeproof.scheduling.deciding import Scorer, decide
+from kubeproof.scheduling.decision import Decision
 from kubeproof.scheduling.extender import PROBE, Extender
 from kubeproof.scheduling.plugins import SCALE, PluginFailed, as_plugins
 from kubeproof.scheduling.process import SchedulerProcess
 from kubeproof.scheduling.profiles import Profiles, filters_in, probe_name
 from kubeproof.scheduling.trace import Attempt, Trace
 from kubeproof.timeouts import Timeouts
+
+__tracebackhide__ = True  # A failure shows the spec's line.
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ class Host:
     create: Callable[[Object], Object]
     spec: str | None = None
     """Nodes of other specs than this one are left out of decisions."""
-    on_fault: Callable[[], None] = lambda: None
+    on_error: Callable[[], None] = lambda: None
 
 
 class Scheduler:
@@ -81,7 +84,7 @@ class Scheduler:
         self._is_probing = probe
         self._filters: dict[str, list[str]] = {}
         self._changed = threading.Condition()
-        self._faults: dict[tuple[str, str], KubeproofError | None] = {}
+        self._errors: dict[tuple[str, str], KubeproofError | None] = {}
         """By pod and plugin, as the scheduler's retries repeat them. None once it has been raised."""
         self._exit: KubeproofError | None = None
         self._exits = ExitStack()
@@ -96,16 +99,14 @@ class Scheduler:
             folder = Path(exits.enter_context(tempfile.TemporaryDirectory(dir=host.children.parent)))
             process = SchedulerProcess(self._binary, folder, self._profiles.folder, host.children)
             self._trace = Trace(process.log)
-            extender = Extender(
-                host.client, self._plugins, self._trace, host.timeouts.seconds("plugin"), self._on_fault
-            )
-            self._extender = exits.enter_context(extender)
-            extenders = extender.entries(self._profiles.extenders)
+            seconds = host.timeouts.seconds("plugin")
+            self._extender = Extender(host.client, self._plugins, self._trace, seconds, self._on_error)
+            extenders = exits.enter_context(self._extender).entries(self._profiles.extenders)
             if self._is_probing:
                 self._filters = filters_in(process.completed(self._profiles.whole(host.kubeconfig, extenders, {})))
-            exits.callback(process.stop)
-            process.start(self._profiles.whole(host.kubeconfig, extenders, self._filters), self._on_exit)
-            self._roll_call()  # Returns once it is up, and raises if it never will be.
+            child = process.start(self._profiles.whole(host.kubeconfig, extenders, self._filters), self._on_exit)
+            exits.callback(child.stop)
+            self._nodes_seen()  # Returns once it is up, and raises if it never will be.
             self._exits = exits.pop_all()
         return self
 
@@ -114,7 +115,6 @@ class Scheduler:
 
     def place(self, pod: Object) -> Decision:
         """Create the pod for this scheduler, and return the decision on it, which is also written on the pod."""
-        __tracebackhide__ = True
         profile = self._profiles.name_for(dig(pod, "spec", "schedulerName"))
         for field in ("nodeName", "schedulingGates"):
             if dig(pod, "spec", field):
@@ -128,32 +128,27 @@ class Scheduler:
 
     def decision(self, pod: Object) -> Decision:
         """The latest decision on a pod that has this scheduler's `name`; waits for the first."""
-        __tracebackhide__ = True
         return self._decision(self._host.client.get(pod), {})
 
-    def raise_faults(self) -> None:
-        """Raise the scheduler's exit, or a plugin's fault that has not been raised yet."""
-        __tracebackhide__ = True
+    def raise_errors(self) -> None:
+        """Raise the scheduler's exit, or a plugin's error that has not been raised yet."""
         if self._exit:
             raise self._exit
-        for key, fault in list(self._faults.items()):
-            if fault:
-                self._faults[key] = None
-                raise fault
+        for key, error in list(self._errors.items()):
+            if error:
+                self._errors[key] = None
+                raise error
 
     def _decision(self, pod: Object, probes: Mapping[str, set[str]]) -> Decision:
-        __tracebackhide__ = True
         [(pod, attempt)] = self._await_attempts([pod])
         hidden = attempt.nodes - {name_of(node) for node in self._own_nodes()}
         selected = pod["spec"].get("nodeName")
         decision = decide(name_of(pod), selected, attempt, hidden=hidden, scorers=self._scorers(), probes=probes)
         self.decisions.append(decision)
         present = dig(pod, "metadata", "annotations", default={})
-        room = table.ANNOTATIONS_LIMIT - table.size_of(
-            {key: present[key] for key in present if not table.is_result(key)}
-        )
-        self._host.client.patch(pod, {"metadata": {"annotations": table.annotations(decision, room)}})
-        self.raise_faults()
+        room = ANNOTATIONS_LIMIT - size_of({key: present[key] for key in present if not key.startswith(PREFIXES)})
+        self._host.client.patch(pod, {"metadata": {"annotations": annotations(decision, room)}})
+        self.raise_errors()
         self._raise_if_passed_over(decision, attempt)
         return decision
 
@@ -174,7 +169,7 @@ class Scheduler:
                 ("filter", plugin.filters and attempt.feasible, plugin.name in attempt.verdicts),
                 ("score", plugin.scores and attempt.totals, scored),
             ):
-                if is_due and not was_called and plugin.name not in attempt.faulty:
+                if is_due and not was_called and plugin.name not in attempt.failed_plugins:
                     raise PluginFailed(
                         f"{plugin.name}.{verb} was not called for {decision.pod}, although its phase ran"
                     )
@@ -188,13 +183,13 @@ class Scheduler:
         deadline = time.monotonic() + self._host.timeouts.seconds("reaction")
         while True:
             wanted = {name_of(node): int(version_of(node)) for node in self._own_nodes()}
-            seen = self._roll_call()
+            seen = self._nodes_seen()
             if not (behind := [name for name, version in wanted.items() if seen.get(name, 0) < version]):
                 return
             if time.monotonic() > deadline:
                 raise ClusterError(f"the scheduler does not show its extenders the present state of {behind[0]}")
 
-    def _roll_call(self) -> dict[str, int]:
+    def _nodes_seen(self) -> dict[str, int]:
         """The version of each node that the scheduler has."""
         container = {"name": "probe", "image": "none", "resources": {"limits": {PROBE: "1"}}}
         pod = {"apiVersion": "v1", "kind": "Pod", "spec": {"containers": [container]}}
@@ -219,8 +214,7 @@ class Scheduler:
                 client.delete(each, force=True)
 
     def _await_attempts(self, pods: list[Object]) -> list[tuple[Object, Attempt]]:
-        """The pods, all of one namespace, once each is bound or found wanting, with the attempt that did it."""
-        __tracebackhide__ = True
+        """The pods, all of one namespace, once each is bound or found unschedulable, with the attempt that did it."""
         current = {uid_of(pod): pod for pod in pods}
 
         def on_events(events: list[Event]) -> None:
@@ -241,7 +235,7 @@ class Scheduler:
         finally:
             watch.stop()
         if self._exit or late:
-            self.raise_faults()
+            self.raise_errors()
             raise ClusterError(f"the scheduler has not decided on {describe(late[0])} after {seconds:g} s")
         return [(pod, self._attempt_on(pod)) for pod in decided]
 
@@ -251,15 +245,15 @@ class Scheduler:
             raise BadInput(f"this scheduler has made no attempt on {describe(pod)}; is its schedulerName {self.name}?")
         return ended[-1]
 
-    def _on_fault(self, pod: Object, plugin: str, fault: KubeproofError) -> None:
-        self._faults.setdefault((uid_of(pod), plugin), fault)
-        self._host.on_fault()
+    def _on_error(self, pod: Object, plugin: str, error: KubeproofError) -> None:
+        self._errors.setdefault((uid_of(pod), plugin), error)
+        self._host.on_error()
 
     def _on_exit(self, error: KubeproofError) -> None:
         with self._changed:
             self._exit = error
             self._changed.notify_all()
-        self._host.on_fault()
+        self._host.on_error()
 
 
 def _is_decided(pod: Object) -> bool:

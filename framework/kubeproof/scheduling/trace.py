@@ -21,7 +21,7 @@ class Attempt:
     survivors: list[str] = field(default_factory=list)
     """Of the built-in filters."""
     versions: dict[str, int] = field(default_factory=dict)
-    """For a roll call: the resourceVersion of each node in the scheduler's cache."""
+    """For the pod that lists nodes: the resourceVersion of each node in the scheduler's cache."""
     nominated: str | None = None
     verdicts: dict[str, dict[str, str | None]] = field(default_factory=dict)
     """By Python plugin and node."""
@@ -32,8 +32,7 @@ class Attempt:
     extender_scores: defaultdict[str, dict[str, int]] = field(default_factory=lambda: defaultdict(dict))
     """By node and extender's URL, as the extender gave them."""
     totals: dict[str, int] = field(default_factory=dict)
-    faulty: set[str] = field(default_factory=set)
-    """The Python plugins that failed."""
+    failed_plugins: set[str] = field(default_factory=set)
     failure: str | None = None
     """The scheduler's words, if the pod got no node."""
     is_error: bool = False

@@ -38,10 +38,13 @@ def _of_unrecorded(report: Report, suite: SuiteReport, results: Results) -> Iter
     operator, those = report.implementation.project, f"The {len(passes)} passes of {suite.name}"
     if not passes:
         return
-    if suite.name == exercise.SCHEDULING:
-        if not exercise.names_a_scheduler(suite.dialect):
+    if suite.name == "scheduling":  # As that suite and its dialect were in 0.1.0.
+        dialect = suite.dialect or {}
+        profile, plugin = dialect.get("profile"), str(dialect.get("nodeNumber") or "kubeproof.scheduling")
+        has_settings = isinstance(profile, dict) and (profile.get("plugins") or profile.get("pluginConfig"))
+        if not (dialect.get("binary") or has_settings) and plugin.startswith("kubeproof.scheduling"):
             yield f"{those} ran the stock scheduler and never exercised {operator}. Do not count them"
-        elif (suite.dialect or {}).get("binary") != report.implementation.digest:
+        elif dialect.get("binary") != report.implementation.digest:
             yield dialect_note(suite)
     elif report.implementation.run_as != "process":
         yield f"{those} were counted without a check that they exercised {operator}"

@@ -64,7 +64,7 @@ def readme(report: Report, steps: Steps, *, signed: bool) -> str:
 
 
 def dialect_note(suite: SuiteReport) -> str:
-    return f"The passes of {suite.name} are of the scheduler in the report's dialect, and say nothing of the build"
+    return f"The passes of {suite.name} are of what the report's dialect gives, and say nothing of the build"
 
 
 def level_text(level: Core | None) -> str:

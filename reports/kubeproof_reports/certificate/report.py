@@ -63,7 +63,7 @@ class SuiteReport(Section):
     catalogue: Digest
     dialect: dict[str, Any] | None = None
     exercised: Literal["dialect"] | None = None
-    """Set if passes exercised the scheduler that the dialect gives, and not the build that has the digest."""
+    """Set if passes exercised what the dialect gives, and not the build that has the digest."""
     result: Result
     core: Core
     extended: Extended | None = None

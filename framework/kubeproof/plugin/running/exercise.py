@@ -1,27 +1,18 @@
 """What a spec that has passed is seen to have exercised. It only reads, and no operator can tell that it has."""
 
-import shutil
-import sys
 from collections.abc import Iterator
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 from kubeproof import labels
 from kubeproof.api import Object, dig, labels_of, name_of, namespace_of, reference, uid_of
 from kubeproof.errors import KubeproofError
 from kubeproof.kube.context import SpecContext
 from kubeproof.plugin.running.admission import Admissions, selects
+from kubeproof.suites import suite_named
 from kubeproof.supervisor.protocol import ReadTraffic
-from kubeproof.system import binaries
 from kubeproof.targets.installer import WEBHOOK_KINDS
 from kubeproof.targets.schema import Named
 from kubeproof.targets.target import Target
-from kubeproof.targets.variables import Variables
-from kubeproof_reports.certificate.exercise import SCHEDULING
 from kubeproof_reports.results import Exercised, Requests
-
-if TYPE_CHECKING:
-    from kubeproof.scheduling import Scheduler
 
 _QUIET = 0.25  # Of the timeout `quiet`.
 _NO_OPERATORS = {
@@ -43,28 +34,15 @@ class Exercise:
 
     def exercised(self) -> Exercised:
         try:
-            found = {self._of_scheduler(each) for each in self._context.schedulers}
-            # An operator may meddle with every pod, and has still placed none.
-            if "operator" not in found and self._suite != SCHEDULING:
+            answers = self._context.plugins.hook.pytest_kubeproof_exercised(target=self._target, suite=self._suite)
+            found = set().union(*answers)
+            # An operator may write to every pod, and is still not what such a suite tests.
+            if "operator" not in found and suite_named(self._suite).tests_operator:
                 found.add(self._of_operator())
         except KubeproofError:
             return "unknown"
         best_first: tuple[Exercised, ...] = ("operator", "dialect", "unknown")
         return next((each for each in best_first if each in found), "nothing")
-
-    def _of_scheduler(self, scheduler: "Scheduler") -> Exercised:
-        context, run, expand = self._context, self._target.file.run, Variables(self._target).expand
-        files = {file.resolve() for file in scheduler.files}
-        artifact = expand(run.installed.artifact) if self._run_as == "installed" and run.installed else None
-        if artifact and any(file.is_relative_to(self._target.resolve(artifact).resolve()) for file in files):
-            return "operator"
-        given = list(_values_in(expand(self._target.file.suites[self._suite].dialect)))
-        assets = binaries.assets_folder(context.settings.assets)
-        stock = [binaries.cache_folder(), assets and assets / "kube-scheduler", Path(__file__).parents[1]]
-        own = {file for file in files if not any(each and file.is_relative_to(each.resolve()) for each in stock)}
-        named = [file for text in given if isinstance(text, str) for file in _files_named_by(text, context.folder)]
-        is_named = any(_is_within(own, file) for file in named)
-        return "dialect" if is_named or any(setting in given for setting in scheduler.settings) else "nothing"
 
     def _of_operator(self) -> Exercised:
         context, run = self._context, self._target.file.run
@@ -147,21 +125,3 @@ class Exercise:
 def _is_custom(api_version: str) -> bool:
     group = api_version.rpartition("/")[0]
     return "." in group and not group.endswith(".k8s.io")
-
-
-def _is_within(files: set[Path], named: Path) -> bool:
-    """A package may export a class from any of its modules."""
-    return any(file == named or (named.name == "__init__.py" and file.is_relative_to(named.parent)) for file in files)
-
-
-def _files_named_by(text: str, beside: Path) -> set[Path]:
-    """What it may be the name of: a file, a program, or a plugin as file.py:Class or package.module:Class."""
-    source = text.rpartition(":")[0]
-    module = getattr(sys.modules.get(source), "__file__", None)
-    return {Path(each).resolve() for each in (text, beside / text, shutil.which(text), source, module) if each}
-
-
-def _values_in(value: object) -> Iterator[object]:
-    yield value
-    for each in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        yield from _values_in(each)

@@ -127,6 +127,7 @@ class Worker:
                 history=History(client, run.settings.timeouts),
                 exclusive=exclusive,
                 dialect=claims.dialect(spec, self._target),
+                plugins=self._config.pluginmanager,
             )
             exits.callback(context.history.close)
             # Sweeping a namespace costs the cluster as many requests as a whole spec, and a suite has left none of

@@ -1,11 +1,12 @@
-"""`kubeproof explain`."""
+"""Show how kube-scheduler, with your Python plugins, places a pod."""
 
 import dataclasses
 import json
 import os
 import signal
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,24 @@ from kubeproof.supervisor.location import new_run_id
 from kubeproof.system import binaries
 from kubeproof.system.console import say
 from kubeproof.system.processes import Identity
+
+
+def declare(explain: ArgumentParser) -> None:
+    explain.add_argument("pod", metavar="POD.yaml")
+    explain.add_argument("--nodes", required=True, metavar="FILE", help="the nodes, as from kubectl get nodes -o yaml")
+    explain.add_argument("--pods", metavar="FILE", help="the pods that are on them, and other objects that matter")
+    for option, value, text in (
+        ("plugin", "FILE.py:CLASS", "a Python plugin; may be repeated"),
+        ("arg", "NAME=VALUE", "an argument of the plugin before it, in YAML"),
+        ("weight", "N", "the weight of the plugin before it"),
+    ):
+        tagged = partial(lambda *pair: pair, option)
+        explain.add_argument(f"--{option}", dest="plugins", action="append", type=tagged, metavar=value, help=text)
+    explain.add_argument("--config", metavar="FILE", help="your own KubeSchedulerConfiguration")
+    explain.add_argument("--scheduler", metavar="BINARY", help="your own scheduler")
+    explain.add_argument("--json", action="store_true", help="print the whole decision as JSON")
+    explain.add_argument("--annotated", metavar="FILE", help="write the pod, with the results as its annotations")
+    Settings.declare(explain.add_argument, ["binaries", "time"])
 
 
 def main(arguments: Namespace) -> int:
