@@ -3,8 +3,7 @@ import threading
 import pytest
 
 from kubeproof.errors import BadInput
-from kubeproof.scheduling import NodeNumber, PluginFailed
-from kubeproof.scheduling.loading import instantiate, load_class
+from kubeproof.scheduling import NodeNumber, PluginFailed, load_plugin
 from kubeproof.scheduling.plugins import Plugin, as_plugins
 
 POD, NODES = {"metadata": {"name": "pod2"}}, [{"metadata": {"name": name}} for name in ("node1", "node2")]
@@ -19,15 +18,15 @@ class Answers:
     ("verb", "answer"),
     [*(("score", each) for each in (7.0, 11, -1, True, None, "3")), *(("filter", each) for each in (True, False, ""))],
 )
-def test_an_answer_that_is_none_is_a_fault(verb, answer):
+def test_an_answer_that_is_none_is_an_error(verb, answer):
     with pytest.raises(PluginFailed, match=rf"Answers\.{verb}\(pod2, node1\) returned {answer!r}; it must return"):
         getattr(Plugin(Answers(lambda: answer)), verb)(POD, NODES, 60)
 
 
 def test_a_raise_shows_only_the_plugins_frames():
-    with pytest.raises(PluginFailed, match=r"(?s)raised:.*test_plugins\.py.*KeyError: 'gpu'") as fault:
+    with pytest.raises(PluginFailed, match=r"(?s)raised:.*test_plugins\.py.*KeyError: 'gpu'") as error:
         Plugin(Answers(lambda: {}["gpu"])).score(POD, NODES, 60)
-    assert "kubeproof/scheduling" not in str(fault.value)
+    assert "kubeproof/scheduling" not in str(error.value)
 
 
 def test_a_hang_shows_where():
@@ -59,4 +58,4 @@ def test_a_wrong_plugin_or_argument_is_named(tmp_path, monkeypatch, source, refe
     monkeypatch.syspath_prepend(tmp_path)
     (tmp_path / "mine.py").write_text(source)
     with pytest.raises(BadInput, match=message):
-        Plugin(instantiate(load_class(reference), arguments))
+        Plugin(load_plugin(reference, arguments))

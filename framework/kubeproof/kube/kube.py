@@ -74,7 +74,7 @@ class Kube(Expectations):
     ) -> "Scheduler":
         """Start a private kube-scheduler with these Python plugins. With `probe`, decisions name built-in filters."""
         __tracebackhide__ = True
-        from kubeproof.kube.schedulers import start_scheduler
+        from kubeproof.scheduling.pytest_plugin import start_scheduler
 
         return start_scheduler(self._context, self.create, plugins, config, binary, probe)
 
@@ -86,6 +86,14 @@ class Kube(Expectations):
     def seconds(self, timeout: float | str) -> float:
         """A named timeout, or a number of seconds, as scaled for this run."""
         return self._history.timeouts.seconds(timeout)
+
+    def unscaled(self, seconds: float) -> float:
+        """What to give `timeout=` or `quiet`, which scale it, for a wait of this many seconds by the clock."""
+        return seconds / self.seconds(1)
+
+    def reaction_after(self, timer: float) -> float:
+        """A `timeout=` that lets an operator's timer of this many seconds run out, and the operator then react."""
+        return self.unscaled(timer + self.seconds("reaction"))
 
     def step(self, title: str) -> AbstractContextManager[None]:
         """Name what the spec does next, for the terminal, the reports and the timeline."""

@@ -1,11 +1,12 @@
-"""`kubeproof explain`."""
+"""Show how kube-scheduler, with your Python plugins, places a pod."""
 
 import dataclasses
 import json
 import os
 import signal
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from kubeproof.clusters.base import EnvironmentSetup
 from kubeproof.clusters.local import LocalCluster
 from kubeproof.debug.redaction import without_secrets
 from kubeproof.errors import BadInput
-from kubeproof.scheduling.loading import instantiate, load_class
+from kubeproof.scheduling.loading import load_plugin
 from kubeproof.scheduling.plugins import PluginFailed, as_plugins
 from kubeproof.scheduling.replay import Replay
 from kubeproof.scheduling.scheduler import Host, Scheduler
@@ -26,6 +27,24 @@ from kubeproof.supervisor.location import new_run_id
 from kubeproof.system import binaries
 from kubeproof.system.console import say
 from kubeproof.system.processes import Identity
+
+
+def declare(explain: ArgumentParser) -> None:
+    explain.add_argument("pod", metavar="POD.yaml")
+    explain.add_argument("--nodes", required=True, metavar="FILE", help="the nodes, as from kubectl get nodes -o yaml")
+    explain.add_argument("--pods", metavar="FILE", help="the pods that are on them, and other objects that matter")
+    for option, value, text in (
+        ("plugin", "FILE.py:CLASS", "a Python plugin; may be repeated"),
+        ("arg", "NAME=VALUE", "an argument of the plugin before it, in YAML"),
+        ("weight", "N", "the weight of the plugin before it"),
+    ):
+        tagged = partial(lambda *pair: pair, option)
+        explain.add_argument(f"--{option}", dest="plugins", action="append", type=tagged, metavar=value, help=text)
+    explain.add_argument("--config", metavar="FILE", help="your own KubeSchedulerConfiguration")
+    explain.add_argument("--scheduler", metavar="BINARY", help="your own scheduler")
+    explain.add_argument("--json", action="store_true", help="print the whole decision as JSON")
+    explain.add_argument("--annotated", metavar="FILE", help="write the pod, with the results as its annotations")
+    Settings.declare(explain.add_argument, ["binaries", "time"])
 
 
 def main(arguments: Namespace) -> int:
@@ -78,11 +97,11 @@ def _inputs(arguments: Namespace) -> tuple[Object, list[Object]]:
 
 def _plugins(options: list[tuple[str, str]]) -> list[object]:
     """--weight and --arg belong to the --plugin before them."""
-    wanted: list[tuple[type, dict[str, Any], dict[str, int]]] = []
+    wanted: list[tuple[str, dict[str, Any], dict[str, int]]] = []
     for option, text in options:
         name, equals, value = text.partition("=")
         if option == "plugin":
-            wanted.append((load_class(text), {}, {}))
+            wanted.append((text, {}, {}))
         elif not wanted:
             raise BadInput(f"--{option} {text} must follow the --plugin that it is for")
         elif option == "weight" and text.isdecimal():
@@ -95,6 +114,6 @@ def _plugins(options: list[tuple[str, str]]) -> list[object]:
             raise BadInput(
                 f"--{option} takes {'NAME=VALUE' if option == 'arg' else 'a positive integer'}, not {text!r}"
             )
-    instances = [instantiate(plugin, arguments, **weight) for plugin, arguments, weight in wanted]
+    instances = [load_plugin(plugin, arguments, **weight) for plugin, arguments, weight in wanted]
     as_plugins(instances)  # So that a class that is no plugin is refused before anything starts.
     return instances
