@@ -14,7 +14,7 @@ from kubeproof.timeouts import DEFAULTS
 from tests.docs.pages import blocks_in, files_in
 from tests.project import ROOT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 
 
 def test_the_tutorial_passes_and_then_fails_as_it_says(project):
