@@ -9,6 +9,7 @@ from pathlib import Path
 from hack.bench.figure import Figure
 from kubeproof_reports import output
 from kubeproof_reports.results import Environment, Moment, Operator, Requests, Results, SpecResult, StepResult, Trial
+from kubeproof_reports.writing import write_reports
 
 SPECS, FAILING_EVERY, CROWDED_EVERY = 2000, 10, 200
 BEGAN = datetime(2026, 1, 1, tzinfo=UTC)
@@ -83,7 +84,7 @@ def timed(folder: Path) -> float:
         specs=[spec_of(number, folder) for number in range(SPECS)],
     )
     began = time.perf_counter()
-    output.write_reports(results, folder)
+    write_reports(results, folder)
     return time.perf_counter() - began
 
 

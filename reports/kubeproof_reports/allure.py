@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from kubeproof_reports import words
-from kubeproof_reports.folder import file_in
 from kubeproof_reports.junit import run_as_spec
+from kubeproof_reports.output import file_in
 from kubeproof_reports.results import Results, SpecResult
 
 _Json: TypeAlias = dict[str, Any]

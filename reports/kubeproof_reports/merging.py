@@ -6,8 +6,8 @@ from itertools import islice
 from pathlib import Path
 
 from kubeproof_reports import output, words
-from kubeproof_reports.folder import file_in, load_folder
-from kubeproof_reports.results import BadResults, MergedShard, Results, Shard, Verdict
+from kubeproof_reports.results import BadResults, MergedShard, Results, Shard, Verdict, load_folder
+from kubeproof_reports.writing import write_reports
 
 Part = tuple[Path, Results, Shard]
 
@@ -22,7 +22,7 @@ def merge_folders(folders: list[Path], out: Path) -> Results:
         (out / place).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, out / place)
     results = _joined(parts)
-    output.write_reports(results, out)
+    write_reports(results, out)
     return results
 
 
@@ -100,7 +100,7 @@ def _files_to_copy(parts: list[Part]) -> dict[Path, Path]:
         own = f"shard-{shard.index}"
         for spec in results.specs:
             for position, name in enumerate(spec.attachments):
-                if (file := file_in(folder, name)) is None:
+                if (file := output.file_in(folder, name)) is None:
                     raise BadResults(f"{folder}: {spec.id} names {name!r}, which is not a file inside that folder")
                 place = file.relative_to(folder.resolve())
                 if place.parts[0] != output.FAILURES or sources.get(place, file) != file:
@@ -108,7 +108,7 @@ def _files_to_copy(parts: list[Part]) -> dict[Path, Path]:
                 sources[place], spec.attachments[position] = file, place.as_posix()
         logs = folder / output.CLUSTER_LOGS
         for path in () if logs.is_symlink() else logs.rglob("*"):
-            if file := file_in(folder, path.relative_to(folder)):
+            if file := output.file_in(folder, path.relative_to(folder)):
                 sources[Path(output.CLUSTER_LOGS, own, path.relative_to(logs))] = file
     return sources
 

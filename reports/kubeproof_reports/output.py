@@ -1,21 +1,20 @@
-"""The folder that a run's reports go to."""
+"""The folder that a run's reports go to. Every pytest session imports this, so it imports no report."""
 
 import secrets
 import shutil
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from kubeproof_reports.results import Results
 
 RESULTS = "results.json"
+JUNIT = "junit.xml"
+PAGE = "report.html"
+ALLURE = "allure-results"
 FAILURES = "failures"
 CLUSTER_LOGS = "cluster-logs"
 _RUNS = ("reports", "runs")
 _MARK = ".kubeproof"
-_FILES = (RESULTS, "junit.xml", "report.html")
-_FOLDERS = ("allure-results", FAILURES, CLUSTER_LOGS)
+_FILES = (RESULTS, JUNIT, PAGE)
+_FOLDERS = (ALLURE, FAILURES, CLUSTER_LOGS)
 
 
 def default_folder(base: Path) -> Path:
@@ -49,15 +48,10 @@ def mark(folder: Path) -> None:
         (folder.parent / ".gitignore").write_text("*\n")
 
 
-def write_reports(results: "Results", folder: Path) -> None:
-    from kubeproof_reports.allure import write_allure
-    from kubeproof_reports.html import report_page
-    from kubeproof_reports.junit import write_junit
-
-    write_junit(results, folder / "junit.xml")
-    write_allure(results, folder / "allure-results", folder)
-    (folder / "report.html").write_text(report_page(results, folder), encoding="utf-8")
-    # Last, and whole or not at all: its presence says that the rest is complete.
-    draft = folder / f"{RESULTS}.draft"
-    draft.write_text(results.model_dump_json(indent=2) + "\n", encoding="utf-8")
-    draft.replace(folder / RESULTS)
+def file_in(folder: Path, name: str | Path) -> Path | None:
+    """The regular file of this name, unless it is missing or lies outside the folder, which may be anyone's."""
+    try:
+        file = (folder / name).resolve()
+        return file if file.is_relative_to(folder.resolve()) and file.is_file() else None
+    except (OSError, RuntimeError, ValueError):  # A name too long, a loop of links, a NUL.
+        return None

@@ -6,6 +6,8 @@ from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, ValidationError
 
+from kubeproof_reports.output import RESULTS, file_in
+
 __all__ = ["BadResults", "Results"]
 
 Outcome: TypeAlias = Literal["passed", "failed", "error", "skipped", "unsupported", "known_failure"]
@@ -210,6 +212,14 @@ class Results(_Record):
         if self.verdict == "nothing_passed" and self.shard and self.shard.count > 1 and self.shard.selection:
             return EXIT_STATUS["passed"]
         return EXIT_STATUS[self.verdict]
+
+
+def load_folder(folder: Path) -> Results:
+    if not folder.is_dir():
+        raise BadResults(f"{folder} is not a folder; name the one that a run had as --out")
+    if not file_in(folder, RESULTS):
+        raise BadResults(f"{folder} has no {RESULTS} of its own: it is not a run's --out, or that run did not end")
+    return Results.load(folder / RESULTS)
 
 
 def _complaint(error: ValidationError) -> str:

@@ -8,8 +8,8 @@ from playwright.sync_api import sync_playwright
 
 from kubeproof_reports.comparing import compare
 from kubeproof_reports.html import comparison_page
-from kubeproof_reports.output import write_reports
 from kubeproof_reports.results import Moment, Requests, StepResult, Trial
+from kubeproof_reports.writing import write_reports
 from tests.reports.made import environment, run, saved, spec
 
 HOSTILE = """"'></title></svg></pre></script><img src=x onerror=alert(1)><script>alert(2)</script>{{7*7}}&amp;"""

@@ -4,8 +4,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from kubeproof_reports.output import write_reports
 from kubeproof_reports.results import BadResults, Results, StepResult, Trial
+from kubeproof_reports.writing import write_reports
 from tests.certificate.forgery import FOUR_SUITES
 from tests.reports.made import environment, run, spec
 

@@ -59,7 +59,7 @@ def main(arguments: Namespace) -> int:
     try:
         results = Results.load(out / output.RESULTS)
         # The one is hundreds of files that repeat results.json, and nothing can vouch for what is in the other.
-        for name in ("allure-results", output.CLUSTER_LOGS):
+        for name in (output.ALLURE, output.CLUSTER_LOGS):
             if (out / name).exists():
                 shutil.rmtree(out / name)
         write_bundle(out, report_on(results, statement), steps_of(target, settings, suites, results), key)

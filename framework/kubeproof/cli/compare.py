@@ -6,10 +6,9 @@ from pathlib import Path
 from kubeproof.errors import BadInput
 from kubeproof_reports import words
 from kubeproof_reports.comparing import compare
-from kubeproof_reports.folder import load_folder
 from kubeproof_reports.html import comparison_page
 from kubeproof_reports.markdown import summary_of
-from kubeproof_reports.results import BadResults
+from kubeproof_reports.results import BadResults, load_folder
 
 
 def main(arguments: Namespace) -> int:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
-from kubeproof_reports.folder import file_in
+from kubeproof_reports.output import file_in
 from kubeproof_reports.results import SpecResult
 from kubeproof_reports.words import name_in_dump
 

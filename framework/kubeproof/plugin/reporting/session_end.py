@@ -17,6 +17,7 @@ from kubeproof.supervisor.protocol import Facts, RunSummary
 from kubeproof.targets.target import load_target
 from kubeproof_reports import output, words
 from kubeproof_reports.results import EXIT_STATUS, Environment, Operator, Results, Shard
+from kubeproof_reports.writing import write_reports
 
 
 def prepare_out(out: Path) -> None:
@@ -81,7 +82,7 @@ class SessionEnd:
             specs=specs,
         )
         try:
-            output.write_reports(results, self._run.out)
+            write_reports(results, self._run.out)
         except OSError as error:
             self._say(f"cannot write reports to {self._run.out}: {error.strerror}", "red")
             return EXIT_STATUS["error" if verdict == "passed" else verdict]
