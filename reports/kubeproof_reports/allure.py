@@ -75,7 +75,7 @@ def _description(spec: SpecResult) -> str:
     """As HTML, since a plain one would be read as Markdown."""
     paragraphs = [spec.requirement, *(f"Hot loop: {loop}" for loop in spec.hot_loops)]
     if spec.requests:
-        requests = ", ".join(f"{each.count} {each.verb} {each.resource}" for each in spec.requests)
+        requests = ", ".join(f"{each.count} {each.title}" for each in spec.requests)
         paragraphs.append(f"The operator's requests: {requests}.")
     return "".join(f"<p>{html.escape(text)}</p>" for text in paragraphs if text)
 

@@ -54,15 +54,22 @@ class Moment(_Record):
 class Requests(_Record):
     verb: str
     resource: str
+    group: str | None = None
+    """Empty for the core group. None in older results."""
     count: NonNegativeInt
     refused: NonNegativeInt
+
+    @property
+    def title(self) -> str:
+        return f"{self.verb} {with_group(self.resource, self.group)}"
 
     @property
     def is_work(self) -> bool:
         """Whether any was an accepted write. A lease is renewed whatever happens, and a review changes nothing."""
         is_read = self.verb in ("get", "list", "watch") or self.resource.startswith("/")
         is_idle = self.resource in ("leases", "serviceaccounts/token") or self.resource.endswith("reviews")
-        return not is_read and not is_idle and self.count > self.refused
+        is_built_in = not self.group or self.group.endswith(".k8s.io")
+        return not is_read and not (is_idle and is_built_in) and self.count > self.refused
 
 
 class Trial(_Record):
@@ -212,6 +219,12 @@ class Results(_Record):
         if self.verdict == "nothing_passed" and self.shard and self.shard.count > 1 and self.shard.selection:
             return EXIT_STATUS["passed"]
         return EXIT_STATUS[self.verdict]
+
+
+def with_group(resource: str, group: str | None) -> str:
+    """As kubectl names it: pods, jobs.batch or jobs.batch/status."""
+    plural, slash, subresource = resource.partition("/")
+    return f"{plural}.{group}{slash}{subresource}" if group else resource
 
 
 def load_folder(folder: Path) -> Results:

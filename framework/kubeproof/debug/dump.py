@@ -14,7 +14,7 @@ from kubeproof.faults.traffic import Traffic
 from kubeproof.kube.context import SpecContext
 from kubeproof.nodes.pod_status import container_statuses
 from kubeproof.supervisor.leftovers import find_objects
-from kubeproof_reports.results import Moment
+from kubeproof_reports.results import Moment, Requests
 
 _CONTAINER_LOGS = 20
 _CONTAINER_LOG_LINES = 1000
@@ -120,7 +120,7 @@ def _as_yaml(objects: list[Object], redactor: Redactor) -> str:
 
 
 def _requests(traffic: Traffic) -> str:
-    rows = ["{count:5} {refused:7}  {verb} {resource}\n".format(**each) for each in traffic.requests]
+    rows = [f"{each['count']:5} {each['refused']:7}  {Requests(**each).title}\n" for each in traffic.requests]
     return "".join([" sent refused  by the operator, for this spec\n", *rows])
 
 

@@ -6,10 +6,11 @@ from typing import Self
 from urllib.parse import parse_qsl
 
 from kubeproof.faults.fault import WRITES
+from kubeproof_reports.results import with_group
 
 _VERBS = {"POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}
 # Written by the clock or at best effort, or answered and never stored.
-_INCIDENTAL = ("events", "leases", "serviceaccounts/token")
+_INCIDENTAL = ("events", "events.events.k8s.io", "leases.coordination.k8s.io", "serviceaccounts/token")
 _REVIEWING_GROUPS = ("authentication.k8s.io", "authorization.k8s.io")
 _OLD_WATCH_PATH = re.compile(r"^(/api/[^/]+|/apis/[^/]+/[^/]+)/watch(?=/)")
 
@@ -19,6 +20,8 @@ class Request:
     verb: str
     resource: str
     """Such as pods or pods/status; the path, for a request that is about no resource."""
+    group: str
+    """Empty for the core group, and for a request that is about no resource."""
     path: str
     object_path: str | None
     query: dict[str, str]
@@ -32,7 +35,7 @@ class Request:
         query, parts = dict(parse_qsl(query_text)), path.strip("/").split("/")
         start = {"api": 2, "apis": 3}.get(parts[0], len(parts))
         if start >= len(parts):
-            return cls(method.lower(), path, path, None, query, body, is_work=False)
+            return cls(method.lower(), path, "", path, None, query, body, is_work=False)
         verb = _VERBS.get(method, "get")
         if parts[start] == "watch" and parts[start + 1 :]:
             verb, start = "watch", start + 1
@@ -45,10 +48,10 @@ class Request:
             verb = "watch" if is_watch else "list"
         elif not rest and verb == "delete":
             verb = "deletecollection"
-        resource = "/".join([plural, *rest[1:2]])
-        is_incidental = resource in _INCIDENTAL or parts[1] in _REVIEWING_GROUPS or "dryRun" in query
+        resource, group = "/".join([plural, *rest[1:2]]), parts[1] if parts[0] == "apis" else ""
+        is_incidental = with_group(resource, group) in _INCIDENTAL or group in _REVIEWING_GROUPS or "dryRun" in query
         object_path = "/" + "/".join(parts[: start + 2]) if rest else None
-        return cls(verb, resource, path, object_path, query, body, verb in WRITES and not is_incidental)
+        return cls(verb, resource, group, path, object_path, query, body, verb in WRITES and not is_incidental)
 
     @property
     def plural(self) -> str:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from kubeproof.faults.request import Request
+from kubeproof_reports.results import with_group
 
 HOT_LOOP_WRITES = 20
 """A backoff that doubles from 5 ms takes over 40 minutes to make this many."""
@@ -36,13 +37,13 @@ class Traffic:
     writes: list[Write] = field(default_factory=list)
     """Those that were committed."""
     counts: dict[str, int] = field(default_factory=dict)
-    """Such as {"pods created": 3, "pods deleted": 1}."""
+    """Such as {"pods created": 3, "jobs.batch deleted": 1}."""
     watched: list[str] = field(default_factory=list)
     """The resources whose watches told the operator of the spec's objects."""
     timers: list[int] = field(default_factory=list)
     """The numbers of the silences that the operator itself ended."""
     deleted: dict[str, str] = field(default_factory=dict)
-    """The resource of each uid that the operator deleted."""
+    """The resource, with its group, of each uid that the operator deleted."""
 
     def discount(self, uids: Iterable[str]) -> None:
         """Leave the deletions of these objects out of the counts."""
@@ -55,16 +56,17 @@ class RequestLog:
         self.counts: Counter[str] = Counter()
         self.watched: set[str] = set()
         self.timers: list[int] = []
-        self._requests: Counter[tuple[str, str]] = Counter()
-        self._refused: Counter[tuple[str, str]] = Counter()
+        self._requests: dict[tuple[str, str, str], dict[str, Any]] = {}
         self._writes: list[Write] = []
         self._deleted: dict[str, str] = {}
         self._repeats: dict[int, tuple[int, float]] = {}
         self._hot_loops: dict[int, str] = {}
 
     def note(self, request: Request, status: int, answer: bytes = b"") -> None:
-        self._requests[request.verb, request.resource] += 1
-        self._refused[request.verb, request.resource] += status >= 400
+        new = {"verb": request.verb, "resource": request.resource, "group": request.group, "count": 0, "refused": 0}
+        row = self._requests.setdefault((request.resource, request.group, request.verb), new)
+        row["count"] += 1
+        row["refused"] += status >= 400
         if not request.is_work:
             return
         if status != 201:
@@ -73,28 +75,18 @@ class RequestLog:
             return
         if len(self._writes) < _REMEMBERED:
             self._writes.append(Write(request.verb, request.resource, request.is_conditional, time.time()))
+        name = with_group(request.plural, request.group)
         if status == 201 and request.resource == request.plural:  # Server-side apply creates too.
-            self.counts[f"{request.plural} created"] += 1
+            self.counts[f"{name} created"] += 1
         elif request.verb == "delete":  # Deleting what is already on its way out deletes nothing more.
             uid = _uid_in(answer) or request.path
-            self.counts[f"{request.plural} deleted"] += uid not in self._deleted
-            self._deleted[uid] = request.plural
+            self.counts[f"{name} deleted"] += uid not in self._deleted
+            self._deleted[uid] = name
 
     def traffic(self) -> Traffic:
-        requests = [
-            {"verb": verb, "resource": resource, "count": count, "refused": self._refused[verb, resource]}
-            for (verb, resource), count in sorted(self._requests.items(), key=lambda item: item[0][::-1])
-        ]
-        loops = [*self._hot_loops.values()]
-        return Traffic(
-            requests,
-            loops,
-            [*self._writes],
-            dict(self.counts),
-            sorted(self.watched),
-            [*self.timers],
-            dict(self._deleted),
-        )
+        requests = [dict(row) for _, row in sorted(self._requests.items())]
+        loops, writes, watched = [*self._hot_loops.values()], [*self._writes], sorted(self.watched)
+        return Traffic(requests, loops, writes, dict(self.counts), watched, [*self.timers], dict(self._deleted))
 
     def _note_repeat(self, request: Request, status: int) -> None:
         key = hash((request.verb, request.path, _VOLATILE.sub(b"", request.body)))
@@ -104,8 +96,9 @@ class RequestLog:
         self._repeats[key] = (earlier + 1, began)
         if earlier + 1 >= HOT_LOOP_WRITES:
             name = f" {request.object_path.rpartition('/')[2]}" if request.object_path else ""
+            what = with_group(request.resource, request.group) + name
             self._hot_loops[key] = (
-                f"the same {request.verb} of {request.resource}{name} was sent {earlier + 1} times in "
+                f"the same {request.verb} of {what} was sent {earlier + 1} times in "
                 f"{time.monotonic() - began:.1f} s{f', and refused with {status}' if status >= 400 else ''}"
             )
 

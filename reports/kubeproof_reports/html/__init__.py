@@ -22,8 +22,8 @@ def report_page(results: Results, folder: Path) -> str:
     counts, requests, refused = results.counts(), Counter[str](), Counter[str]()
     for spec in specs:
         for each in spec.requests:
-            requests[f"{each.verb} {each.resource}"] += each.count
-            refused[f"{each.verb} {each.resource}"] += each.refused
+            requests[each.title] += each.count
+            refused[each.title] += each.refused
     return _render(
         "report.html",
         results=results,
