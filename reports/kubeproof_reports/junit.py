@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 from kubeproof_reports import words
 from kubeproof_reports.results import Results, SpecResult
+from kubeproof_reports.screen import summary_of
 
 _TAGS = {
     "failed": "failure",
@@ -53,7 +54,8 @@ def _add_case(suite: Element, spec: SpecResult) -> None:
     if caveat := words.caveat_of(spec):
         SubElement(case, "system-out").text = caveat
     if tag := _TAGS.get(spec.outcome):
-        summary = f"{spec.outcome}: {spec.reason}" if spec.reason else (spec.message or "").partition("\n")[0]
+        summary = summary_of(spec.failure) if spec.failure else (spec.message or "").partition("\n")[0]
+        summary = f"{spec.outcome}: {spec.reason}" if spec.reason else summary
         if spec.is_flaky:
             summary = f"flaky, {words.runs_of(spec)}: {summary}"
         SubElement(case, tag, type=spec.outcome, message=_legal(summary)).text = _legal(spec.message or "")

@@ -36,28 +36,24 @@ def summary_of(comparison: Comparison) -> str:
 
 
 def _verdict(run: Results) -> str:
-    return "passed" if run.verdict == "passed" else f"**{words.spaced(run.verdict).upper()}**"
+    return "passed" if run.verdict == "passed" else f"**{words.label_of(run.verdict)}**"
 
 
 def _entry(finding: Finding, *, placed: bool, explained: bool) -> Iterator[str]:
     place = f" with {_code(finding.series.title)}" if placed else ""
     yield f"- {_code(finding.spec.title)}{place}: {_code(finding.note)}"
     if explained and finding.spec.message:
-        message = words.printable(_cut(finding.spec.message, _LONGEST_MESSAGE))
+        message = words.printable(words.cut(finding.spec.message, _LONGEST_MESSAGE))
         fence = "```" + _ticks(message)
         yield from (f"  {line}" for line in (f"{fence}text", *message.splitlines(), fence))
 
 
 def _code(text: str) -> str:
     """Only in code does GitHub leave addresses, @names and #numbers alone."""
-    text = " ".join(words.printable(_cut(text, _LONGEST_PHRASE)).split())
+    text = " ".join(words.printable(words.cut(text, _LONGEST_PHRASE)).split())
     ticks = "`" + _ticks(text)
     return f"{ticks} {text} {ticks}"
 
 
 def _ticks(text: str) -> str:
     return max(re.findall("`+", text), default="")
-
-
-def _cut(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[: most // 2]} ... {text[-most // 2 :]}"

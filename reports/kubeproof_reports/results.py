@@ -2,7 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Literal, Self, TypeAlias
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, ValidationError
 
@@ -41,6 +41,31 @@ class StepResult(_Record):
     started: _Seconds
     seconds: _Seconds
     failed: bool
+
+
+class Detail(_Record):
+    """One thing that a failed check saw. If it is a comparison, `as_wanted` is set, and `text` puts it in words."""
+
+    text: str
+    object: str | None = None
+    path: str | None = None
+    """Of a field. None for a count."""
+    wanted: Any = None
+    seen: Any = None
+    as_wanted: bool | None = None
+
+
+class Failure(_Record):
+    headline: str
+    """What a check expected, or else the exception."""
+    details: list[Detail] = []
+    ending: str = ""
+    """How long the check waited, or why it stopped."""
+    traceback: str | None = None
+    step: str | None = None
+    location: str | None = None
+    faults: list[str] = []
+    not_dumped: list[str] = []
 
 
 class Moment(_Record):
@@ -110,6 +135,8 @@ class SpecResult(_Record):
     """What a pass of a suite's spec was seen to reach: the build under test, or a scheduler of the target's dialect."""
     message: str | None = None
     """The failure, as the terminal shows it."""
+    failure: Failure | None = None
+    """The same as data. Older results have only the message, and so has a spec whose worker died."""
     causes: list[str] = []
     """The likely causes of the failure, the most telling first."""
     replay: str | None = None

@@ -15,8 +15,17 @@ def spaced(name: str) -> str:
     return name.replace("_", " ")
 
 
+def label_of(outcome: str) -> str:
+    """As a line of the terminal begins. Certificates hold such lines, so it cannot change."""
+    return spaced(outcome).upper()
+
+
 def printable(text: str) -> str:
     return _CONTROL.sub("\ufffd", _COLOUR_CODE.sub("", text).replace("\r\n", "\n"))
+
+
+def cut(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most // 2]} ... {text[-most // 2 :]}"
 
 
 def counted(outcomes: Iterable[str]) -> str:
@@ -95,7 +104,7 @@ def facts_of(results: Results) -> dict[str, str]:
 
 
 def headline(results: Results) -> str:
-    line = f"{spaced(results.verdict).upper()} ({counted(spec.outcome for spec in results.specs) or 'no spec ran'})"
+    line = f"{label_of(results.verdict)} ({counted(spec.outcome for spec in results.specs) or 'no spec ran'})"
     if results.shard:
         line += f" in shard {results.shard.index}/{results.shard.count}"
     if environment := results.environment:

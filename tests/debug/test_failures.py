@@ -136,7 +136,7 @@ def test_the_dump_holds_the_objects_nodes_events_and_timeline(run):
         ("test_unknown_kind", "failed", "did you mean v1/ConfigMap?"),
         ("test_forgotten_check", "failed", "checked nothing"),
         ("test_forgotten_with", "failed", "need `with`"),
-        ("test_vanished_node", "error", "a fault of the environment, not of the operator"),
+        ("test_vanished_node", "error", "an error of the environment, not of the operator"),
     ],
 )
 def test_the_cause_is_named(run, name, outcome, text):

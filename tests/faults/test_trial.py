@@ -80,7 +80,7 @@ def test_a_missing_write_is_excused_only_if_it_is_made_when_the_spec_waits_for_i
 def test_only_counts_on_which_the_clean_runs_agree_are_compared(counts, differing):
     clean = {"pods created": 3, "pods deleted": 1}
     differences = Baseline((clean, clean | {"jobs created": 1})).differences(counts)
-    assert [line.partition(":")[0] for line in differences] == differing
+    assert [each.object for each in differences] == differing
 
 
 def test_what_outlives_an_owner_that_the_spec_deleted_is_not_counted(kube):

@@ -1,25 +1,21 @@
 """`kubeproof sonobuoy`: a run or a certificate inside the cluster under test, handed over as Sonobuoy's plugins do."""
 
-import contextlib
 import os
-import re
 import shutil
 from argparse import Namespace
 from collections import deque
 from pathlib import Path
 from typing import Any
 
-import urllib3
-
 from kubeproof.api.documents import to_yaml
 from kubeproof.cli.transcript import follow
 from kubeproof.errors import BadInput, ClusterError
+from kubeproof.plugin.reporting.progress import SONOBUOY_PORT
 from kubeproof_reports import output
 from kubeproof_reports.results import EXIT_STATUS, Results
 from kubeproof_reports.words import caveat_of
 
 _STATUS = {"passed": "passed", "failed": "failed", "error": "failed"}
-_ENDED = re.compile(r"(PASSED|FAILED|ERROR|SKIPPED|UNSUPPORTED|KNOWN FAILURE) +(\S+) .*\(\d+\.\d s\)")
 
 
 def main(arguments: Namespace) -> int:
@@ -27,38 +23,24 @@ def main(arguments: Namespace) -> int:
         raise BadInput("SONOBUOY_RESULTS_DIR is not set; this command is for the pod of a Sonobuoy plugin")
     folder = Path(named).absolute()
     handed = folder / "handed-over"
-    progress, status = _Progress(os.environ.get("SONOBUOY_PROGRESS_PORT")), EXIT_STATUS["error"]
-    words = arguments.after_dashes
+    os.environ[SONOBUOY_PORT] = os.environ.get("SONOBUOY_PROGRESS_PORT", "")
+    words, status, last_lines = arguments.after_dashes, EXIT_STATUS["error"], deque[str](maxlen=20)
+
+    def note(line: str) -> None:
+        print(line, end="", flush=True)
+        last_lines.append(line)
+
     try:
         if words[:1] in (["certify"], ["run"]):
             cut = words.index("--") if "--" in words else len(words)
             ours = [words[0], "--cluster=existing", *words[1:cut], f"--out={handed / 'kubeproof'}", *words[cut:]]
-            status = follow(ours, progress.note)
+            status = follow(ours, note)
         else:
-            progress.note("kubeproof: the plugin's arguments must begin with certify or run\n")
+            note("kubeproof: the plugin's arguments must begin with certify or run\n")
             status = EXIT_STATUS["bad_usage"]
     finally:  # Without `done`, Sonobuoy would wait hours for a plugin that has failed.
-        _hand_over(handed, status, "".join(progress.last_lines))
+        _hand_over(handed, status, "".join(last_lines))
     return status if status >= 0 else EXIT_STATUS["interrupted"]
-
-
-class _Progress:
-    def __init__(self, port: str | None) -> None:
-        self.last_lines: deque[str] = deque(maxlen=20)
-        self._port = port
-        self._outcomes: dict[str, str] = {}
-
-    def note(self, line: str) -> None:
-        print(line, end="", flush=True)
-        self.last_lines.append(line)
-        if self._port and (ended := _ENDED.match(line)):
-            self._outcomes[ended[2]] = ended[1]
-            failures = [id for id, outcome in self._outcomes.items() if outcome in ("FAILED", "ERROR")]
-            passed = [*self._outcomes.values()].count("PASSED")  # Sonobuoy shows `completed` as "Passed".
-            update = {"msg": line.strip(), "completed": passed, "failures": failures}
-            with contextlib.suppress(urllib3.exceptions.HTTPError):  # The results do not depend on it.
-                url = f"http://127.0.0.1:{self._port}/progress"
-                urllib3.request("POST", url, json=update, retries=False, timeout=2)
 
 
 def _hand_over(handed: Path, status: int, last_lines: str) -> None:

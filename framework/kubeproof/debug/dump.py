@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from kubeproof.api import ApiError, Object, dig, name_of, namespace_of, uid_of
 from kubeproof.api.documents import to_yaml
@@ -86,16 +85,6 @@ def gather(
         _container_logs(dump, context, objects)
     with dump.gathering("the diagnosis"):
         dump.causes += likely_causes(context, objects, events, log)
-
-
-def write(dump: Dump, folder: Path, redactor: Redactor) -> list[Path]:
-    written = []
-    with dump.gathering("writing it"):
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, text in dump.files.items():
-            (folder / name).write_text(redactor.text(text), encoding="utf-8", errors="replace")
-            written.append(folder / name)
-    return written
 
 
 def _objects(context: SpecContext) -> list[Object]:

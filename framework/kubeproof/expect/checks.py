@@ -1,7 +1,7 @@
 """What can be asked of an object or a selection. `eventually`, `always` and `never` decide when."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
@@ -9,14 +9,16 @@ from kubeproof.api import Object, describe, dig
 from kubeproof.api.schemas import Schema
 from kubeproof.errors import BadInput
 from kubeproof.expect.functions import Answer, ask, title_of
-from kubeproof.expect.matching import Match, Place, compare
+from kubeproof.expect.matching import Match, Place, compare, without_exactly
 from kubeproof.expect.subjects import Filter, Replay, match_filter, name_of_filter, refuse_malformed_filter
 from kubeproof.expect.subsets import refuse_malformed
+from kubeproof_reports.results import Detail
 
 R = TypeVar("R")
 C = TypeVar("C", bound="_Checks[Any]")
 P = ParamSpec("P")
 Subset = Mapping[str, Any]
+Details = Sequence[Detail | str]
 _LISTED = 6
 _DOUBTFUL = (Match.UNSURE, Match.STALE)
 
@@ -56,9 +58,19 @@ class Reading:
         self.is_doubtful |= found in _DOUBTFUL
         return found >= self.least
 
-    def fields(self, subset: Subset, obj: Object) -> list[str]:
-        compared = compare(subset, obj, Place(self.schema, obj))
-        return [str(field) for field in sorted(compared, key=lambda field: field.match)]
+    def fields(self, subset: Subset, obj: Object, *, named: bool = False) -> list[Detail]:
+        """Those that differ come first."""
+        return [
+            Detail(
+                text=f"{describe(obj)}: {field}" if named else str(field),
+                object=describe(obj),
+                path=field.path,
+                wanted=without_exactly(field.wanted),
+                seen=field.seen,
+                as_wanted=field.match is Match.YES,
+            )
+            for field in sorted(compare(subset, obj, Place(self.schema, obj)), key=lambda field: field.match)
+        ]
 
 
 @dataclass(slots=True)
@@ -76,7 +88,7 @@ class Verdict:
 class Check:
     claim: str
     holds: Callable[[list[Object], Reading], bool]
-    describe: Callable[[list[Object], Reading], list[str]]
+    describe: Callable[[list[Object], Reading], Details]
     """What was seen against what was wanted."""
     wanted: Subset | None = None
     """Of the object, or of each."""
@@ -94,10 +106,10 @@ class Check:
 
         return Verdict(as_stored, is_the_same_from(Match.UNSURE), is_the_same_from(Match.YES), reading.missing)
 
-    def explain(self, state: Replay) -> list[str]:
+    def explain(self, state: Replay) -> list[Detail | str]:
         selection = state.selection
         reading = Reading(Match.STALE, selection.schema)
-        lines = self.describe(state.members(), reading)
+        lines = [*self.describe(state.members(), reading)]
         for obj in state.members(Match.UNSURE):
             if obj["metadata"]["uid"] in state.doubted:
                 for filter_ in selection.filters:
@@ -105,9 +117,10 @@ class Check:
                 if any(scope(obj) is Match.UNSURE for scope in selection.scope):
                     lines.append(f"{describe(obj)} may count too: one of its owners is gone, or cannot be read")
         for filter_, obj in reading.doubts[:_LISTED]:
-            if filter_ is not self.wanted:
-                why = ask(filter_, obj).reason if callable(filter_) else reading.fields(filter_, obj)[0]
-                lines.append(f"{describe(obj)}: {why}")
+            if callable(filter_):
+                lines.append(f"{describe(obj)}: {ask(filter_, obj).reason}")
+            elif filter_ is not self.wanted:
+                lines.append(reading.fields(filter_, obj, named=True)[0])
         return lines
 
 
@@ -151,14 +164,13 @@ class ObjectChecks(_Checks[R]):
         """The object exists, and the function's asserts pass or it returns true."""
         _refuse_uncallable(check, "has")
 
-        def explain(found: list[Object], reading: Reading) -> list[str]:
-            return _objection(reading.ask(check, found[0]), "it does") if found else ["it does not exist"]
-
         return self._run(
             Check(
                 f"satisfy {title_of(check)}",
                 lambda found, reading: bool(found) and reading.accepts(reading.ask(check, found[0]).match),
-                explain,
+                lambda found, reading: [
+                    reading.ask(check, found[0]).reason or "it does" if found else "it does not exist"
+                ],
             )
         )
 
@@ -175,13 +187,13 @@ class SelectionChecks(_Checks[R]):
         """Exactly this many objects, or this many that pass a filter."""
         if not isinstance(number, int | float) or number < 0 or number % 1:
             raise BadInput(f"objects never number {number!r}; a count is a whole number, from 0 up")
-        return self._counted(f"number {number}", lambda seen: seen == number, where)
+        return self._counted(number, lambda seen: seen == number, where)
 
     def at_most(self, number: int, where: Filter | None = None) -> R:
-        return self._counted(f"number at most {number}", lambda seen: seen <= number, where)
+        return self._counted(f"at most {number}", lambda seen: seen <= number, where)
 
     def at_least(self, number: int, where: Filter | None = None) -> R:
-        return self._counted(f"number at least {number}", lambda seen: seen >= number, where)
+        return self._counted(f"at least {number}", lambda seen: seen >= number, where)
 
     @_may_refuse
     def each(self, subset: Subset) -> R:
@@ -191,9 +203,9 @@ class SelectionChecks(_Checks[R]):
         def holds(found: list[Object], reading: Reading) -> bool:
             return bool(found) and all(reading.passes(subset, obj) for obj in found)
 
-        def explain(found: list[Object], reading: Reading) -> list[str]:
+        def explain(found: list[Object], reading: Reading) -> Details:
             odd = [obj for obj in found if match_filter(subset, obj, reading.schema) is not Match.YES] or found
-            lines = [f"{describe(obj)}: {line}" for obj in odd[:_LISTED] for line in reading.fields(subset, obj)]
+            lines = [line for obj in odd[:_LISTED] for line in reading.fields(subset, obj, named=True)]
             return lines or ["there are none"]
 
         return self._run(Check("each have these fields", holds, explain, subset))
@@ -206,26 +218,30 @@ class SelectionChecks(_Checks[R]):
             Check(
                 f"satisfy {title_of(check)}",
                 lambda found, reading: reading.accepts(reading.ask(check, found).match),
-                lambda found, reading: [*_objection(reading.ask(check, [*found]), "they do"), *_listing(found)],
+                lambda found, reading: [reading.ask(check, [*found]).reason or "they do", *_listing(found)],
             )
         )
 
     @_may_refuse
-    def _counted(self, claim: str, accepts: Callable[[int], bool], where: Filter | None) -> R:
+    def _counted(self, wanted: int | str, accepts: Callable[[int], bool], where: Filter | None) -> R:
         if where is not None:
             refuse_malformed_filter(where)
 
         def seen(found: list[Object], reading: Reading) -> int:
             return len(found) if where is None else sum(reading.passes(where, obj) for obj in found)
 
-        def explain(found: list[Object], reading: Reading) -> list[str]:
-            return [f"wanted {claim.removeprefix('number ')}, seen {seen(found, reading)}", *_listing(found)]
+        def explain(found: list[Object], reading: Reading) -> Details:
+            number = seen(found, reading)
+            count = Detail(
+                text=f"wanted {wanted}, seen {number}", wanted=wanted, seen=number, as_wanted=accepts(number)
+            )
+            return [count, *_listing(found)]
 
-        filtered = claim if where is None else f"{claim} ({name_of_filter(where)})"
-        return self._run(Check(filtered, lambda found, reading: accepts(seen(found, reading)), explain, where=where))
+        claim = f"number {wanted}" if where is None else f"number {wanted} ({name_of_filter(where)})"
+        return self._run(Check(claim, lambda found, reading: accepts(seen(found, reading)), explain, where=where))
 
 
-def summary(obj: Object) -> str:
+def _summary(obj: Object) -> str:
     facts = [
         dig(obj, "status", "phase"),
         (node := dig(obj, "spec", "nodeName")) and f"on {node}",
@@ -236,11 +252,7 @@ def summary(obj: Object) -> str:
 
 def _listing(found: list[Object]) -> list[str]:
     more = [f"and {len(found) - _LISTED} more"] if len(found) > _LISTED else []
-    return [*(summary(obj) for obj in found[:_LISTED]), *more] or ["none exists"]
-
-
-def _objection(answer: Answer, agreement: str) -> list[str]:
-    return [agreement] if answer.match is Match.YES else answer.reason.splitlines()
+    return [*(_summary(obj) for obj in found[:_LISTED]), *more] or ["none exists"]
 
 
 def _refuse_empty(subset: Subset) -> None:

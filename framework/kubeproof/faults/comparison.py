@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from kubeproof_reports.results import Detail
+
 
 @dataclass(frozen=True)
 class Baseline:
@@ -12,11 +14,11 @@ class Baseline:
         """The counts that are the same in every clean run. The rest are masked."""
         return {key: count for key, count in self.runs[0].items() if not self._is_masked(key)}
 
-    def differences(self, counts: dict[str, int]) -> list[str]:
+    def differences(self, counts: dict[str, int]) -> list[Detail]:
         agreed = self.agreed
         excess = {key: counts.get(key, 0) - agreed.get(key, 0) for key in agreed | counts if not self._is_masked(key)}
         return [
-            f"{key}: {agreed.get(key, 0)} without the fault, {counts.get(key, 0)} with it"
+            _difference(key, agreed.get(key, 0), counts.get(key, 0))
             for key, more in sorted(excess.items())
             if more and not _is_skipped_state(key.partition(" ")[0], excess)
         ]
@@ -26,6 +28,11 @@ class Baseline:
 
     def _is_masked(self, key: str) -> bool:
         return len({run.get(key, 0) for run in self.runs}) > 1
+
+
+def _difference(key: str, wanted: int, seen: int) -> Detail:
+    text = f"{key}: {wanted} without the fault, {seen} with it"
+    return Detail(text=text, object=key, wanted=wanted, seen=seen, as_wanted=False)
 
 
 def _is_skipped_state(resource: str, excess: dict[str, int]) -> bool:

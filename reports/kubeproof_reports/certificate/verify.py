@@ -28,9 +28,10 @@ from kubeproof_reports.certificate.readme import result_line
 from kubeproof_reports.certificate.rejected import Rejected, some
 from kubeproof_reports.certificate.report import Report, SuiteReport
 from kubeproof_reports.certificate.verdict import StatedSuite, Statement, report_on, require_finished
-from kubeproof_reports.results import Results
+from kubeproof_reports.results import WORST_FIRST, Results
+from kubeproof_reports.words import label_of
 
-_LOGGED_OUTCOME = re.compile(r"^(PASSED|FAILED|ERROR|SKIPPED|UNSUPPORTED|KNOWN FAILURE) +(\S+)", re.MULTILINE)
+_LOGGED_OUTCOME = re.compile(rf"^({'|'.join(map(label_of, WORST_FIRST))}) +(\S+)", re.MULTILINE)
 _JUNIT_TAGS = {"failed": "failure", "error": "error"}
 
 
@@ -120,8 +121,9 @@ def _require_same_junit(content: bytes, results: Results) -> None:
 
 
 def _require_same_log(log: str, results: Results, report: Report) -> None:
+    """Nothing is taken from the log. It is only held to the results, so that it cannot tell a reader otherwise."""
     logged = set(_LOGGED_OUTCOME.findall(log))
-    wanted = {(spec.outcome.upper().replace("_", " "), _first_word(spec.id)) for spec in results.specs}
+    wanted = {(label_of(spec.outcome), _first_word(spec.id)) for spec in results.specs}
     ids = {id for _, id in wanted}
     if differing := {id for _, id in logged ^ wanted} & ids:
         raise Rejected(f"{LOG} disagrees with {RESULTS} on {some(differing)}")

@@ -7,12 +7,12 @@ from urllib.parse import quote
 
 from kubeproof_reports.output import file_in
 from kubeproof_reports.results import SpecResult
+from kubeproof_reports.screen import LABEL_WIDTH, Line, message_of, place_of, rows
 from kubeproof_reports.words import name_in_dump
 
 _BYTES_OF_A_FILE = 16_000
 _BYTES_OF_ALL = 4_000_000
 _DIFFERENCE = re.compile(r"^E\s|\bwanted\b.*\bseen\b")
-_FOOTER = ("Likely cause:", "Not dumped:", "Dump:", "Replay:")
 
 
 @dataclass
@@ -46,16 +46,12 @@ class Excerpts:
         return excerpt
 
 
-def message_lines(spec: SpecResult) -> list[tuple[str, bool]]:
-    """Each with whether it states the difference, less the rows that the page has in places of their own."""
-    lines = (spec.message or "").removeprefix(f"{spec.id}: {spec.requirement}\n").split("\n")
-    elsewhere = {"Likely cause:": spec.causes, "Dump:": spec.attachments, "Replay:": spec.replay}
-    row_ends = len(lines)
-    for number in reversed(range(len(lines))):
-        if label := next((label for label in _FOOTER if lines[number].startswith(label)), None):
-            if elsewhere.get(label):
-                del lines[number:row_ends]
-            row_ends = number
-        elif not lines[number].startswith(" "):
-            break
-    return [(line, bool(_DIFFERENCE.search(line[:1000]))) for line in "\n".join(lines).strip("\n").split("\n")]
+def message_lines(spec: SpecResult) -> list[Line]:
+    """Without the requirement, the causes and the replay command, which the page has in places of their own."""
+    if failure := spec.failure:
+        place, foot = place_of(failure), rows("Not dumped", *failure.not_dumped)
+        return [*map(Line, place and [*place, ""]), *message_of(failure), *map(Line, foot and ["", *foot])]
+    # Older results have only the terminal's text.
+    lines = (spec.message or "").removeprefix(f"{spec.id}: {spec.requirement}\n").strip("\n").split("\n")
+    kept = [line for line in lines if line[LABEL_WIDTH:] not in (*spec.causes, spec.replay)]
+    return [Line(line, bool(_DIFFERENCE.search(line[:1000]))) for line in kept]

@@ -8,7 +8,7 @@ import pytest
 from kubeproof.errors import BadInput
 from kubeproof.plugin.collection.marker import SPEC
 from kubeproof.plugin.run import REPETITION
-from kubeproof.plugin.running.judging import STATE, SpecState
+from kubeproof.plugin.running.state import STATE, SpecState
 
 
 def repeated(items: list[pytest.Item], times: int) -> list[pytest.Item]:

@@ -1,13 +1,18 @@
 """One line for each spec as it ends, in place of pytest's dots."""
 
+import contextlib
+import os
 from collections.abc import Generator
 from typing import Any
 
 import pytest
+import urllib3
 
-from kubeproof.plugin.reporting.results import ResultCollector
-from kubeproof_reports.words import name_of
+from kubeproof.plugin.reporting.results import UNFINISHED, ResultCollector
+from kubeproof_reports.words import label_of, name_of
 
+SONOBUOY_PORT = "KUBEPROOF_SONOBUOY_PORT"
+"""The variable by which `kubeproof sonobuoy` has its run post each line to Sonobuoy's sidecar too."""
 _COLOURS = {"passed": "green", "failed": "red", "error": "red"}
 
 
@@ -16,6 +21,7 @@ class Progress:
         self._collector = collector
         self._terminal = config.pluginmanager.get_plugin("terminalreporter") if config.get_verbosity() == 0 else None
         self._is_running = True
+        self._sonobuoy_port = os.environ.pop(SONOBUOY_PORT, None)
         if self._terminal:
             self._terminal.showfspath = False
 
@@ -29,9 +35,22 @@ class Progress:
         result = self._collector.latest
         if self._terminal and result and report.when not in ("setup", "call"):
             words = [result.id, name_of(result), f"({result.seconds:.1f} s)", result.reason and f"- {result.reason}"]
-            line = f"{result.outcome.upper().replace('_', ' '):7} {' '.join(word for word in words if word)}"
+            line = f"{label_of(result.outcome):7} {' '.join(word for word in words if word)}"
             self._terminal.write_line(line, **{_COLOURS.get(result.outcome, "yellow"): True})
+            if self._sonobuoy_port:
+                self._post(line)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:
         self._is_running = False
+
+    def _post(self, line: str) -> None:
+        ended = [result for result in self._collector.results.values() if result.message != UNFINISHED]
+        failures = [result.id for result in ended if result.outcome in ("failed", "error")]
+        passed = sum(result.outcome == "passed" for result in ended)  # Sonobuoy shows `completed` as "Passed".
+        with contextlib.suppress(urllib3.exceptions.HTTPError):  # The results do not depend on it.
+            url, update = (
+                f"http://127.0.0.1:{self._sonobuoy_port}/progress",
+                {"completed": passed, "failures": failures},
+            )
+            urllib3.request("POST", url, json=update | {"msg": line}, retries=False, timeout=2)

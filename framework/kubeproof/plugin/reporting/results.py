@@ -7,9 +7,18 @@ from typing import Any
 import pytest
 
 from kubeproof.plugin.run import REPORTED
-from kubeproof_reports.results import WORST_FIRST, Moment, Repetition, Requests, SpecResult, StepResult, Verdict
+from kubeproof_reports.results import (
+    WORST_FIRST,
+    Failure,
+    Moment,
+    Repetition,
+    Requests,
+    SpecResult,
+    StepResult,
+    Verdict,
+)
 
-_UNFINISHED = "it did not finish"
+UNFINISHED = "it did not finish"
 
 
 class ResultCollector:
@@ -53,7 +62,7 @@ class ResultCollector:
         result = self._under_way[place] = SpecResult(
             **self._entries.get(report.nodeid, {"id": report.nodeid, "name": report.nodeid.rpartition("::")[2]}),
             outcome="error",
-            message=_UNFINISHED,
+            message=UNFINISHED,
             started=data.get("began") or report.start or time.time(),
             seconds=0,
         )
@@ -67,12 +76,13 @@ class ResultCollector:
             result.requests, result.hot_loops = [Requests(**each) for each in data["requests"]], data["hot_loops"]
         if data["outcome"] == "passed" and report.when != "call":
             return
-        if result.message == _UNFINISHED or (report.failed and result.outcome not in ("failed", "error")):
+        if result.message == UNFINISHED or (report.failed and result.outcome not in ("failed", "error")):
             result.outcome, result.reason = data["outcome"], data.get("reason")
             result.message = _message(report) if isinstance(report.longrepr, str) or report.failed else None
             is_conformance_pass = result.suite and result.outcome == "passed"
             result.exercised = data.get("exercised", "nothing") if is_conformance_pass else None
             result.attachments += data.get("attachments", [])
+            result.failure = Failure(**data["failure"]) if "failure" in data else None
             result.causes, result.replay = data.get("causes", []), data.get("replay")
             result.timeline = [Moment(**moment) for moment in data.get("timeline", [])]
             result.timeline_omitted = data.get("timeline_omitted", 0)

@@ -11,8 +11,8 @@ from kubeproof.errors import RunAborted
 from kubeproof.faults.trial import Attempt, Rerun
 from kubeproof.plugin.reporting.results import ResultCollector
 from kubeproof.plugin.run import REPORTED
-from kubeproof.plugin.running.judging import STATE, SpecState
 from kubeproof.plugin.running.operator_traffic import ATTEMPT
+from kubeproof.plugin.running.state import STATE, SpecState
 from kubeproof_reports.results import SpecResult
 
 

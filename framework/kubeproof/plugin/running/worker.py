@@ -20,8 +20,9 @@ from kubeproof.plugin.collection.marker import SPEC, Spec, spec_of
 from kubeproof.plugin.run import REPORTED, RUN, is_worker, uses_kube
 from kubeproof.plugin.running import operator_traffic
 from kubeproof.plugin.running.exercise import Exercise
-from kubeproof.plugin.running.judging import STATE, Judge, SpecState
 from kubeproof.plugin.running.operator_traffic import ATTEMPT
+from kubeproof.plugin.running.outcomes import Outcomes
+from kubeproof.plugin.running.state import STATE, SpecState
 from kubeproof.plugin.turns import take_turns
 from kubeproof.supervisor.client import Reservation, join
 from kubeproof.supervisor.folder import RunFolder
@@ -51,7 +52,7 @@ class Worker:
             take_turns(config, items)
         except KubeproofError as error:
             self._obstacle = error
-        self._judge = Judge(config, self._target)
+        self._outcomes = Outcomes(config, self._target)
 
     def _select(self, items: list[pytest.Item]) -> None:
         settings = self._run.settings
@@ -87,7 +88,7 @@ class Worker:
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        self._judge.judge(item, call, report)
+        self._outcomes.record(item, call, report)
         if report.when == "call" and report.passed and _EXERCISE in item.stash:
             getattr(report, REPORTED)["exercised"] = item.stash[_EXERCISE].exercised()
         return report

@@ -1,0 +1,70 @@
+"""From the exception that ended a phase to a failure as data, redacted."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from kubeproof.errors import KubeproofError
+from kubeproof.expect.failure import ExpectationFailed
+from kubeproof.kube.context import SpecContext
+from kubeproof.system.redaction.redactor import Redactor
+from kubeproof_reports.results import Failure
+from kubeproof_reports.words import cut
+
+_LONGEST_VALUE = 1000
+_NOT_THE_SPECS = ("/_pytest/", "/pluggy/", "/kubeproof/plugin/")
+
+
+def failure_of(
+    item: pytest.Item, call: pytest.CallInfo[None], error: BaseException, context: SpecContext | None
+) -> Failure:
+    if call.excinfo and not isinstance(error, ExpectationFailed | KubeproofError):
+        failure = Failure(headline=call.excinfo.exconly(tryshort=True), traceback=_traceback(item, call.excinfo))
+    else:
+        failure = error.failure.model_copy() if isinstance(error, ExpectationFailed) else Failure(headline=str(error))
+        lines = [
+            entry.lineno + 1 for entry in (call.excinfo.traceback if call.excinfo else ()) if entry.path == item.path
+        ]
+        failure.location = f"{shortest(item.path)}:{lines[-1]}" if lines else None
+    if context:
+        failure.faults = [firing.fault.sentence for firing in context.firings if firing.at]
+        at = error.at if isinstance(error, ExpectationFailed) else None
+        if call.when != "teardown" and (step := context.steps.blame(error, at)):
+            failure.step = step.title
+    return failure
+
+
+def redacted(failure: Failure, redactor: Redactor) -> Failure:
+    details = [
+        vars(each) | {side: _value(getattr(each, side), each.path, redactor) for side in ("wanted", "seen")}
+        for each in failure.details
+    ]
+    failure = Failure(**redactor.strings(vars(failure) | {"details": details}))
+    if failure.traceback:
+        failure.headline = failure.headline.partition("\n")[0]
+    return failure
+
+
+def _value(value: object, path: str | None, redactor: Redactor) -> Any:
+    """Searched as text, since a number or a key can be a secret, and beside its path, whose name may say that it is."""
+    text = redactor.text(f"{path}: {json.dumps(value, default=str, ensure_ascii=False)}").partition(": ")[2]
+    try:
+        return json.loads(text, parse_constant=str) if len(text) <= _LONGEST_VALUE else cut(text, _LONGEST_VALUE)
+    except ValueError:  # What was hidden was not within a string.
+        return text
+
+
+def _traceback(item: pytest.Item, excinfo: pytest.ExceptionInfo[BaseException]) -> str:
+    """Short unless another style is asked for: the long one prints every argument, and fills the screen."""
+    if item.config.option.tbstyle != "auto":
+        return str(item.repr_failure(excinfo))
+    own = excinfo.traceback.cut(path=item.path).filter(excinfo)
+    excinfo.traceback = own.filter(lambda entry: not any(part in str(entry.path) for part in _NOT_THE_SPECS)) or own
+    return str(excinfo.getrepr(style="short", tbfilter=False))
+
+
+def shortest(path: Path) -> str:
+    return os.path.relpath(path) if path.is_relative_to(Path.cwd()) else str(path)

@@ -1,0 +1,21 @@
+"""What the worker knows of a spec while it runs."""
+
+from dataclasses import dataclass
+
+import pytest
+
+from kubeproof.kube.context import SpecContext
+from kubeproof.kube.kube import Kube
+
+STATE = pytest.StashKey["SpecState"]()
+
+
+@dataclass
+class SpecState:
+    kube: Kube | None = None
+    context: SpecContext | None = None
+    began: float | None = None
+    """When it got its lease: the wait for the cluster, or for its turn, is not the spec's own time."""
+    failed: bool = False
+    unsupported: bool = False
+    aborts_run: bool = False

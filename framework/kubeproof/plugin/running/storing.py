@@ -1,0 +1,64 @@
+"""Storing the evidence about a failed spec: whole in its folder, and within bounds in results.json."""
+
+from pathlib import Path
+from typing import Any
+
+import allure
+import pytest
+
+from kubeproof.debug.dump import Dump, safe_name
+from kubeproof.plugin.collection.marker import SPEC
+from kubeproof.plugin.run import REPETITION, RUN
+from kubeproof.plugin.running.operator_traffic import ATTEMPT
+from kubeproof.system.redaction.redactor import Redactor
+from kubeproof_reports import output
+from kubeproof_reports.results import Detail, Failure
+from kubeproof_reports.words import cut
+
+_MOMENTS = 1000
+_MOMENT_TEXT = 500
+_DETAILS = 50
+_LONGEST_TEXT = 4000
+
+
+def write_dump(item: pytest.Item, dump: Dump, redactor: Redactor) -> list[Path]:
+    out, written = item.config.stash[RUN].out, []
+    folder = out / output.FAILURES / safe_name(item.stash[SPEC].id)
+    if REPETITION in item.stash:
+        folder /= f"run-{item.stash[REPETITION]}"
+    if attempt := item.stash.get(ATTEMPT, None):
+        folder /= safe_name(str(attempt.fault or "clean"))
+    with dump.gathering("writing it"):
+        output.mark(out)
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, text in dump.files.items():
+            (folder / name).write_text(redactor.text(text), encoding="utf-8", errors="replace")
+            written.append(folder / name)
+            allure.attach.file(folder / name, name, allure.attachment_type.TEXT)  # For pytest's own --alluredir.
+    return written
+
+
+def stored_timeline(dump: Dump, redactor: Redactor) -> list[dict[str, Any]]:
+    marks = [moment for moment in dump.moments[:-_MOMENTS] if moment.object is None]
+    return [
+        moment.model_dump()
+        | {"object": moment.object and redactor.text(moment.object), "text": redactor.text(moment.text)[:_MOMENT_TEXT]}
+        for moment in (*marks, *dump.moments[-_MOMENTS:])
+    ]
+
+
+def stored_failure(failure: Failure) -> Any:
+    """Of one that is already redacted."""
+    more = len(failure.details) - _DETAILS
+    details = failure.details[:_DETAILS] + [Detail(text=f"... {more} more in summary.txt")] * (more > 0)
+    lists = {"details": details, "faults": failure.faults[:_DETAILS], "not_dumped": failure.not_dumped[:_DETAILS]}
+    return _storable(failure.model_copy(update=lists).model_dump())
+
+
+def _storable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_storable(key): _storable(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [*map(_storable, value)]
+    # A file's name may hold what is not UTF-8.
+    return cut(value.encode(errors="backslashreplace").decode(), _LONGEST_TEXT) if isinstance(value, str) else value
