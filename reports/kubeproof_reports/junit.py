@@ -9,13 +9,6 @@ from kubeproof_reports import words
 from kubeproof_reports.results import Results, SpecResult
 from kubeproof_reports.screen import summary_of
 
-_TAGS = {
-    "failed": "failure",
-    "error": "error",
-    "skipped": "skipped",
-    "unsupported": "skipped",
-    "known_failure": "skipped",
-}
 _ILLEGAL_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -45,6 +38,10 @@ def run_as_spec(results: Results) -> list[SpecResult]:
     ]
 
 
+def tag_of(spec: SpecResult) -> str | None:
+    return {"passed": None, "failed": "failure", "error": "error"}.get(spec.outcome, "skipped")
+
+
 def _suite_of(spec: SpecResult) -> str:
     return _legal(words.suite_of(spec))
 
@@ -53,7 +50,7 @@ def _add_case(suite: Element, spec: SpecResult) -> None:
     case = SubElement(suite, "testcase", name=_legal(spec.title), classname=_suite_of(spec), time=f"{spec.seconds:.3f}")
     if caveat := words.caveat_of(spec):
         SubElement(case, "system-out").text = caveat
-    if tag := _TAGS.get(spec.outcome):
+    if tag := tag_of(spec):
         summary = summary_of(spec.failure) if spec.failure else (spec.message or "").partition("\n")[0]
         summary = f"{spec.outcome}: {spec.reason}" if spec.reason else summary
         if spec.is_flaky:

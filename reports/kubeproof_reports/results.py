@@ -48,6 +48,7 @@ class Detail(_Record):
 
     text: str
     object: str | None = None
+    """Such as "Pod web-0", or "pods created" for one of the operator's counts."""
     path: str | None = None
     """Of a field. None for a count."""
     wanted: Any = None
@@ -238,7 +239,8 @@ class Results(_Record):
         return results
 
     def counts(self) -> Counter[Outcome]:
-        return Counter(spec.outcome for spec in self.specs)
+        """The worst first."""
+        return Counter(sorted((spec.outcome for spec in self.specs), key=WORST_FIRST.index))
 
     @property
     def exit_status(self) -> int:

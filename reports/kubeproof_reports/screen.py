@@ -1,6 +1,5 @@
 """A failure as text. It must be redacted first: cutting a secret short would hide it from the redactor."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from kubeproof_reports.results import Failure
@@ -19,9 +18,7 @@ class Line(NamedTuple):
 def message_of(failure: Failure) -> list[Line]:
     if failure.traceback:
         return [Line(text, text.startswith("E ")) for text in failure.traceback.splitlines()]
-    details = [
-        Line(f"  {text}", each.as_wanted is False) for each in failure.details for text in each.text.splitlines()
-    ]
+    details = [Line(f"  {text}", one.as_wanted is False) for one in failure.details for text in one.text.splitlines()]
     return [*map(Line, failure.headline.splitlines()), *details, *map(Line, failure.ending.splitlines())]
 
 
@@ -36,12 +33,7 @@ def place_of(failure: Failure) -> list[str]:
 
 
 def screen_of(
-    failure: Failure,
-    title: str | None,
-    causes: Sequence[str],
-    replay: str,
-    dump: str | None = None,
-    whole: bool = False,
+    failure: Failure, title: str | None, causes: list[str], replay: str, dump: str | None = None, whole: bool = False
 ) -> str:
     """pytest's short summary shows the first line, so without a title that line says what went wrong."""
     lines, place = [line.text for line in message_of(failure)], place_of(failure)

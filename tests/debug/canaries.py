@@ -19,6 +19,10 @@ def encoded(route):
     return base64.b64encode(canary(route).encode()).decode()
 
 
+def digits(route):
+    return str(int(hashlib.sha256(route.encode()).hexdigest(), 16))[:16]
+
+
 def leaks(routes, texts):
     """Each as its route, the place, and the line."""
     forms = {form: route for route in routes for form in (canary(route), encoded(route), quote(canary(route), safe=""))}

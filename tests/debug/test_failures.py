@@ -1,12 +1,14 @@
 """One run of specs that fail in different ways, and what it leaves for the reader."""
 
 import json
+import re
 import shlex
 from xml.etree import ElementTree
 
 import pytest
 
 from kubeproof.api.documents import read_documents
+from kubeproof_reports.screen import screen_of
 
 CONFTEST = """
     def pytest_kubeproof_after_failure(kube, dump):
@@ -76,6 +78,14 @@ SPECS = """
         client_for(kube.kubeconfig).delete(node)
         kube.eventually(kube.create(pod(**kube.nodes.placement)), timeout=0.1).has({"status": {"phase": "Running"}})
 
+    def test_too_many(kube):
+        made = [kube.create(config_map(f"map-{n}")) for n in range(2)]
+        kube.eventually(kube.select("ConfigMap", name="map-0"), timeout=0.1).at_least(len(made))
+
+    def test_large(kube):
+        wanted = {f"key{n}": "long " * 999 for n in range(99)} | {"key20": {"\\udcff": pytest.approx(1)}}
+        kube.eventually(kube.create(config_map("map")), timeout=0.1).has({"data": wanted})
+
     def test_passes(kube):
         with kube.step("Outer <b>"), kube.step("Inner"):
             assert kube.namespace
@@ -109,6 +119,29 @@ def test_the_screen_says_where_what_and_why(run):
         assert text in screen
     assert len(screen.splitlines()) <= 24
     run.finished.expect(1, screen)
+
+
+def test_the_results_hold_the_failure_as_data(run):
+    spec = run.specs["test_unschedulable"]
+    failure, [field] = spec.failure, spec.failure.details
+    assert (failure.step, failure.location) == ("Wait for it to run", "test_it.py:9")
+    assert (field.object, field.path, field.wanted, field.seen) == ("Pod pod", "status.phase", "Running", "Pending")
+    dump = re.search("Dump: +(.*)", spec.message)[1]
+    assert screen_of(failure, None, spec.causes, spec.replay, dump) == spec.message
+
+    count = run.specs["test_too_many"].failure.details[0]
+    assert (count.path, count.wanted, count.seen, count.as_wanted) == (None, "at least 2", 1, False)
+    raised = run.specs["test_hook"].failure
+    assert (raised.headline, len(raised.not_dumped)) == ("assert (1 + 1) == 3", 1)
+    assert "test_it.py:" in raised.traceback
+    assert run.specs["test_passes"].failure is None
+
+
+def test_a_large_failure_is_cut_in_the_results_and_whole_in_its_dump(run):
+    details = run.specs["test_large"].failure.details
+    assert (len(details), details[-1].text) == (51, "... 49 more in summary.txt")
+    assert max(len(str(each.wanted)) for each in details) < 1010
+    assert "data.key98: wanted" in dumped(run, "test_large")["summary.txt"]
 
 
 def test_the_replay_command_fails_the_same_way(run):
@@ -170,7 +203,9 @@ def test_steps_show_in_the_terminal(run):
 
 def test_junit_and_allure_agree_with_the_results(run):
     root = ElementTree.parse(run.out / "junit.xml").getroot()
-    assert [root.get(count) for count in ("tests", "failures", "errors")] == ["12", "9", "2"]
+    assert [root.get(count) for count in ("tests", "failures", "errors")] == ["14", "11", "2"]
+    summaries = [each.get("message") for each in root.iter("failure")]
+    assert any(each.startswith("Wait for it to run: Expected Pod pod") and '"Pending"' in each for each in summaries)
     folder = run.out / "allure-results"
     results = [json.loads(path.read_text()) for path in folder.glob("*-result.json")]
     by_name = {result["name"].rpartition("::")[2]: result for result in results}

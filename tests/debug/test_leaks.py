@@ -8,13 +8,13 @@ from pathlib import Path
 import pytest
 
 from tests.conftest import project_in
-from tests.debug.canaries import canary, leaks
+from tests.debug.canaries import canary, digits, leaks
 
 SPECS = """
     import base64, logging, warnings, allure, kubeproof, pytest
     from kubeproof.api import reference
     from kubeproof.system.processes import poll
-    from tests.debug.canaries import canary, encoded
+    from tests.debug.canaries import canary, digits, encoded
     from tests.project import client_for
     from tests.samples import config_map, pod
 
@@ -57,6 +57,24 @@ SPECS = """
     def test_wanted(kube):
         wanted = {"data": kubeproof.exactly({"p": encoded("wanted")})}
         kube.eventually(secret(kube, canary("seen")), timeout=0.1).has(wanted)
+
+    def test_values(kube):
+        number = int(digits("number"))
+        secret(kube, str(number), "number"), secret(kube, canary("key"), "key"), secret(kube, canary("cut"), "cut")
+        # Each copy is at another distance from where a long value is cut.
+        long = {f"long{shift}": "x" * shift + " ".join([canary("cut")] * 99) + " and so on" * 99 for shift in (0, 5)}
+        made = kube.create(config_map("map", password="admin", **long))
+        wanted = {"number": number, "list": [number], "map": kubeproof.exactly({canary("key"): 1}), "password": "admin"}
+        kube.eventually(made, timeout=0.1).has({"data": wanted | dict.fromkeys(long, "short")})
+
+    def test_lines(kube):
+        def objects(_):
+            key = "-----{} PRIVATE KEY-----"
+            raise AssertionError("\\n".join([key.format("BEGIN"), canary("lines"), key.format("END")]))
+
+        secret(kube, value := canary("step"))
+        with kube.step(f"Log in with {value}"):
+            kube.eventually(kube.create(config_map("map")), timeout=0.1).satisfies(objects)
 
     def test_replaced(kube):
         other = client_for(kube.kubeconfig)
@@ -171,6 +189,17 @@ def run(tmp_path_factory):
 
 def test_no_piece_of_a_canary_is_in_any_output(run):
     assert leaks(ROUTES, run.texts) == {}
+
+
+def test_the_values_of_a_failure_are_redacted_whatever_their_type_and_before_they_are_cut(run):
+    assert [place for place, text in run.texts.items() if digits("number")[:9] in text] == []
+    details = {each.path: each for each in run.specs["test_values"].failure.details}
+    assert (details["data.number"].wanted, details["data.map"].wanted) == ("[redacted]", {"[redacted]": 1})
+    assert (details["data.password"].wanted, details["data.password"].seen) == ("[redacted]", "[redacted]")
+    assert details["data.long5"].seen.startswith('"xxxxx[redacted] ')
+    assert len(details["data.long5"].seen) < 1010
+    lines = run.specs["test_lines"].failure
+    assert (lines.step, lines.details[0].text) == ("Log in with [redacted]", "[redacted]")
 
 
 def test_the_search_finds_a_piece():

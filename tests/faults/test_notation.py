@@ -77,6 +77,7 @@ def test_what_a_finding_prints_is_read_back_as_the_same_fault(kind, watch, trigg
         ("POST /api/v1/namespaces/a/pods?dryRun=All", "create", "pods", False),
         ("POST /apis/events.k8s.io/v1/namespaces/a/events", "create", "events", False),
         ("PUT /apis/coordination.k8s.io/v1/namespaces/a/leases/b", "update", "leases", False),
+        ("PUT /apis/dhcp.example.com/v1/namespaces/a/leases/b", "update", "leases", True),
         ("POST /apis/authorization.k8s.io/v1/subjectaccessreviews", "create", "subjectaccessreviews", False),
         ("GET /apis/batch/v1", "get", "/apis/batch/v1", False),
         ("GET /version", "get", "/version", False),

@@ -7,7 +7,8 @@ import pytest
 
 from kubeproof.api import ApiError, Conflict, Unreachable, name_of, timestamp, version_of
 from kubeproof.faults.fault import SILENCE_SECONDS, Fault
-from kubeproof.faults.traffic import HOT_LOOP_WRITES
+from kubeproof.faults.request import Request
+from kubeproof.faults.traffic import HOT_LOOP_WRITES, RequestLog
 from tests.faults.bench import PATIENCE, PROTOBUF
 from tests.samples import config_map, placed, pod
 
@@ -66,7 +67,9 @@ def test_a_write_that_the_server_refuses_is_not_the_nth(bench):
         bench.create("b")
     assert disarm().at
     assert bench.stored() == {"a", "b"}
-    assert bench.traffic().requests == [{"verb": "create", "resource": "configmaps", "count": 3, "refused": 1}]
+    assert bench.traffic().requests == [
+        {"verb": "create", "resource": "configmaps", "group": "", "count": 3, "refused": 1}
+    ]
 
 
 def test_a_conflict_has_another_writer_behind_it(bench):
@@ -99,7 +102,13 @@ def test_a_cut_watch_is_resumed_without_loss(bench):
     bench.create("during")
     assert bench.seen(1) == ["+during"]
     assert disarm().at
-    assert {"verb": "watch", "resource": "configmaps", "count": 2, "refused": 0} in bench.traffic().requests
+    assert {
+        "verb": "watch",
+        "resource": "configmaps",
+        "group": "",
+        "count": 2,
+        "refused": 0,
+    } in bench.traffic().requests
 
 
 def test_an_expired_watch_never_shows_a_short_lived_state(bench):
@@ -143,6 +152,27 @@ def test_writes_that_change_only_a_time_are_a_hot_loop_and_progress_is_not(bench
         idle = bench.client.patch(idle, {"data": {"seen": timestamp(micro=True)}})
     [loop] = bench.traffic().hot_loops
     assert loop.startswith(f"the same patch of configmaps idle was sent {HOT_LOOP_WRITES} times")
+
+
+def test_two_groups_with_one_plural_are_told_apart(bench):
+    made = {"metadata": {"name": "x"}, "involvedObject": {"namespace": bench.namespace}}
+    for prefix in ("/api/v1", "/apis/events.k8s.io/v1"):
+        bench.raw("POST", f"{prefix}/namespaces/{bench.namespace}/events", json=made)
+    rows = [(each["resource"], each["group"], each["count"]) for each in bench.traffic().requests]
+    assert rows == [("events", "", 1), ("events", "events.k8s.io", 1)]
+
+
+def test_counts_and_hot_loops_name_the_group():
+    log = RequestLog()
+    for group in ("batch", "batch.volcano.sh"):
+        log.note(Request.of("POST", f"/apis/{group}/v1/namespaces/a/jobs"), 201)
+        for _ in range(HOT_LOOP_WRITES):
+            log.note(Request.of("PUT", f"/apis/{group}/v1/namespaces/a/jobs/b/status"), 409)
+    log.note(Request.of("DELETE", "/apis/batch/v1/namespaces/a/jobs/b"), 200)
+    traffic = log.traffic()
+    assert traffic.counts == {"jobs.batch created": 1, "jobs.batch.volcano.sh created": 1, "jobs.batch deleted": 1}
+    assert [loop.split()[4] for loop in traffic.hot_loops] == ["jobs.batch/status", "jobs.batch.volcano.sh/status"]
+    assert {write.resource for write in traffic.writes} == {"jobs"}  # As a fault names them.
 
 
 def test_another_specs_requests_are_neither_counted_nor_faulted(bench, client):

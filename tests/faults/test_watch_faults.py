@@ -196,7 +196,13 @@ def test_an_expired_watch_in_an_older_form_recovers_by_its_own_read(bench, path)
     bench.raw("GET", bench.path + "/cm-a" * ("cm-a" in path))
     Watcher(bench, "json", path=path)
     assert firing().at
-    assert {"verb": "watch", "resource": "configmaps", "count": 3, "refused": 1} in bench.traffic().requests
+    assert {
+        "verb": "watch",
+        "resource": "configmaps",
+        "group": "",
+        "count": 3,
+        "refused": 1,
+    } in bench.traffic().requests
 
 
 def test_a_websocket_watch_is_refused_by_a_fault_or_in_the_servers_own_words(bench):

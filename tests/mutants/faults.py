@@ -98,7 +98,7 @@ MUTANTS = {
         Mutant(
             "pod-group-known-only-in-memory",
             [(TRAINING, "            writes.put_group(group)\n", REPLACES_THE_UNKNOWN)],
-            {"TJ-32[TFJob]": "podgroups created: 2 without the fault, 3 with it"},
+            {"TJ-32[TFJob]": "podgroups.scheduling.volcano.sh created: 2 without the fault, 3 with it"},
             control="TJ-01[TFJob]",
             fault="kill at create pods 1",
         ),

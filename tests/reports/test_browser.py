@@ -8,7 +8,7 @@ from playwright.sync_api import sync_playwright
 
 from kubeproof_reports.comparing import compare
 from kubeproof_reports.html import comparison_page
-from kubeproof_reports.results import Moment, Requests, StepResult, Trial
+from kubeproof_reports.results import Detail, Failure, Moment, Requests, StepResult, Trial
 from kubeproof_reports.writing import write_reports
 from tests.reports.made import environment, run, saved, spec
 
@@ -40,6 +40,7 @@ def folder(tmp_path_factory):
         "failed",
         runs=["passed", "failed"],
         message=f"wanted 2, seen 3\n{HOSTILE}\n{'w' * 500}",
+        failure=Failure(headline=HOSTILE, details=[Detail(text=f"seen 3 {HOSTILE} {'w' * 500}", as_wanted=False)]),
         causes=[HOSTILE],
         steps=[StepResult(title=HOSTILE, depth=0, started=0, seconds=10, failed=True)],
         timeline=moments,
@@ -102,7 +103,7 @@ def test_text_from_the_cluster_stays_text(visit, folder):
     page = visit("report.html")
     open_everything(page)
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
-    places = [".name", ".message", ".causes", ".replay", ".step", ".object summary", ".object svg title", ".rules"]
+    places = [".name", ".message mark", ".causes", ".replay", ".step", ".object summary", ".object svg title", ".rules"]
     for place in [*places, ".trials", ".files pre", "#requests", "header dl", "header .reason", "#suite"]:
         assert HOSTILE in "".join(page.locator(place).all_text_contents()), place
     assert page.locator(".files a").evaluate("link => link.href") == (folder / DUMP).as_uri()

@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 
 from kubeproof_reports.html.evidence import message_lines
 from kubeproof_reports.html.timeline import Scale, picture_of
-from kubeproof_reports.results import Moment
+from kubeproof_reports.results import Detail, Failure, Moment
 from tests.reports.made import spec
 
 
@@ -31,7 +31,21 @@ def test_among_1000_objects_the_owner_and_the_accused_keep_their_lanes():
     assert sum(len(lane.listed) + lane.unlisted for lane in picture.lanes) == 1000
 
 
-def test_a_row_leaves_the_message_only_if_the_page_has_it_elsewhere():
+def test_the_page_marks_what_differs_by_the_data_and_not_by_the_words():
+    details = [Detail(text="3, and not 2", as_wanted=False), Detail(text="wanted 1, seen 1", as_wanted=True)]
+    failure = Failure(headline="Replay:       x", details=details, step="a", not_dumped=["c"])
+    assert message_lines(spec("A", message="ignored", failure=failure, replay="x")) == [
+        ("Step:         a", False),
+        ("", False),
+        ("Replay:       x", False),
+        ("  3, and not 2", True),
+        ("  wanted 1, seen 1", False),
+        ("", False),
+        ("Not dumped:   c", False),
+    ]
+
+
+def test_a_row_leaves_an_older_message_only_if_the_page_has_it_elsewhere():
     message = "  wanted 1, seen 2\n\nLikely cause: a\n              b\nNot dumped:   c\nReplay:       d"
     assert message_lines(spec("A", message=message, causes=["a", "b"])) == [
         ("  wanted 1, seen 2", True),

@@ -12,11 +12,12 @@ from kubeproof.cli.collection import forget_pytest_settings
 from kubeproof.cli.run import claimed_suites
 from kubeproof.cli.statement import statement_of, steps_of
 from kubeproof.cli.transcript import follow
-from kubeproof.debug.redaction import Redactor, redactor_for
+from kubeproof.debug.redaction import redactor_for
 from kubeproof.errors import BadInput, ClusterError
 from kubeproof.settings import Settings
 from kubeproof.suites import suite_named
 from kubeproof.system.console import say
+from kubeproof.system.redaction.redactor import Redactor
 from kubeproof.targets.digest import process_digest
 from kubeproof.targets.target import Target, load_target, locate_target
 from kubeproof.targets.variables import Variables

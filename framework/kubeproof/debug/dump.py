@@ -7,12 +7,14 @@ from contextlib import contextmanager
 from kubeproof.api import ApiError, Object, dig, name_of, namespace_of, uid_of
 from kubeproof.api.documents import to_yaml
 from kubeproof.debug.diagnosis import likely_causes
-from kubeproof.debug.redaction import Redactor, without_secrets
+from kubeproof.debug.redaction import without_secrets
 from kubeproof.debug.timeline import concerns, moments_of, timeline
 from kubeproof.faults.traffic import Traffic
 from kubeproof.kube.context import SpecContext
+from kubeproof.kube.kube import Kube
 from kubeproof.nodes.pod_status import container_statuses
 from kubeproof.supervisor.leftovers import find_objects
+from kubeproof.system.redaction.redactor import Redactor
 from kubeproof_reports.results import Moment, Requests
 
 _CONTAINER_LOGS = 20
@@ -49,13 +51,7 @@ def safe_name(name: str) -> str:
     return re.sub(r"[^\w.-]+", "_", name, flags=re.ASCII).strip("._")[-120:] or "unnamed"
 
 
-def gather(
-    dump: Dump,
-    context: SpecContext,
-    redactor: Callable[[], Redactor],
-    operator_log: Callable[[], str],
-    failed_at: float,
-) -> None:
+def gather(dump: Dump, kube: Kube, context: SpecContext, redactor: Callable[[], Redactor], failed_at: float) -> None:
     """`redactor` gives one that knows all that has been read by then."""
     objects: list[Object] = []
     events: list[Object] = []
@@ -65,7 +61,7 @@ def gather(
         dump.attach("timeline.txt", timeline(context, dump.moments))
     with dump.gathering("the operator's log"):
         if context.reservation.facts.operator:
-            dump.attach("operator.log", log := operator_log())
+            dump.attach("operator.log", log := kube.operator.log())
     if context.traffic:
         dump.attach("requests.txt", _requests(context.traffic))
     with dump.gathering("the objects"):

@@ -1,20 +1,16 @@
 """What of an object, and of the surroundings, is not to be shown."""
 
 import os
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kubeproof.api import Object
 from kubeproof.supervisor.secrecy import secrets_of
 from kubeproof.system.redaction.finding import holds_secret, secrets_in_environment
 from kubeproof.system.redaction.redactor import REDACTED, Redactor
-
-if TYPE_CHECKING:
-    from kubeproof.targets.target import Target
-
-__all__ = ["Redactor", "redactor_for", "without_secrets"]
+from kubeproof.targets.target import Target
 
 
-def redactor_for(target: "Target | None") -> Redactor:
+def redactor_for(target: Target | None) -> Redactor:
     """One that knows the secrets that the operator was started with, and may print."""
     return Redactor([*secrets_in_environment(os.environ), *(secrets_of(target) if target else ())])
 

@@ -20,6 +20,7 @@ P = ParamSpec("P")
 Subset = Mapping[str, Any]
 Details = Sequence[Detail | str]
 _LISTED = 6
+_ABSENT = "it does not exist"
 _DOUBTFUL = (Match.UNSURE, Match.STALE)
 
 
@@ -154,7 +155,7 @@ class ObjectChecks(_Checks[R]):
             Check(
                 "have these fields",
                 lambda found, reading: bool(found) and reading.passes(subset, found[0]),
-                lambda found, reading: reading.fields(subset, found[0]) if found else ["it does not exist"],
+                lambda found, reading: reading.fields(subset, found[0]) if found else [_ABSENT],
                 subset,
             )
         )
@@ -168,9 +169,7 @@ class ObjectChecks(_Checks[R]):
             Check(
                 f"satisfy {title_of(check)}",
                 lambda found, reading: bool(found) and reading.accepts(reading.ask(check, found[0]).match),
-                lambda found, reading: [
-                    reading.ask(check, found[0]).reason or "it does" if found else "it does not exist"
-                ],
+                lambda found, reading: [(reading.ask(check, found[0]).reason or "it does") if found else _ABSENT],
             )
         )
 
@@ -231,11 +230,9 @@ class SelectionChecks(_Checks[R]):
             return len(found) if where is None else sum(reading.passes(where, obj) for obj in found)
 
         def explain(found: list[Object], reading: Reading) -> Details:
-            number = seen(found, reading)
-            count = Detail(
-                text=f"wanted {wanted}, seen {number}", wanted=wanted, seen=number, as_wanted=accepts(number)
-            )
-            return [count, *_listing(found)]
+            count = seen(found, reading)
+            text = f"wanted {wanted}, seen {count}"
+            return [Detail(text=text, wanted=wanted, seen=count, as_wanted=accepts(count)), *_listing(found)]
 
         claim = f"number {wanted}" if where is None else f"number {wanted} ({name_of_filter(where)})"
         return self._run(Check(claim, lambda found, reading: accepts(seen(found, reading)), explain, where=where))

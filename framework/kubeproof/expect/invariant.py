@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from types import TracebackType
 
 from kubeproof.errors import BadInput, ClusterError, OperatorExited, RunAborted
@@ -13,53 +14,44 @@ from kubeproof.expect.subjects import Replay, Selection
 _ENDS_THE_SPEC = (ClusterError, OperatorExited, RunAborted, KeyboardInterrupt, SystemExit, GeneratorExit)
 
 
+@dataclass(eq=False, repr=False)
 class Invariant:
     """A context manager that checks every state recorded while it is open."""
 
-    def __init__(
-        self,
-        history: History,
-        selection: Selection,
-        check: Check,
-        *,
-        expected: bool,
-        from_start: bool,
-        uid: str | None,
-        open_blocks: list["Invariant"],
-        on_enter: Callable[[], None],
-    ) -> None:
-        self._history = history
-        self._selection = selection
-        self._check = check
-        self._expected = expected
-        self._from_start = from_start
-        self._uid = uid
-        self._open_blocks = open_blocks
-        self._on_enter = on_enter
-        self._stream = history.stream(selection.resource, selection.namespace)
+    history: History
+    selection: Selection
+    check: Check
+    expected: bool
+    from_start: bool
+    uid: str | None
+    open_blocks: list["Invariant"]
+    on_enter: Callable[[], None]
+
+    def __post_init__(self) -> None:
+        self._stream = self.history.stream(self.selection.resource, self.selection.namespace)
         self._problem: Exception | None = None
 
     def __enter__(self) -> None:
         __tracebackhide__ = True
-        self._on_enter()
-        history, stream = self._history, self._stream
+        self.on_enter()
+        history, stream = self.history, self._stream
         self._opened = time.time()
-        present = history.see_present(stream) if self._uid or not self._from_start else 0
-        self._start = stream.origin if self._from_start else present
+        present = history.see_present(stream) if self.uid or not self.from_start else 0
+        self._start = stream.origin if self.from_start else present
         # One object's history starts when it was made, if the record goes back further.
-        self._is_unborn = self._from_start and any(change.uid == self._uid for change in stream.changes)
+        self._is_unborn = self.from_start and any(change.uid == self.uid for change in stream.changes)
         self._missing: LookupError | None = None
         self._has_answered = False
-        self._replay = Replay(stream, self._selection, self._start)
+        self._replay = Replay(stream, self.selection, self._start)
         with history.changed:
             self._examine()
         history.guards.append(self._examine)
-        self._open_blocks.append(self)
+        self.open_blocks.append(self)
 
     def __exit__(self, _: type[BaseException] | None, leaving: BaseException | None, __: TracebackType | None) -> None:
         __tracebackhide__ = True
-        self._open_blocks.remove(self)
-        if self._examine not in self._history.guards:
+        self.open_blocks.remove(self)
+        if self._examine not in self.history.guards:
             return  # A fixture held it, and the spec has already failed.
         try:
             if not isinstance(leaving, _ENDS_THE_SPEC):
@@ -71,23 +63,23 @@ class Invariant:
                 # The first failure is the one to show. Should the spec catch it, this one still stands.
                 leaving.add_note(f"Meanwhile: {problem}")
                 if not isinstance(leaving, Violation):
-                    self._history.deferred.append(problem)
+                    self.history.deferred.append(problem)
         finally:
-            self._history.guards.remove(self._examine)
+            self.history.guards.remove(self._examine)
 
     def verify(self) -> None:
         """Raise unless the check has held up to this moment."""
         __tracebackhide__ = True
-        with self._history.changed:
+        with self.history.changed:
             self._examine()
         # A list proves that nothing more is to come of an object that it shows, or that is known to be gone.
-        (self._history.see_present if self._uid else self._history.see_every_change)(self._stream)
-        with self._history.changed:
+        (self.history.see_present if self.uid else self.history.see_every_change)(self._stream)
+        with self.history.changed:
             self._examine()
-        self._selection.refuse_mistakes()
+        self.selection.refuse_mistakes()
         if self._missing and not self._has_answered:
             self._problem = BadInput(
-                f"the block in which {self._selection.description} should never {self._check.claim} proved nothing: "
+                f"the block in which {self.selection.description} should never {self.check.claim} proved nothing: "
                 f"the function raised {self._missing!r} on every state. If that field may be absent, use .get()"
             )
             raise self._problem
@@ -111,16 +103,16 @@ class Invariant:
             self._is_unborn = self._is_unborn and is_empty
             if self._is_unborn:
                 continue
-            verdict = self._check.judge(self._replay)
+            verdict = self.check.judge(self._replay)
             self._missing = verdict.missing or self._missing
             self._has_answered |= verdict.missing is None and not is_empty
-            if verdict.as_stored != self._expected or not verdict.is_sure:
+            if verdict.as_stored != self.expected or not verdict.is_sure:
                 after = (self._replay.at or self._opened) - self._opened
-                how = "Violated" if verdict.as_stored != self._expected else "It may have been violated"
+                how = "Violated" if verdict.as_stored != self.expected else "It may have been violated"
                 return Violation(
-                    f"Expected {self._selection.description} {'always' if self._expected else 'never'} "
-                    f"to {self._check.claim}:",
-                    self._check.explain(self._replay),
+                    f"Expected {self.selection.description} {'always' if self.expected else 'never'} "
+                    f"to {self.check.claim}:",
+                    self.check.explain(self._replay),
                     f"{how} {after:.3f} s into the block." if after > 0 else f"{how} as the block opened.",
                     self._replay.at,
                 )

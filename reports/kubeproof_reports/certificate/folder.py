@@ -8,10 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from kubeproof_reports.certificate.rejected import Rejected, some
+from kubeproof_reports.output import JUNIT, RESULTS
 
 REPORT = "conformance.yaml"
-RESULTS = "results.json"
-JUNIT = "junit.xml"
 LOG = "log.txt"
 README = "README.md"
 BADGE = "badge.svg"

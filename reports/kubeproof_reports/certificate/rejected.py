@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from kubeproof_reports import words
+
 _LONGEST_REASON = 600
 _MOST_NAMED = 8
 
@@ -20,6 +22,4 @@ def printable(text: str) -> str:
 
 
 def some(names: Iterable[str]) -> str:
-    ordered = sorted(names)
-    more = len(ordered) - _MOST_NAMED
-    return ", ".join(ordered[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
+    return words.some(sorted(names), _MOST_NAMED)

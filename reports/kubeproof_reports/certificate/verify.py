@@ -15,11 +15,9 @@ from kubeproof_reports.certificate.documents import parse_json, parse_xml, parse
 from kubeproof_reports.certificate.folder import (
     BADGE,
     CHECKSUMS,
-    JUNIT,
     LOG,
     README,
     REPORT,
-    RESULTS,
     SIGNATURE,
     read_files,
     require_intact,
@@ -28,11 +26,12 @@ from kubeproof_reports.certificate.readme import result_line
 from kubeproof_reports.certificate.rejected import Rejected, some
 from kubeproof_reports.certificate.report import Report, SuiteReport
 from kubeproof_reports.certificate.verdict import StatedSuite, Statement, report_on, require_finished
+from kubeproof_reports.junit import tag_of
+from kubeproof_reports.output import JUNIT, RESULTS
 from kubeproof_reports.results import WORST_FIRST, Results
 from kubeproof_reports.words import label_of
 
 _LOGGED_OUTCOME = re.compile(rf"^({'|'.join(map(label_of, WORST_FIRST))}) +(\S+)", re.MULTILINE)
-_JUNIT_TAGS = {"failed": "failure", "error": "error"}
 
 
 @dataclass(frozen=True)
@@ -109,11 +108,7 @@ def _require_same_junit(content: bytes, results: Results) -> None:
         marks = [f"{mark.tag} {mark.get('type')}" for mark in case if mark.tag in ("failure", "error", "skipped")]
         cases[case.get("classname", ""), _first_word(case.get("name", "")), " ".join(marks)] += 1
     wanted = Counter(
-        (
-            spec.suite or "",
-            _first_word(spec.id),
-            "" if spec.outcome == "passed" else f"{_JUNIT_TAGS.get(spec.outcome, 'skipped')} {spec.outcome}",
-        )
+        (spec.suite or "", _first_word(spec.id), f"{tag} {spec.outcome}" if (tag := tag_of(spec)) else "")
         for spec in results.specs
     )
     if differing := {id for _, id, _ in (cases - wanted) + (wanted - cases)}:

@@ -19,7 +19,7 @@ from kubeproof_reports.results import WORST_FIRST, Results, SpecResult
 
 def report_page(results: Results, folder: Path) -> str:
     specs = sorted(results.specs, key=_urgency)
-    counts, requests, refused = results.counts(), Counter[str](), Counter[str]()
+    requests, refused = Counter[str](), Counter[str]()
     for spec in specs:
         for each in spec.requests:
             requests[each.title] += each.count
@@ -29,14 +29,12 @@ def report_page(results: Results, folder: Path) -> str:
         results=results,
         specs=specs,
         anchors={spec.id: f"spec-{number}" for number, spec in enumerate(specs, 1)},
-        counts={outcome: counts[outcome] for outcome in WORST_FIRST if counts[outcome]},
+        counts=results.counts(),
         suites=sorted({words.suite_of(spec) for spec in specs}),
         trials=Counter(trial.outcome for spec in specs for trial in spec.trials),
         requests=requests,
         refused=refused,
         excerpts=Excerpts(folder),
-        message_lines=message_lines,
-        picture_of=picture_of,
     )
 
 
@@ -53,9 +51,6 @@ def comparison_page(comparison: comparing.Comparison) -> str:
         comparison=comparison,
         noted=noted,
         suites=sorted({words.suite_of(spec) for spec in comparison.specs}),
-        rules=comparing,
-        outcomes=WORST_FIRST,
-        message_lines=message_lines,
     )
 
 
@@ -73,7 +68,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         finalize=lambda value: words.printable(value) if type(value) is str else value,
     )
-    environment.globals["words"] = words
+    environment.globals.update(words=words, rules=comparing, message_lines=message_lines, picture_of=picture_of)
     return environment
 
 

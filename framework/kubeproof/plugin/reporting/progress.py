@@ -48,9 +48,7 @@ class Progress:
         ended = [result for result in self._collector.results.values() if result.message != UNFINISHED]
         failures = [result.id for result in ended if result.outcome in ("failed", "error")]
         passed = sum(result.outcome == "passed" for result in ended)  # Sonobuoy shows `completed` as "Passed".
+        update = {"msg": line, "completed": passed, "failures": failures}
         with contextlib.suppress(urllib3.exceptions.HTTPError):  # The results do not depend on it.
-            url, update = (
-                f"http://127.0.0.1:{self._sonobuoy_port}/progress",
-                {"completed": passed, "failures": failures},
-            )
-            urllib3.request("POST", url, json=update | {"msg": line}, retries=False, timeout=2)
+            url = f"http://127.0.0.1:{self._sonobuoy_port}/progress"
+            urllib3.request("POST", url, json=update, retries=False, timeout=2)

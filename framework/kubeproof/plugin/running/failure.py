@@ -25,9 +25,7 @@ def failure_of(
         failure = Failure(headline=call.excinfo.exconly(tryshort=True), traceback=_traceback(item, call.excinfo))
     else:
         failure = error.failure.model_copy() if isinstance(error, ExpectationFailed) else Failure(headline=str(error))
-        lines = [
-            entry.lineno + 1 for entry in (call.excinfo.traceback if call.excinfo else ()) if entry.path == item.path
-        ]
+        lines = [each.lineno + 1 for each in call.excinfo.traceback if each.path == item.path] if call.excinfo else []
         failure.location = f"{shortest(item.path)}:{lines[-1]}" if lines else None
     if context:
         failure.faults = [firing.fault.sentence for firing in context.firings if firing.at]
