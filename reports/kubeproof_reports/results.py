@@ -137,7 +137,7 @@ class SpecResult(_Record):
     message: str | None = None
     """The failure, as the terminal shows it."""
     failure: Failure | None = None
-    """The same as data. Older results have only the message, and so has a spec whose worker died."""
+    """The same as data. Older results have only the message, as has a spec whose worker died."""
     causes: list[str] = []
     """The likely causes of the failure, the most telling first."""
     replay: str | None = None

@@ -139,9 +139,10 @@ def test_the_results_hold_the_failure_as_data(run):
 
 def test_a_large_failure_is_cut_in_the_results_and_whole_in_its_dump(run):
     details = run.specs["test_large"].failure.details
-    assert (len(details), details[-1].text) == (51, "... 49 more in summary.txt")
+    assert (len(details), details[25].text) == (51, "... 50 more in summary.txt")
+    assert "is of type string" in details[-1].text
     assert max(len(str(each.wanted)) for each in details) < 1010
-    assert "data.key98: wanted" in dumped(run, "test_large")["summary.txt"]
+    assert "data.key50: wanted" in dumped(run, "test_large")["summary.txt"]
 
 
 def test_the_replay_command_fails_the_same_way(run):

@@ -49,8 +49,9 @@ def stored_timeline(dump: Dump, redactor: Redactor) -> list[dict[str, Any]]:
 
 def stored_failure(failure: Failure) -> Any:
     """Of one that is already redacted."""
-    more = len(failure.details) - _DETAILS
-    details = failure.details[:_DETAILS] + [Detail(text=f"... {more} more in summary.txt")] * (more > 0)
+    details, half = failure.details, _DETAILS // 2
+    if len(details) > _DETAILS:  # The differences come first, and the hints last.
+        details = [*details[:half], Detail(text=f"... {len(details) - _DETAILS} more in summary.txt"), *details[-half:]]
     lists = {"details": details, "faults": failure.faults[:_DETAILS], "not_dumped": failure.not_dumped[:_DETAILS]}
     return _storable(failure.model_copy(update=lists).model_dump())
 
