@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from kubeproof_reports import words
-from kubeproof_reports.folder import file_in
 from kubeproof_reports.junit import run_as_spec
+from kubeproof_reports.output import file_in
 from kubeproof_reports.results import Results, SpecResult
 
 _Json: TypeAlias = dict[str, Any]
@@ -75,7 +75,7 @@ def _description(spec: SpecResult) -> str:
     """As HTML, since a plain one would be read as Markdown."""
     paragraphs = [spec.requirement, *(f"Hot loop: {loop}" for loop in spec.hot_loops)]
     if spec.requests:
-        requests = ", ".join(f"{each.count} {each.verb} {each.resource}" for each in spec.requests)
+        requests = ", ".join(f"{each.count} {each.title}" for each in spec.requests)
         paragraphs.append(f"The operator's requests: {requests}.")
     return "".join(f"<p>{html.escape(text)}</p>" for text in paragraphs if text)
 

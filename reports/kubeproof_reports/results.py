@@ -2,9 +2,11 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Literal, Self, TypeAlias
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, ValidationError
+
+from kubeproof_reports.output import RESULTS, file_in
 
 __all__ = ["BadResults", "Results"]
 
@@ -41,6 +43,32 @@ class StepResult(_Record):
     failed: bool
 
 
+class Detail(_Record):
+    """One thing that a failed check saw. If it is a comparison, `as_wanted` is set, and `text` puts it in words."""
+
+    text: str
+    object: str | None = None
+    """Such as "Pod web-0", or "pods created" for one of the operator's counts."""
+    path: str | None = None
+    """Of a field. None for a count."""
+    wanted: Any = None
+    seen: Any = None
+    as_wanted: bool | None = None
+
+
+class Failure(_Record):
+    headline: str
+    """What a check expected, or else the exception."""
+    details: list[Detail] = []
+    ending: str = ""
+    """How long the check waited, or why it stopped."""
+    traceback: str | None = None
+    step: str | None = None
+    location: str | None = None
+    faults: list[str] = []
+    not_dumped: list[str] = []
+
+
 class Moment(_Record):
     at: _Seconds
     kind: Literal["created", "changed", "deleted", "gap", "fault", "failure"]
@@ -52,15 +80,22 @@ class Moment(_Record):
 class Requests(_Record):
     verb: str
     resource: str
+    group: str | None = None
+    """Empty for the core group. None in older results."""
     count: NonNegativeInt
     refused: NonNegativeInt
+
+    @property
+    def title(self) -> str:
+        return f"{self.verb} {with_group(self.resource, self.group)}"
 
     @property
     def is_work(self) -> bool:
         """Whether any was an accepted write. A lease is renewed whatever happens, and a review changes nothing."""
         is_read = self.verb in ("get", "list", "watch") or self.resource.startswith("/")
         is_idle = self.resource in ("leases", "serviceaccounts/token") or self.resource.endswith("reviews")
-        return not is_read and not is_idle and self.count > self.refused
+        is_built_in = not self.group or self.group.endswith(".k8s.io")
+        return not is_read and not (is_idle and is_built_in) and self.count > self.refused
 
 
 class Trial(_Record):
@@ -101,6 +136,8 @@ class SpecResult(_Record):
     """What a pass of a suite's spec was seen to reach: the build under test, or what the target's dialect gives."""
     message: str | None = None
     """The failure, as the terminal shows it."""
+    failure: Failure | None = None
+    """The same as data. Older results have only the message, as has a spec whose worker died."""
     causes: list[str] = []
     """The likely causes of the failure, the most telling first."""
     replay: str | None = None
@@ -202,7 +239,8 @@ class Results(_Record):
         return results
 
     def counts(self) -> Counter[Outcome]:
-        return Counter(spec.outcome for spec in self.specs)
+        """The worst first."""
+        return Counter(sorted((spec.outcome for spec in self.specs), key=WORST_FIRST.index))
 
     @property
     def exit_status(self) -> int:
@@ -210,6 +248,20 @@ class Results(_Record):
         if self.verdict == "nothing_passed" and self.shard and self.shard.count > 1 and self.shard.selection:
             return EXIT_STATUS["passed"]
         return EXIT_STATUS[self.verdict]
+
+
+def with_group(resource: str, group: str | None) -> str:
+    """As kubectl names it: pods, jobs.batch or jobs.batch/status."""
+    plural, slash, subresource = resource.partition("/")
+    return f"{plural}.{group}{slash}{subresource}" if group else resource
+
+
+def load_folder(folder: Path) -> Results:
+    if not folder.is_dir():
+        raise BadResults(f"{folder} is not a folder; name the one that a run had as --out")
+    if not file_in(folder, RESULTS):
+        raise BadResults(f"{folder} has no {RESULTS} of its own: it is not a run's --out, or that run did not end")
+    return Results.load(folder / RESULTS)
 
 
 def _complaint(error: ValidationError) -> str:

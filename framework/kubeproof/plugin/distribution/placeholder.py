@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 from kubeproof.plugin.collection.marker import SPEC, Spec
-from kubeproof.plugin.running.judging import STATE, SpecState
 from kubeproof.plugin.running.reruns import Reruns, run_unreported
+from kubeproof.plugin.running.state import STATE, SpecState
 
 
 class _Placeholder(pytest.Item):

@@ -23,9 +23,10 @@ from kubeproof.plugin.distribution.plan import Plan, trial_file
 from kubeproof.plugin.run import REPORTED, RUN, is_worker, uses_kube
 from kubeproof.plugin.running import operator_traffic
 from kubeproof.plugin.running.exercise import Exercise
-from kubeproof.plugin.running.judging import STATE, Judge, SpecState
 from kubeproof.plugin.running.operator_traffic import ATTEMPT, DEADLINE
+from kubeproof.plugin.running.outcomes import Outcomes
 from kubeproof.plugin.running.reruns import Reruns
+from kubeproof.plugin.running.state import STATE, SpecState
 from kubeproof.supervisor.client import Reservation, join
 from kubeproof.supervisor.folder import RunFolder
 from kubeproof.supervisor.pool import Need
@@ -61,7 +62,7 @@ class Worker:
             self._share_plan(items)
         except KubeproofError as error:
             self._collection_error = error
-        self._judge = Judge(config, self._target)
+        self._outcomes = Outcomes(config, self._target)
 
     def _select(self, items: list[pytest.Item]) -> None:
         settings = self._run.settings
@@ -133,10 +134,7 @@ class Worker:
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        context = item.stash[STATE].context
-        self._judge.judge(item, call, report)
-        if context and report.failed:
-            getattr(report, REPORTED)["kubeconfig"] = str(context.reservation.facts.kubeconfig)
+        self._outcomes.record(item, call, report)
         if report.when == "call" and report.passed and _EXERCISE in item.stash:
             getattr(report, REPORTED)["exercised"] = item.stash[_EXERCISE].exercised()
         return report
