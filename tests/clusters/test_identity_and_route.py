@@ -47,9 +47,7 @@ def who(client):
 def upgrade(connection):
     """The answer to a request such as `kubectl exec` makes, for a pod that is not there."""
     url = urlsplit(connection.server)
-    with contextlib.closing(
-        http.client.HTTPSConnection(url.netloc, timeout=60, context=connection.tls_context())
-    ) as to:
+    with contextlib.closing(http.client.HTTPSConnection(url.netloc, timeout=60, context=connection.tls)) as to:
         headers = {"Authorization": connection.authorization(), "Connection": "Upgrade", "Upgrade": "SPDY/3.1"}
         to.request("POST", "/api/v1/namespaces/default/pods/absent/exec", headers=headers)
         return json.load(to.getresponse())["message"]

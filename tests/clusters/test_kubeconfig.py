@@ -2,15 +2,19 @@ import base64
 import json
 import os
 import re
+import ssl
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from kubeproof.api import ApiError, reference
+from kubeproof.api import ApiError, Unreachable, reference
 from kubeproof.api.documents import to_yaml
-from kubeproof.clusters import kubeconfig
 from kubeproof.clusters.kubeconfig import chosen_entries, write_kubeconfig
 from kubeproof.errors import BadInput, ClusterError
+from kubeproof.system import certificates
+from kubeproof_operator.runtime import self_signed
 from tests.project import client_for
 
 PLUGIN = """
@@ -79,6 +83,12 @@ def test_a_missing_kubeconfig_says_where_it_was_looked_for(tmp_path, monkeypatch
         ({}, {"client-certificate-data": "s3cret"}, "client-certificate needs `client-key`"),
         ({}, {"auth-provider": {"name": "azure"}}, "auth-provider 'azure' is not supported"),
         ({}, {"exec": {"command": "login", "interactiveMode": "Always"}}, "interactiveMode is Always"),
+        ({"certificate-authority": "absent"}, {}, "No such file"),
+        (
+            {},
+            {"client-certificate-data": "s3cretAA", "client-key-data": "s3cretAA"},
+            "is not in PEM",
+        ),
         ({}, {"tokenFile": "absent"}, "absent does not exist"),
     ],
 )
@@ -146,9 +156,42 @@ def test_a_pods_own_credentials_are_used_where_there_is_no_kubeconfig(kube, clie
     cluster, _ = chosen_entries(str(kube.kubeconfig))
     (tmp_path / "ca.crt").write_bytes(base64.b64decode(cluster["certificate-authority-data"]))
     (tmp_path / "token").write_text(token_for(kube, client, "in-a-pod"))
-    monkeypatch.setattr(kubeconfig, "_POD_CREDENTIALS", tmp_path)
+    monkeypatch.setattr("kubeproof.api.kubeconfig._POD_CREDENTIALS", tmp_path)
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "absent"))
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", cluster["server"].rpartition(":")[2])
     write_kubeconfig(tmp_path / "config", *chosen_entries(None))
-    assert who(client_for(tmp_path / "config")) == "in-a-pod"
+    assert who(client_for(tmp_path / "config")) == who(client_for(None)) == "in-a-pod"
+
+
+@pytest.mark.parametrize("inline", [True, False])
+def test_a_client_certificate_is_shown_to_the_server(inline, tmp_path):
+    certificates.issue("127.0.0.1").write(tmp_path / "server")
+    certificates.ServingCertificate(self_signed._issue("client")).write(tmp_path / "client")  # Good for any purpose.
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=tmp_path / "client/tls.crt")
+    tls.load_cert_chain(tmp_path / "server/tls.crt", tmp_path / "server/tls.key")
+    tls.verify_mode = ssl.CERT_REQUIRED
+    user = {"client-certificate": "client/tls.crt", "client-key": "client/tls.key"}
+    if inline:
+        user = {f"{key}-data": base64.b64encode((tmp_path / file).read_bytes()).decode() for key, file in user.items()}
+    with HTTPServer(("127.0.0.1", 0), BaseHTTPRequestHandler) as server:
+        server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        cluster = {"server": f"https://127.0.0.1:{server.server_port}", "certificate-authority": "server/ca.crt"}
+        write_kubeconfig(tmp_path / "config", cluster, user)
+        with pytest.raises(ApiError, match="501"):  # Past the handshake: this server knows no method.
+            client_for(tmp_path / "config").call("GET", "/", what="greet")
+
+
+def test_the_servers_certificate_is_checked_unless_the_kubeconfig_says_not_to(kube, tmp_path):
+    cluster, user = chosen_entries(str(kube.kubeconfig))
+
+    def connect(cluster):
+        write_kubeconfig(tmp_path / "config", cluster, user)
+        return who(client_for(tmp_path / "config"))
+
+    assert connect(cluster | {"tls-server-name": "127.0.0.1"})
+    assert connect({"server": cluster["server"], "insecure-skip-tls-verify": True})
+    for wrong in (cluster | {"tls-server-name": "other"}, {"server": cluster["server"]}):
+        with pytest.raises(Unreachable, match="CERTIFICATE_VERIFY_FAILED"):
+            connect(wrong)

@@ -45,7 +45,7 @@ class QuietKind:
     def page(self, **query):
         # Past the client's retries, which would hide a 504.
         connection = self.client.connection
-        with urllib3.PoolManager(ssl_context=connection.tls_context(), retries=False) as pool:
+        with urllib3.PoolManager(ssl_context=connection.tls, retries=False) as pool:
             answer = pool.request("GET", connection.server + self.path, fields=query, headers=self.headers)
         assert answer.status == 200, answer.data
         return answer.json()
@@ -67,7 +67,7 @@ class QuietKind:
     def websocket(self, **query):
         connection = self.client.connection
         url = f"{connection.server.replace('https', 'wss')}{self.path}?{urlencode({'watch': 'true', **query})}"
-        tls = {"context": connection.tls_context()}
+        tls = {"context": connection.tls}
         with contextlib.closing(websocket.create_connection(url, PATIENCE, header=self.headers, sslopt=tls)) as socket:
             yield map(json.loads, socket)
 

@@ -7,8 +7,8 @@ import pytest
 
 from kubeproof.api import condition, parse_time, timestamp
 from kubeproof_operator.queueing import jobs
-from kubeproof_operator.queueing.configuration import WaitForPodsReady
 from kubeproof_operator.queueing.lifecycle import advance
+from kubeproof_operator.queueing.settings import WaitForPodsReady
 from kubeproof_operator.queueing.snapshot import role_of
 from kubeproof_operator.queueing.status import WorkloadDraft
 

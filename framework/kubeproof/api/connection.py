@@ -1,10 +1,8 @@
 """Authenticated HTTP to one API server, with the retries that are safe."""
 
-import importlib
 import json
 import math
 import os
-import ssl
 import threading
 import time
 from collections.abc import Mapping
@@ -14,14 +12,14 @@ from urllib.parse import urlencode
 
 import urllib3
 
-from kubeproof.api.credentials import configure
+from kubeproof.api.credentials import credentials, proxy_for, proxy_headers
 from kubeproof.api.errors import ApiError, Unreachable, refusal
-from kubeproof.api.kubeconfig import Context, context_in, impersonation, read_configs
+from kubeproof.api.kubeconfig import Context, context_in, impersonation, pod_context, read_configs
 from kubeproof.errors import BadInput
 
 _ATTEMPTS = 8
 _RETRY_SECONDS = 60
-# The library renews a token minutes before it expires, and spends a fifth of a request's CPU on each look at it.
+# A token is renewed minutes before it expires, and each look at it can cost a fifth of a request's CPU.
 _TOKEN_CHECK_SECONDS = 1
 _TIMEOUT = urllib3.Timeout(connect=5, read=70)  # The server itself gives up on a request after 60 s.
 # A failed connect sent nothing, so any verb may try again; a lost reply is safe to repeat only for a read.
@@ -36,22 +34,6 @@ _TRANSPORT_RETRIES = urllib3.Retry(
 )
 
 
-class _Pool:
-    """Adds impersonation, which the client library does not know. Its own headers cannot repeat a name either."""
-
-    def __init__(self, pool: urllib3.PoolManager, impersonation: list[tuple[str, str]]) -> None:
-        self._pool = pool
-        # http.client encodes as Latin-1, and the server reads UTF-8.
-        self._impersonation = [(name, value.encode().decode("latin-1")) for name, value in impersonation]
-
-    def request(self, method: str, url: str, *, headers: Mapping[str, str], **options: Any) -> urllib3.BaseHTTPResponse:
-        every = urllib3.HTTPHeaderDict([*headers.items(), *self._impersonation]) if self._impersonation else headers
-        return self._pool.request(method, url, headers=every, **options)
-
-    def clear(self) -> None:
-        self._pool.clear()
-
-
 class Connection:
     def __init__(self, kubeconfig: Path | str | None) -> None:
         """Connect by a kubeconfig's current context, or with None by the credentials of this pod."""
@@ -59,34 +41,32 @@ class Connection:
         self._credentials_lock = threading.Lock()
         self._load()
 
-    @staticmethod
-    def prepare() -> None:
-        """Import the client library now, and not at the first connection."""
-        importlib.import_module("kubernetes")
-
     def _load(self) -> None:
-        # The library takes half a second to import, which commands that never connect should not pay.
-        from kubernetes import client, config
-        from kubernetes.client.rest import RESTClientObject
-
-        configuration = client.Configuration()
-        configuration.connection_pool_maxsize = 64
-        context = self._context()
+        cluster, user, _ = self._context()
         try:
-            configure(configuration, context)
-        except (config.ConfigException, ValueError) as error:
+            self.tls, self._renew = credentials(cluster, user)
+        except (OSError, ValueError) as error:
             raise BadInput(f"cannot use {self._kubeconfig or 'the credentials of this pod'}: {error}") from None
-        self.configuration = configuration
-        self.impersonation = impersonation(context.user) if context else []
+        self.server: str = cluster["server"].rstrip("/")
+        self.server_name: str | None = cluster.get("tls-server-name")
+        """The name to expect in the server's certificate, if that is not its host's."""
+        self.http_proxy = proxy = proxy_for(cluster)
+        self.impersonation = impersonation(user)
         """Headers that every request must carry."""
         self._authorization: str | None = None
         self._token_checked = -math.inf
-        self.server: str = configuration.host
-        self._pool = _Pool(RESTClientObject(configuration).pool_manager, self.impersonation)
+        options: dict[str, Any] = {"maxsize": 64, "ssl_context": self.tls, "server_hostname": self.server_name}
+        self._pool = (
+            urllib3.ProxyManager(proxy, proxy_headers=proxy_headers(proxy), proxy_ssl_context=self.tls, **options)
+            if proxy
+            else urllib3.PoolManager(**options)
+        )
 
-    def _context(self) -> Context | None:
+    def _context(self) -> Context:
         if self._kubeconfig is None:
-            return None
+            if context := pod_context():
+                return context
+            raise BadInput("cannot use the credentials of this pod: it has no ServiceAccount token")
         files = [Path(each).expanduser() for each in str(self._kubeconfig).split(os.pathsep) if each]
         if configs := read_configs(files):
             return context_in(configs)
@@ -96,33 +76,28 @@ class Connection:
         """For the parts of the client library that make their own requests."""
         from kubernetes import client
 
-        api = client.ApiClient(self.configuration)
-        api.rest_client.pool_manager = _Pool(api.rest_client.pool_manager, self.impersonation)
+        api = client.ApiClient(client.Configuration(host=self.server))
+        api.rest_client.pool_manager = self
         return api
 
     def authorization(self) -> str | None:
-        """The Authorization header, renewed by the library if it is about to expire."""
+        """The Authorization header, renewed if it is about to expire."""
         with self._credentials_lock:
             if time.monotonic() - self._token_checked >= _TOKEN_CHECK_SECONDS:
-                self._authorization = self.configuration.get_api_key_with_prefix("BearerToken")
+                self._authorization = self._renew()
                 self._token_checked = time.monotonic()
             return self._authorization
 
-    @property
-    def http_proxy(self) -> str | None:
-        proxy: str | None = self.configuration.proxy
-        return proxy
+    def request(self, method: str, url: str, *, headers: Mapping[str, str], **options: Any) -> urllib3.BaseHTTPResponse:
+        """What the client library calls in place of its own pool."""
+        return self._pool.request(method, url, headers=self._identified(headers), **options)
 
-    def tls_context(self) -> ssl.SSLContext:
-        """The kubeconfig's trust and client certificate, for another HTTP library."""
-        configuration = self.configuration
-        context = ssl.create_default_context(cafile=configuration.ssl_ca_cert, cadata=configuration.ca_cert_data)
-        context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Many clusters' authorities predate its rules.
-        if not configuration.verify_ssl:
-            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-        if configuration.cert_file:
-            context.load_cert_chain(configuration.cert_file, configuration.key_file)
-        return context
+    def _identified(self, headers: Mapping[str, str]) -> Mapping[str, str]:
+        if authorization := self.authorization():
+            headers = {**headers, "Authorization": authorization}
+        # A name may repeat. http.client encodes as Latin-1, and the server reads UTF-8.
+        more = [(name, value.encode().decode("latin-1")) for name, value in self.impersonation]
+        return urllib3.HTTPHeaderDict([*headers.items(), *more]) if more else headers
 
     def send(
         self,
@@ -142,13 +117,12 @@ class Connection:
         payload = None if body is None else _encode(body, what)
         attempt, deadline = 0, time.monotonic() + _RETRY_SECONDS
         while True:
-            authorization = self.authorization()
             try:
-                response = self._pool.request(
+                response = self._pool.urlopen(
                     method,
                     url,
                     body=payload,
-                    headers={**headers, **({"Authorization": authorization} if authorization else {})},
+                    headers=self._identified(headers),
                     preload_content=not stream,
                     timeout=timeout,
                     retries=_TRANSPORT_RETRIES,
@@ -160,12 +134,12 @@ class Connection:
                 cause = getattr(failure, "reason", failure)
                 raise Unreachable(f"cannot reach {self.server} to {what}: {cause.__cause__ or cause}") from None
             attempt += 1
-            is_passing = error.code == 429 or (method == "GET" and error.code in (503, 504))
+            is_transient = error.code == 429 or (method == "GET" and error.code in (503, 504))
             if error.code == 401 and attempt == 1:
                 # A token may be revoked, or expire without having said when it would.
                 with self._credentials_lock:
                     self._load()
-            elif is_passing and attempt < _ATTEMPTS and time.monotonic() < deadline:
+            elif is_transient and attempt < _ATTEMPTS and time.monotonic() < deadline:
                 time.sleep(_pause(error, response, attempt))
             else:
                 raise error

@@ -1,5 +1,6 @@
 """What a kubeconfig says about one context. A field that kubeproof could not honour is refused by name."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ from kubeproof.api.documents import read_documents
 from kubeproof.api.objects import Object, dig
 from kubeproof.errors import BadInput
 
+_POD_CREDENTIALS = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _PATH_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 _CLUSTER_FIELDS: dict[str, type] = {
     **dict.fromkeys(["server", "tls-server-name", "certificate-authority", "certificate-authority-data"], str),
@@ -71,6 +73,16 @@ def context_in(configs: dict[Path, Any], name: str | None = None) -> Context:
     cluster = _cluster(*entry("cluster", cluster_name), f"{where}: the cluster {cluster_name!r}")
     user = _user(*entry("user", user_name), f"{where}: the user {user_name!r}") if user_name else {}
     return Context(cluster, user, dig(chosen, "namespace"))
+
+
+def pod_context() -> Context | None:
+    """That of the pod in which this runs, if any."""
+    host, port = os.environ.get("KUBERNETES_SERVICE_HOST"), os.environ.get("KUBERNETES_SERVICE_PORT", "443")
+    if not host or not (_POD_CREDENTIALS / "token").exists():
+        return None
+    server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
+    cluster = {"server": server, "certificate-authority": str(_POD_CREDENTIALS / "ca.crt")}
+    return Context(cluster, {"tokenFile": str(_POD_CREDENTIALS / "token")}, namespace=None)
 
 
 def impersonation(user: Object) -> list[tuple[str, str]]:

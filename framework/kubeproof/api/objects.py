@@ -1,11 +1,16 @@
 """Reading and building the parts that all Kubernetes objects share."""
 
+import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any, TypeAlias
 
 Object: TypeAlias = dict[str, Any]
+
+_MULTIPLES = {unit: Decimal(1000) ** power for power, unit in enumerate("num kMGTPE", -3) if power}
+_MULTIPLES |= {f"{unit}i": Decimal(1024) ** power for power, unit in enumerate("KMGTPE", 1)} | {"K": Decimal(1000)}
+_QUANTITY = re.compile(rf"([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{{1,4}})?)({'|'.join(_MULTIPLES)})?")
 
 
 def dig(value: Any, *path: str, default: Any = None) -> Any:
@@ -93,7 +98,8 @@ def parse_time(text: str) -> float:
 
 
 def quantity(text: str | float) -> Decimal:
-    from kubernetes.utils import parse_quantity  # Slow to import; see Connection.
-
-    amount: Decimal = parse_quantity(str(text))
-    return amount
+    """The client library's parser would cost its whole import, a third of a second."""
+    if not (found := _QUANTITY.fullmatch(str(text))):
+        raise ValueError(f"{text!r} is not a quantity")
+    number, suffix = found.groups()
+    return Decimal(number) * _MULTIPLES[suffix] if suffix else Decimal(number)

@@ -6,10 +6,8 @@ from pathlib import Path
 
 from kubeproof.api import Object
 from kubeproof.api.documents import to_yaml
-from kubeproof.api.kubeconfig import Context, context_in, read_configs
+from kubeproof.api.kubeconfig import Context, context_in, pod_context, read_configs
 from kubeproof.errors import BadInput
-
-_POD_CREDENTIALS = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
 
 def write_kubeconfig(path: Path, cluster: Object, user: Object) -> None:
@@ -39,18 +37,11 @@ def chosen_context(named: str | None, context: str | None = None) -> Context:
     candidates = kubeconfig_files(named)
     if configs := read_configs(candidates):
         return context_in(configs, context)
-    if not named and "KUBERNETES_SERVICE_HOST" in os.environ and (_POD_CREDENTIALS / "token").exists():
-        return Context(*_pod_entries(), namespace=None)
+    if not named and (own := pod_context()):
+        return own
     raise BadInput(f"no kubeconfig found; looked for {', '.join(map(str, candidates))}, and this is not a pod")
 
 
 def chosen_entries(named: str | None, context: str | None = None) -> tuple[Object, Object]:
     """The cluster and the user of a context."""
     return chosen_context(named, context)[:2]
-
-
-def _pod_entries() -> tuple[Object, Object]:
-    host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ.get("KUBERNETES_SERVICE_PORT", "443")
-    server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
-    cluster = {"server": server, "certificate-authority": str(_POD_CREDENTIALS / "ca.crt")}
-    return cluster, {"tokenFile": str(_POD_CREDENTIALS / "token")}

@@ -25,8 +25,8 @@ def end_to_end(headers: Mapping[str, str]) -> CIMultiDict[str]:
 class Upstream:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._tls = connection.tls_context()
-        self._name = connection.configuration.tls_server_name
+        self._tls = connection.tls
+        self._name = connection.server_name
         self._write_limit = WriteLimit()
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, ssl=self._tls),

@@ -124,7 +124,7 @@ class ProcessRunner:
             on_exit=on_exit,
         )
         seconds = installation.setup.settings.timeouts.seconds("operator_start")
-        if not poll(lambda: child.exit_report or self._is_ready(child), seconds, every=0.05):
+        if not poll(lambda: child.exit_report or self._is_ready(child), seconds):
             raise ClusterError(f"the operator was not ready after {seconds:g} s{last_lines(child.output())}")
         started = True
         if child.exit_report:

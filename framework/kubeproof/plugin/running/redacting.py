@@ -53,7 +53,7 @@ class Redaction:
         if context is None:
             return
         self._shared = self._shared or SharedSecrets(context.run_folder)
-        token = context.client.connection.configuration.api_key.get("BearerToken", "").partition(" ")[2]
+        token = (context.client.connection.authorization() or "").partition(" ")[2]
         self._redactor.learn([Secret(token, True)])
 
     def redactor(self, *, thorough: bool = True) -> Redactor:

@@ -171,9 +171,7 @@ class Worker:
         capture = self._config.pluginmanager.get_plugin("capturemanager")
         # The supervisor inherits our standard error, to show its progress while it starts.
         with capture.global_and_fixture_disabled() if capture else nullcontext():
-            folder = join(self._run.id, self._owner, settings)
-        Connection.prepare()  # While the cluster starts.
-        return folder
+            return join(self._run.id, self._owner, settings)
 
 
 def _skip_if_unsuited(item: pytest.Item, spec: Spec, facts: Facts) -> None:
