@@ -94,7 +94,7 @@ def test_an_existing_cluster_must_have_what_the_target_needs(doctor, kube):
     assert "--webhook-host" in doctor(*existing, "--target=bundled")[1]
     assert doctor(*existing, "--target=bundled", "--webhook-host=127.0.0.1") == (0, "")
     assert "only kind can take a built image" in doctor(*existing, "--target=bundled", "--run-as=pods")[1]
-    assert "has no absent in default" in doctor(*existing, run={"installed": {"deployment": DEPLOYMENT}})[1]
+    assert "has no Deployment absent in default" in doctor(*existing, run={"installed": {"deployment": DEPLOYMENT}})[1]
     assert "default/absent is not among" in doctor(*existing, run={"pods": {"deployment": DEPLOYMENT}})[1]
 
 

@@ -75,8 +75,8 @@ class Client:
                 return items, page["metadata"].get("resourceVersion", "")
             query["continue"] = page["metadata"]["continue"]
 
-    def create(self, obj: Object, *, dry_run: bool = False, strict: bool = True) -> Object:
-        query = {**(_STRICT if strict else {}), "dryRun": "All" if dry_run else None}
+    def create(self, obj: Object, *, dry_run: bool = False, strict: bool = True, manager: str | None = None) -> Object:
+        query = {**(_STRICT if strict else {}), "dryRun": "All" if dry_run else None, "fieldManager": manager}
         path = self.resource(obj).path(namespace_of(obj))
         return self.call("POST", path, what=f"create {describe(obj)}", query=query, body=obj)
 
@@ -86,16 +86,16 @@ class Client:
     def patch(self, obj: Object, patch: Patch, subresource: str | None = None) -> Object:
         """Apply a merge patch (a dict) or a JSON patch (a list)."""
         content_type = f"application/{'merge' if isinstance(patch, dict) else 'json'}-patch+json"
-        path = self._path(obj, subresource)
-        return self._call("PATCH", path, f"patch {describe(obj)}", _STRICT, patch, content_type, patched=obj)
+        path, what = self._path(obj, subresource), f"patch {describe(obj)}"
+        return self.call("PATCH", path, what=what, query=_STRICT, body=patch, content_type=content_type, patched=obj)
 
-    def apply(self, obj: Object) -> Object:
+    def apply(self, obj: Object, manager: str = "kubeproof") -> Object:
         """Create or overwrite, by server-side apply."""
         return self.call(
             "PATCH",
             self._path(obj),
             what=f"apply {describe(obj)}",
-            query={"fieldManager": "kubeproof", "force": "true"},
+            query={"fieldManager": manager, "force": "true"},
             body=obj,
             content_type="application/apply-patch+yaml",
         )
@@ -144,9 +144,9 @@ class Client:
             response.close()
 
     def stream(
-        self, path: str, *, what: str, query: Mapping[str, object], patience: float | None = None
+        self, path: str, *, what: str, query: Mapping[str, object], read_seconds: float | None = None
     ) -> urllib3.BaseHTTPResponse:
-        timeout = urllib3.Timeout(connect=5, read=patience)
+        timeout = urllib3.Timeout(connect=5, read=read_seconds)
         headers = {"User-Agent": self._user_agent, "Accept": "application/json, */*"}
         return self.connection.send("GET", path, what=what, headers=headers, query=query, stream=True, timeout=timeout)
 
@@ -159,18 +159,6 @@ class Client:
         query: Mapping[str, object] | None = None,
         body: object = None,
         content_type: str = "application/json",
-        accept: str = "application/json",
-    ) -> dict[str, Any]:
-        return self._call(method, path, what, query, body, content_type, accept)
-
-    def _call(
-        self,
-        method: str,
-        path: str,
-        what: str,
-        query: Mapping[str, object] | None,
-        body: object,
-        content_type: str,
         accept: str = "application/json",
         patched: Object | None = None,
     ) -> dict[str, Any]:

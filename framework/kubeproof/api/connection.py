@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 import threading
 import time
 from collections.abc import Mapping
@@ -17,6 +18,7 @@ from kubeproof.api.errors import ApiError, Unreachable, refusal
 from kubeproof.api.kubeconfig import Context, context_in, impersonation, pod_context, read_configs
 from kubeproof.errors import BadInput
 
+_PAIR = re.compile(r"\\\\|(\\ud[89ab]\w\w\\ud[c-f]\w\w)")
 _ATTEMPTS = 8
 _RETRY_SECONDS = 60
 # A token is renewed minutes before it expires, and each look at it can cost a fifth of a request's CPU.
@@ -150,9 +152,11 @@ class Connection:
 
 def _encode(body: object, what: str) -> bytes:
     try:
-        return json.dumps(body).encode()
+        text = json.dumps(body)
     except (TypeError, ValueError) as error:
         raise BadInput(f"cannot {what}: {error}") from None
+    # The server reads an apply as YAML, which has no surrogate pairs.
+    return _PAIR.sub(lambda found: json.loads(f'"{found[1]}"') if found[1] else found[0], text).encode()
 
 
 def _refusal(what: str, response: urllib3.BaseHTTPResponse) -> ApiError:

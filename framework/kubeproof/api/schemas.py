@@ -123,7 +123,7 @@ def _root(client: Client, resource: Resource) -> FieldSchema:
     known = _ROOTS.setdefault(client.connection, {})
     if resource not in known:
         try:
-            known[resource] = _from_definition(client, resource) or _from_openapi(client, resource)
+            known[resource] = _from_definition(client, resource) or published_schema(client, resource)
         except (Forbidden, NotFound):
             return ANYTHING
     return known[resource]
@@ -139,7 +139,7 @@ def _from_definition(client: Client, resource: Resource) -> FieldSchema | None:
     return None
 
 
-def _from_openapi(client: Client, resource: Resource) -> FieldSchema:
+def published_schema(client: Client, resource: Resource) -> FieldSchema:
     path = "/openapi/v3" + resource.path().rpartition("/")[0]
     definitions = dig(client.call("GET", path, what=f"read {path}"), "components", "schemas", default={})
     identity = {"group": resource.group, "version": resource.api_version.rpartition("/")[2], "kind": resource.kind}

@@ -170,7 +170,7 @@ class Watch:
             "fieldSelector": fields,
         }
         what = f"watch {self.resource.plural}"
-        return self._client.stream(self.resource.path(namespace), what=what, query=query, patience=seconds + 30)
+        return self._client.stream(self.resource.path(namespace), what=what, query=query, read_seconds=seconds + 30)
 
     def _read(self, response: urllib3.BaseHTTPResponse, *, until_drained: bool = False) -> Iterator[tuple[str, Object]]:
         what = f"watch {self.resource.plural}"

@@ -123,5 +123,5 @@ def _parser() -> argparse.ArgumentParser:
     explain.add_argument("--annotated", metavar="FILE", help="write the pod, with the results as its annotations")
     Settings.declare(explain.add_argument, ["binaries", "time"])
 
-    Settings.declare(command("doctor", "Say what is missing, and how to mend it.").add_argument, ENVIRONMENT)
+    Settings.declare(command("doctor", "Say what is missing, and how to fix it.").add_argument, ENVIRONMENT)
     return parser

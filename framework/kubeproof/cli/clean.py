@@ -42,13 +42,13 @@ class _Cleaner:
         live = {name for name, lease in beats.items() if heartbeat.is_beating(lease)} - self._dead_runs
         for name in sorted(live):
             print(f"sparing the live run {name} on {client.connection.server}")
-        doomed = [obj for obj in (*objects, *beats.values()) if heartbeat.run_of(obj) not in live]
-        for obj in doomed:
+        stale = [obj for obj in (*objects, *beats.values()) if heartbeat.run_of(obj) not in live]
+        for obj in stale:
             place = f" in {namespace_of(obj)}" if namespace_of(obj) else ""
             self._announce(heartbeat.run_of(obj), f"{describe(obj)}{place}")
         if not self._dry_run:
-            leftovers.remove(client, doomed, self._settings.timeouts)
-            leftovers.remove_stranded_pods(client, {heartbeat.run_of(obj) for obj in doomed})
+            leftovers.remove(client, stale, self._settings.timeouts)
+            leftovers.remove_stranded_pods(client, {heartbeat.run_of(obj) for obj in stale})
 
     def _remove_folder(self, folder: RunFolder, what: str) -> None:
         self._announce(folder.run, what)

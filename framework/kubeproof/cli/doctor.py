@@ -4,11 +4,14 @@ import shutil
 import tempfile
 from argparse import Namespace
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
+from types import SimpleNamespace
+from typing import cast
 
 from kubeproof.api import Client, Connection
-from kubeproof.cli.doctor_target import check_target
 from kubeproof.clusters import watch_list
+from kubeproof.clusters.base import Cluster, EnvironmentSetup
 from kubeproof.clusters.choice import check_options_apply
 from kubeproof.clusters.existing import check_permissions
 from kubeproof.clusters.kind import why_not_kind
@@ -22,7 +25,9 @@ from kubeproof.supervisor.location import new_run_id
 from kubeproof.system import binaries
 from kubeproof.system.processes import run
 from kubeproof.system.scratch import scratch_shortage
+from kubeproof.targets.choice import choose_runner
 from kubeproof.targets.target import load_target, locate_target
+from kubeproof.targets.variables import parameter_value
 
 
 def main(arguments: Namespace) -> int:
@@ -34,10 +39,10 @@ class _Doctor:
     def __init__(self, settings: Settings, scratch: Path) -> None:
         self._settings = settings
         self._scratch = scratch
-        self._kind_obstacle = why_not_kind()
+        self._why_not_kind = why_not_kind()
         self._cluster = settings.cluster
         if self._cluster == "auto":
-            self._cluster = "local" if self._kind_obstacle else "kind"
+            self._cluster = "local" if self._why_not_kind else "kind"
         self._existing: Client | None = None
 
     def is_healthy(self) -> bool:
@@ -80,9 +85,9 @@ class _Doctor:
         return f"Kubernetes v{found['kube-apiserver']} with etcd {found['etcd']} in {folder}"
 
     def _kind(self) -> str:
-        if obstacle := self._kind_obstacle:
-            advice = "Mend that to use kind; --cluster local needs neither Docker nor the extra"
-            raise ClusterError(f"{obstacle}. {advice}")
+        if self._why_not_kind:
+            advice = "Fix that to use kind; --cluster local needs neither Docker nor the extra"
+            raise ClusterError(f"{self._why_not_kind}. {advice}")
         if found := binaries.check_tool("kind", self._settings.assets):
             run([found, "get", "clusters"], seconds=60)
         return f"Docker answers, and kind {f'is {found}' if found else 'will be fetched from conda-forge'}"
@@ -99,7 +104,15 @@ class _Doctor:
 
     def _target(self) -> str:
         target = load_target(locate_target(self._settings.target or "bundled"))
-        way = check_target(target, self._settings, self._cluster, self._existing)
+        for name in target.file.parameters:
+            parameter_value(target, name)
+        # As much as a runner's check asks of a cluster.
+        host = None if self._cluster == "existing" else "127.0.0.1"
+        cluster = SimpleNamespace(kind=self._cluster, host_address=host, real_containers=self._cluster != "local")
+        setup = EnvironmentSetup("doctor", self._settings, self._scratch, self._scratch, ExitStack(), lambda _: None)
+        way, runner = choose_runner(target, setup, cast(Cluster, cluster), cast(Client, self._existing))
+        runner.check(is_cluster_up=self._existing is not None)
+        runner.variables.expand(target.file.implementation.version)
         return f"{target.name} claims {', '.join(target.file.suites) or 'no suite'}, and would run as {way}"
 
 

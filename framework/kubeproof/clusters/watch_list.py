@@ -40,7 +40,7 @@ def has_broken_watches(client: Client) -> bool:
     """One read, answered at once: such a server refuses a streamed list, and names what its etcd lacks."""
     try:
         with contextlib.closing(
-            client.stream("/api/v1/nodes", what="watch nodes", query=_PROBE, patience=30)
+            client.stream("/api/v1/nodes", what="watch nodes", query=_PROBE, read_seconds=30)
         ) as events:
             return _ETCD_FEATURE in dig(json.loads(next(iter(events), b"{}")), "object", "message", default="")
     except ApiError as error:  # Usually 422, as the feature is off.

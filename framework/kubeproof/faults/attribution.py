@@ -72,12 +72,20 @@ class SpecTraffic:
 
 class TrafficBySpec:
     def __init__(self) -> None:
-        self.is_operator_starting = False
+        self._is_starting = False
         self._open: dict[bytes, SpecTraffic] = {}
         self._closed: OrderedDict[bytes, None] = OrderedDict()
 
     def __getitem__(self, token: str) -> SpecTraffic:
         return self._open[token.encode()]
+
+    @contextlib.contextmanager
+    def operator_starting(self) -> Iterator[None]:
+        self._is_starting = True
+        try:
+            yield
+        finally:
+            self._is_starting = False
 
     def open(self, token: str, exclusive: bool) -> None:
         self._open[token.encode()] = SpecTraffic(exclusive)
@@ -97,9 +105,7 @@ class TrafficBySpec:
             for token in _TOKEN.findall(text):
                 if token in self._open or token in self._closed:
                     return self._open.get(token)
-        return (
-            None if self.is_operator_starting else next((spec for spec in self._open.values() if spec.exclusive), None)
-        )
+        return None if self._is_starting else next((spec for spec in self._open.values() if spec.exclusive), None)
 
     def note_events(self, resource: str, events: list[bytes]) -> None:
         for token, spec in self._open.items():

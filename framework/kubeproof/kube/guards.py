@@ -5,7 +5,7 @@ from kubeproof.errors import ClusterError
 from kubeproof.kube.context import SpecContext
 from kubeproof.nodes.manifest import is_simulated
 from kubeproof.nodes.pod_status import container_statuses
-from kubeproof.targets.deployment import IMAGE_TROUBLE
+from kubeproof.targets.deployment import IMAGE_ERRORS
 
 
 def install_guards(context: SpecContext) -> None:
@@ -21,10 +21,7 @@ def install_guards(context: SpecContext) -> None:
                 for change in stream.changes[examined.get(key, 0) :]:
                     for status in container_statuses(change.object):
                         waiting = dig(status, "state", "waiting", default={})
-                        if (
-                            waiting.get("reason") in IMAGE_TROUBLE
-                            and status["image"] == context.settings.workload_image
-                        ):
+                        if waiting.get("reason") in IMAGE_ERRORS and status["image"] == context.settings.workload_image:
                             raise ClusterError(
                                 f"the workload image cannot be pulled: {waiting.get('message')}\n"
                                 "Name a busybox that the nodes can get with --workload-image."

@@ -12,50 +12,33 @@ from kubeproof.clusters.base import Cluster, EnvironmentSetup
 from kubeproof.errors import ClusterError, KubeproofError, OperatorExited
 from kubeproof.supervisor import heartbeat
 from kubeproof.supervisor.protocol import OperatorFacts
-from kubeproof.targets.base import Installation
 from kubeproof.targets.choice import choose_runner
-from kubeproof.targets.installer import Installer
-from kubeproof.targets.process import ProcessRunner
 from kubeproof.targets.target import DEFAULT_CONFIGURATION, Target
-from kubeproof.targets.variables import Variables
 
 
 class Operator:
     def __init__(self, target: Target, setup: EnvironmentSetup, cluster: Cluster, client: Client) -> None:
         self._configuration: str | None = None
         self._switching = threading.Lock()
-        variables = Variables(target, setup.settings.timeouts)
-        self._installation = installation = Installation(
-            target, setup, cluster, client, Installer(client, setup), variables
-        )
-        run_as, self._runner = choose_runner(installation)
+        run_as, runner = choose_runner(target, setup, cluster, client)
+        self._runner = runner
         if run_as != "installed":
-            self._refuse_rival()
-        installation.log.touch()
-        self._runner.install()
-        self.proxy = self._runner.proxy if isinstance(self._runner, ProcessRunner) else None
-        if run_as == "process" or not cluster.disposable:
-            setup.exits.callback(self._runner.stop)
-        version = variables.expand(target.file.implementation.version)
+            self._refuse_second_copy()
+        runner.log.touch()
+        runner.install()
+        self.proxy = runner.proxy
+        version = runner.variables.expand(target.file.implementation.version)
         write_lock = self.proxy.write_lock if self.proxy else None
         self.facts = OperatorFacts(
-            target.path,
-            target.name,
-            version,
-            run_as,
-            installation.log,
-            self._runner.fixed_configuration,
-            write_lock=write_lock,
+            target.path, target.name, version, run_as, runner.log, runner.fixed_configuration, write_lock=write_lock
         )
 
     def run(self, configuration: str | None) -> None:
         with self._switching:
             configuration = self._runner.fixed_configuration or configuration or DEFAULT_CONFIGURATION
-            has_exited = isinstance(self._runner, ProcessRunner) and self._runner.has_exited
-            if configuration != self._configuration or has_exited:
+            if configuration != self._configuration or self._runner.has_exited():
                 self._stop()
-                self._runner.start(configuration)
-                self._configuration = configuration
+                self._start(configuration)
 
     def stop(self) -> None:
         with self._switching:
@@ -63,38 +46,41 @@ class Operator:
 
     def crash_operator(self, on_killed: Callable[[], object]) -> None:
         with self._switching:
-            configuration, runner = self._configuration, self._runner
-            if configuration is None or not isinstance(runner, ProcessRunner):
+            configuration = self._configuration
+            if configuration is None or not self._runner.kill():
                 return
             self._configuration = None
-            runner.kill()
             on_killed()
             try:
-                runner.start(configuration)
+                self._start(configuration)
             except KubeproofError as error:
-                self._installation.setup.on_error(OperatorExited(f"after the kill, {error}"))
-            else:
-                self._configuration = configuration
+                self._runner.setup.on_error(OperatorExited(f"after the kill, {error}"))
 
     def touch(self, path: str) -> None:
-        client, mark = self._installation.client, {"metadata": {"annotations": {labels.BARRIER: secrets.token_hex(4)}}}
+        client, mark = self._runner.client, {"metadata": {"annotations": {labels.BARRIER: secrets.token_hex(4)}}}
         with contextlib.suppress(ApiError):  # It is gone, or a webhook guards it.
             client.call("PATCH", path, what="annotate", body=mark, content_type="application/merge-patch+json")
 
     def forget_builds(self) -> None:
-        self._installation.builds.clear()
+        self._runner.builds.clear()
 
     def facts_with_digest(self) -> OperatorFacts:
-        """Which build was tested is known only at a run's end."""
-        return replace(self.facts, digest=self._installation.digest)
+        """Which build was tested is known only at a run's end, and only if one known build has served all along."""
+        builds = list(self._runner.builds)
+        return replace(self.facts, digest=builds[0] if len(builds) == 1 else None)
+
+    def _start(self, configuration: str) -> None:
+        with self.proxy.by_spec.operator_starting() if self.proxy else contextlib.nullcontext():
+            self._runner.start(configuration)
+        self._configuration = configuration
 
     def _stop(self) -> None:
         self._configuration = None
         self._runner.stop()
 
-    def _refuse_rival(self) -> None:
-        name, own = self._installation.target.name, self._installation.setup.name
-        for run, lease in heartbeat.heartbeats(self._installation.client).items():
+    def _refuse_second_copy(self) -> None:
+        name, own = self._runner.target.name, self._runner.setup.name
+        for run, lease in heartbeat.heartbeats(self._runner.client).items():
             if run != own and heartbeat.is_beating(lease) and heartbeat.operator_of(lease) == name:
                 raise ClusterError(
                     f"the run {run} is running {name} on this cluster, and two would fight over every object; "

@@ -4,10 +4,11 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from kubeproof.errors import ClusterError
+from kubeproof.system.environment import Changes, changed
 from kubeproof.system.processes import run
 
 _ELF = b"\x7fELF"
@@ -18,7 +19,7 @@ _SOURCE = re.compile(r"[^-\s][^\s=:]*\.(py|[cm]?js|ts|jar|dll|go|rb|pl|php|sh)")
 _FINDS_MODULE = "import importlib.util, sys; print(importlib.util.find_spec(sys.argv[1]) is not None)"
 
 
-def check_command(command: Sequence[str], cwd: Path, env: Mapping[str, str]) -> Path:
+def check_command(command: Sequence[str], cwd: Path, env: Changes) -> Path:
     """Returns its program."""
     program = _find_program(command[0], cwd, env)
     _check_format(program, cwd, env)
@@ -31,9 +32,9 @@ def check_command(command: Sequence[str], cwd: Path, env: Mapping[str, str]) -> 
     return program
 
 
-def _find_program(name: str, cwd: Path, env: Mapping[str, str]) -> Path:
+def _find_program(name: str, cwd: Path, env: Changes) -> Path:
     if "/" not in name:
-        search = os.pathsep.join(str(cwd / folder) for folder in os.get_exec_path({**os.environ, **env}))
+        search = os.pathsep.join(str(cwd / folder) for folder in os.get_exec_path(changed(env)))
         if found := shutil.which(name, path=search):
             return Path(found)
         raise ClusterError(f"there is no {name} on PATH")
@@ -44,7 +45,7 @@ def _find_program(name: str, cwd: Path, env: Mapping[str, str]) -> Path:
     return program
 
 
-def _check_format(program: Path, cwd: Path, env: Mapping[str, str]) -> None:
+def _check_format(program: Path, cwd: Path, env: Changes) -> None:
     head = _head(program)
     if head.startswith(b"#!"):
         # Only a space or a tab separates, so that a carriage return spoils the name here as it does for the kernel.
@@ -76,7 +77,7 @@ def _launched_by_env(arguments: list[str]) -> list[str]:
     return [] if arguments and arguments[0].startswith("-") else arguments
 
 
-def _check_sources(interpreter: Path, arguments: list[str], cwd: Path, env: Mapping[str, str]) -> None:
+def _check_sources(interpreter: Path, arguments: list[str], cwd: Path, env: Changes) -> None:
     """The module and the first source file that an interpreter is given."""
     if _PYTHON.fullmatch(interpreter.name) and "-m" in arguments[:-1]:
         at = arguments.index("-m")

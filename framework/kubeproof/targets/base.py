@@ -1,48 +1,66 @@
 """What every way of running an operator offers."""
 
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Protocol
+from abc import ABC, abstractmethod
+from typing import Any, Generic, TypeAlias, TypeVar
 
 from kubeproof.api import Client
 from kubeproof.clusters.base import Cluster, EnvironmentSetup
-from kubeproof.targets.installer import Installer
+from kubeproof.faults.proxy import Proxy
 from kubeproof.targets.target import Target
 from kubeproof.targets.variables import Variables
 
-
-@dataclass(frozen=True)
-class Installation:
-    """Where, and from what, an operator is run."""
-
-    target: Target
-    setup: EnvironmentSetup
-    cluster: Cluster
-    client: Client
-    installer: Installer
-    variables: Variables
-    builds: set[str | None] = field(default_factory=set)
-    """The digest of each build that has run; None for one that is not known."""
-
-    @property
-    def digest(self) -> str | None:
-        """None unless one known build has served all along."""
-        builds = list(self.builds)
-        return builds[0] if len(builds) == 1 else None
-
-    @property
-    def log(self) -> Path:
-        return self.setup.folder / "operator.log"
+Section = TypeVar("Section")
+AnyRunner: TypeAlias = "Runner[Any]"
 
 
-class Runner(Protocol):
-    fixed_configuration: str | None
+class Runner(ABC, Generic[Section]):
+    """Runs a target in one environment, as any number of processes or pods."""
+
+    fixed_configuration: str | None = None
     """Set if kubeproof can neither stop the operator nor change how it runs."""
+    proxy: Proxy | None = None
+    """Set by `install` if the operator's requests pass through one, so that faults can be injected."""
 
+    def __init__(
+        self, section: Section, target: Target, setup: EnvironmentSetup, cluster: Cluster, client: Client
+    ) -> None:
+        self.section = section
+        """Its part of the target file's `run`."""
+        self.target = target
+        self.setup = setup
+        self.cluster = cluster
+        self.client = client
+        self.seconds = setup.settings.timeouts.seconds
+        self.variables = Variables(target, setup.settings.timeouts)
+        self.variables.given |= self.own_variables()
+        self.log = setup.folder / "operator.log"
+        """Each of the operator's processes and containers appends to it."""
+        self.builds: set[str | None] = set()
+        """The digest of each build that has run; None for one that is not known."""
+
+    def own_variables(self) -> dict[str, str]:
+        """What the target file may use with this way of running only."""
+        return {}
+
+    @abstractmethod
+    def check(self, *, is_cluster_up: bool) -> None:
+        """Raise what would stop `install` or `start`, as far as that can be told without changing anything."""
+
+    @abstractmethod
     def install(self) -> None: ...
 
+    @abstractmethod
     def start(self, configuration: str) -> None:
-        """Returns once the operator is ready."""
+        """Returns once all of the operator is ready."""
 
+    @abstractmethod
     def stop(self) -> None:
         """Returns once the operator does nothing more. Harmless if it is not running."""
+
+    def kill(self) -> bool:
+        """As `stop`, but with no time to shut down. False if this runner cannot do that."""
+        return False
+
+    def has_exited(self) -> bool:
+        """Whether a part of the operator has ended that nothing but `start` would bring back."""
+        return False

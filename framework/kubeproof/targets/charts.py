@@ -9,10 +9,12 @@ from pathlib import Path
 from kubeproof.api import Object, dig, with_labels
 from kubeproof.api.documents import read_manifests, to_yaml
 from kubeproof.clusters.base import EnvironmentSetup
-from kubeproof.system.binaries import tool
+from kubeproof.errors import BadInput
+from kubeproof.system.binaries import check_tool, tool
 from kubeproof.system.environment import for_own_cluster
 from kubeproof.system.processes import run
 from kubeproof.targets.schema import Helm
+from kubeproof.targets.target import Target
 
 _IN_A_CHART = r"[^/]+(/charts/[^/]+)*/"
 _TEMPLATE = re.compile(_IN_A_CHART + "templates/.*")
@@ -74,6 +76,18 @@ class Chart:
     def _run(self, *arguments: str | Path) -> bytes:
         env = {**for_own_cluster({"KUBECACHEDIR": str(self._folder / "cache")}), "HELM_DRIVER": None}
         return run([self._helm, *arguments], cwd=self._folder, env=env)
+
+
+def chart_source(target: Target, step: Helm) -> str | Path:
+    return step.chart if "://" in step.chart else target.resolve(step.chart)
+
+
+def check_chart(source: str | Path, assets: str | None) -> None:
+    """As much as can be told without a cluster."""
+    if isinstance(source, Path) and not (needed := source / "Chart.yaml" if source.is_dir() else source).exists():
+        raise BadInput(f"{needed} does not exist")
+    if helm := check_tool("helm", assets):
+        run([helm, "show", "chart", "--", source], seconds=120)
 
 
 def _without_templates(archive: bytes) -> bytes:

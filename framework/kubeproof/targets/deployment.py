@@ -2,80 +2,69 @@
 
 import contextlib
 import threading
-from typing import Self
+from functools import partial
 
 from kubeproof.api import Event, Object, Watch, condition, describe, dig, is_terminating, name_of, uid_of
-from kubeproof.errors import ClusterError, KubeproofError, OperatorExited
+from kubeproof.errors import BadInput, ClusterError, KubeproofError, OperatorExited
 from kubeproof.nodes.pod_status import container_statuses
 from kubeproof.system.processes import LONGEST_LOG_MIB, last_lines
-from kubeproof.targets.base import Installation
+from kubeproof.targets.base import AnyRunner
 from kubeproof.targets.digest import image_digest
 
 # ErrImagePull is left out: the kubelet's next word on a pull that failed for good is ImagePullBackOff.
-IMAGE_TROUBLE = ("ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
+IMAGE_ERRORS = ("ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
 
 
-def operator_container(deployment: Object, name: str | None) -> Object | None:
+def operator_container(deployment: Object, name: str | None) -> Object:
     containers: list[Object] = dig(deployment, "spec", "template", "spec", "containers", default=[])
-    return next((each for each in containers if name in (None, each["name"])), None)
+    if found := next((each for each in containers if name in (None, each["name"])), None):
+        return found
+    raise BadInput(f"the Deployment has no container {name}")
 
 
 class DeploymentFollower:
-    def __init__(self, installation: Installation, deployment: Object, container: str) -> None:
-        self._client = client = installation.client
+    """From now until the environment ends."""
+
+    def __init__(self, runner: AnyRunner, deployment: Object, container: str) -> None:
+        self._runner = runner
         self._deployment = deployment
         self._container = container
-        self._log = installation.log
-        self._on_error = installation.setup.on_error
-        self._builds = installation.builds
+        self._logs = partial(runner.client.logs, container=container)
+        self._on_error = runner.setup.on_error
+        self._seconds = runner.seconds("operator_start")
         self._changed = threading.Condition()
         self._pods: dict[str, Object] = {}
         self._followed: set[tuple[str, int]] = set()
         self._exit: OperatorExited | None = None
         self.expects_exits = True
-        namespace = deployment["metadata"]["namespace"]
-        self._watches = [
-            Watch(client, "v1/Pod", self._on_pods, namespace=namespace, labels=_selector(deployment)),
-            Watch(
-                client,
-                "apps/v1/Deployment",
-                self._on_deployment,
-                namespace=namespace,
-                fields=f"metadata.name={name_of(deployment)}",
-            ),
-        ]
+        watch = partial(Watch, runner.client, namespace=deployment["metadata"]["namespace"])
+        for each in (
+            watch("v1/Pod", self._on_pods, labels=_selector(deployment)),
+            watch("apps/v1/Deployment", self._on_deployment, fields=f"metadata.name={name_of(deployment)}"),
+        ):
+            runner.setup.exits.callback(each.start().stop)
 
-    def __enter__(self) -> Self:
-        self._log.touch()
-        for watch in self._watches:
-            watch.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        for watch in self._watches:
-            watch.stop()
-
-    def await_available(self, generation: int, seconds: float) -> None:
+    def await_available(self, generation: int) -> None:
         def is_available() -> bool:
-            self._raise_if_hopeless()
+            self._raise_if_failed()
             status, replicas = self._deployment.get("status", {}), self._deployment["spec"]["replicas"]
             counts = {status.get(each, 0) for each in ("replicas", "updatedReplicas", "availableReplicas")}
             return status.get("observedGeneration", 0) >= generation and counts == {replicas} and replicas > 0
 
         with self._changed:
             self._exit = None
-            if not self._changed.wait_for(is_available, seconds):
+            if not self._changed.wait_for(is_available, self._seconds):
                 states = "; ".join(_state(pod) for pod in self._pods.values()) or "it has no pods"
-                raise ClusterError(f"{describe(self._deployment)} was not available after {seconds:g} s: {states}")
+                raise ClusterError(f"{describe(self._deployment)} was not available in {self._seconds:g} s: {states}")
             self.expects_exits = False
             self._note_builds()
 
-    def await_no_pods(self, seconds: float) -> None:
+    def await_no_pods(self) -> None:
         with self._changed:
-            if not self._changed.wait_for(lambda: not self._pods, seconds):
-                raise ClusterError(f"{describe(self._deployment)} still has pods {seconds:g} s after its stop")
+            if not self._changed.wait_for(lambda: not self._pods, self._seconds):
+                raise ClusterError(f"{describe(self._deployment)} still has pods {self._seconds:g} s after its stop")
 
-    def _raise_if_hopeless(self) -> None:
+    def _raise_if_failed(self) -> None:
         if self._exit:
             raise self._exit
         if dig(refused := condition(self._deployment, "ReplicaFailure"), "status") == "True":
@@ -83,7 +72,7 @@ class DeploymentFollower:
         for pod in self._pods.values():
             for status in container_statuses(pod):
                 message = dig(status, "state", "waiting", "message", default="")
-                if dig(status, "state", "waiting", "reason") in IMAGE_TROUBLE:
+                if dig(status, "state", "waiting", "reason") in IMAGE_ERRORS:
                     raise ClusterError(f"the operator's image {status['image']} cannot be pulled: {message}")
                 if "runAsNonRoot" in message:  # Other configuration errors, such as a missing Secret, may pass.
                     raise ClusterError(f"the operator's image {status['image']} cannot be started: {message}")
@@ -122,7 +111,7 @@ class DeploymentFollower:
 
     def _note_builds(self) -> None:
         statuses = [self._status(pod) for pod in self._pods.values() if not is_terminating(pod)]
-        self._builds.update(image_digest(status) for status in statuses if "running" in status.get("state", {}))
+        self._runner.builds.update(image_digest(each) for each in statuses if "running" in each.get("state", {}))
 
     def _status(self, pod: Object) -> Object:
         return next((each for each in container_statuses(pod) if each["name"] == self._container), {})
@@ -131,9 +120,9 @@ class DeploymentFollower:
         if dig(self._status(pod), "containerID", default="").startswith("simulated://"):
             return
         backlog = 20 if was_running else None
-        with contextlib.suppress(KubeproofError, OSError), self._log.open("ab", buffering=0) as log:
+        with contextlib.suppress(KubeproofError, OSError), self._runner.log.open("ab", buffering=0) as log:
             log.write(f"--- {describe(pod)}, restart {self._status(pod)['restartCount']}\n".encode())
-            for line in self._client.logs(pod, container=self._container, follow="true", tailLines=backlog):
+            for line in self._logs(pod, follow="true", tailLines=backlog):
                 log.write(line)
                 if log.tell() > LONGEST_LOG_MIB << 20:
                     self._on_error(ClusterError(f"the operator has logged more than {LONGEST_LOG_MIB} MiB"))
@@ -143,7 +132,7 @@ class DeploymentFollower:
         ending = dig(status, "state", "terminated") or dig(status, "lastState", "terminated", default={})
         previous = "true" if "running" in status["state"] else None
         try:
-            lines = b"".join(self._client.logs(pod, container=self._container, previous=previous, tailLines=20))
+            lines = b"".join(self._logs(pod, previous=previous, tailLines=20))
             output = last_lines(lines.decode(errors="replace"))
         except KubeproofError as error:
             output = f"; its log is out of reach: {error}"

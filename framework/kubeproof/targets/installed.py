@@ -1,42 +1,46 @@
 """An operator that is already in the cluster. Nothing about it is changed."""
 
-from kubeproof.api import reference
-from kubeproof.targets.base import Installation
+from kubeproof.api import Object, reference
+from kubeproof.targets.base import Runner
 from kubeproof.targets.deployment import DeploymentFollower, operator_container
 from kubeproof.targets.digest import artifact_digest
-from kubeproof.targets.schema import Installed
+from kubeproof.targets.schema import Installed, Named
 
 
-class InstalledRunner:
-    def __init__(self, installation: Installation, installed: Installed) -> None:
-        self._installation = installation
-        self._installed = installed
-        self._follower: DeploymentFollower | None = None
-        self.fixed_configuration: str | None = installed.configuration
+class InstalledRunner(Runner[Installed]):
+    _follower: DeploymentFollower | None = None
+
+    def check(self, *, is_cluster_up: bool) -> None:
+        self._note_artifact()
+        named = self.section.deployment
+        if named and self.cluster.kind != "existing" and not self.setup.settings.cluster_name:
+            problem = f"a new cluster has no {named.name}; use --cluster existing"
+            raise self.target.wrong("run.installed.deployment", problem)
+        if named and is_cluster_up:
+            self._find(named)
 
     def install(self) -> None:
-        installation, named = self._installation, self._installed.deployment
-        if named is None:
-            return
-        deployment = installation.client.find(reference("apps/v1", "Deployment", named.name, named.namespace))
-        if deployment is None:
-            problem = f"the cluster has no Deployment {named.name} in {named.namespace}"
-            raise installation.target.wrong("run.installed.deployment", problem)
-        container = operator_container(deployment, self._installed.container)
-        if container is None:
-            raise installation.target.wrong(
-                "run.installed.container", f"{named.name} has no {self._installed.container}"
-            )
-        self._follower = installation.setup.exits.enter_context(
-            DeploymentFollower(installation, deployment, container["name"])
-        )
+        self.fixed_configuration = self.section.configuration
+        if self.section.deployment:
+            self._follower = DeploymentFollower(self, *self._find(self.section.deployment))
 
     def start(self, configuration: str) -> None:
-        installation = self._installation
         if self._follower:
-            self._follower.await_available(0, installation.setup.settings.timeouts.seconds("operator_start"))
-        elif artifact := installation.variables.expand(self._installed.artifact):
-            installation.builds.add(artifact_digest(installation.target, "run.installed.artifact", artifact))
+            self._follower.await_available(0)
+        self._note_artifact()
 
     def stop(self) -> None:
         """It is not ours to stop."""
+
+    def _note_artifact(self) -> None:
+        if artifact := self.variables.expand(self.section.artifact):
+            self.builds.add(artifact_digest(self.target, "run.installed.artifact", artifact))
+
+    def _find(self, named: Named) -> tuple[Object, str]:
+        """The Deployment, and the name of the operator's container."""
+        deployment = self.client.find(reference("apps/v1", "Deployment", named.name, named.namespace))
+        if deployment is None:
+            problem = f"the cluster has no Deployment {named.name} in {named.namespace}"
+            raise self.target.wrong("run.installed.deployment", problem)
+        with self.target.blaming("run.installed.container"):
+            return deployment, operator_container(deployment, self.section.container)["name"]

@@ -1,56 +1,73 @@
 """Rendering a target's install steps into objects."""
 
-import contextlib
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 from kubeproof.api import Object, dig
 from kubeproof.api.documents import manifests_in, parse_documents, read_manifests
-from kubeproof.errors import KubeproofError
-from kubeproof.system.binaries import tool
+from kubeproof.errors import BadInput
+from kubeproof.system.binaries import check_tool, tool
 from kubeproof.system.processes import run
-from kubeproof.targets.base import Installation
-from kubeproof.targets.charts import Chart
+from kubeproof.targets.base import AnyRunner
+from kubeproof.targets.charts import Chart, chart_source, check_chart
+from kubeproof.targets.installer import Installer
 from kubeproof.targets.schema import InstallStep
+
+_KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
 
 def render(
-    installation: Installation, first: Sequence[Object] = (), adapt: Callable[[list[Object]], list[Object]] = list
+    runner: AnyRunner,
+    installer: Installer,
+    first: Sequence[Object] = (),
+    adapt: Callable[[list[Object]], list[Object]] = list,
 ) -> list[Object]:
     """What is still to be installed of `first` and the steps' objects. Each of those goes through `adapt` once.
 
     A chart looks at the cluster, so its crds/ and the steps before it are installed first, as far as they can be.
     """
     objects = list(first)
-    for number, step in enumerate(installation.target.file.install):
-        step = InstallStep.model_validate(installation.variables.expand(step.model_dump(by_alias=True)))
+    for field, step in _steps(runner):
         if step.helm:
-            source = step.helm.chart if "://" in step.helm.chart else installation.target.resolve(step.helm.chart)
-            with _blaming(installation, number):
-                chart = Chart(step.helm, source, installation.setup)
+            with runner.target.blaming(field):
+                chart = Chart(step.helm, chart_source(runner.target, step.helm), runner.setup)
                 definitions = chart.definitions()
-            objects = installation.installer.install_early(objects + adapt(_kept(definitions, step)))
-        with _blaming(installation, number):
-            rendered = chart.templates() if step.helm else _read(installation, step)
-        objects += adapt(_kept(rendered, step))
+            objects = installer.install_early(objects + adapt(_kept(definitions, step)))
+        with runner.target.blaming(field):
+            rendered = chart.templates() if step.helm else _read(runner, step, tool)
+        objects += adapt(_kept(rendered or [], step))
     return objects
 
 
-@contextlib.contextmanager
-def _blaming(installation: Installation, number: int) -> Iterator[None]:
-    try:
-        yield
-    except KubeproofError as error:
-        raise installation.target.wrong(f"install[{number}]", str(error)) from None
+def preview(runner: AnyRunner) -> tuple[list[Object], bool]:
+    """The objects that need neither a cluster nor a tool that has yet to be fetched, and whether they are all."""
+    objects, is_all = [], True
+    for field, step in _steps(runner):
+        with runner.target.blaming(field):
+            if step.helm:
+                check_chart(chart_source(runner.target, step.helm), runner.setup.settings.assets)
+            found = None if step.helm else _read(runner, step, check_tool)
+        objects += _kept(found or [], step)
+        is_all &= found is not None
+    return objects, is_all
+
+
+def _steps(runner: AnyRunner) -> Iterator[tuple[str, InstallStep]]:
+    for number, step in enumerate(runner.target.file.install):
+        yield f"install[{number}]", InstallStep.model_validate(runner.variables.expand(step.model_dump(by_alias=True)))
 
 
 def _kept(objects: list[Object], step: InstallStep) -> list[Object]:
     return [obj for obj in objects if not {obj["kind"], f"{obj['kind']}/{dig(obj, 'metadata', 'name')}"} & {*step.omit}]
 
 
-def _read(installation: Installation, step: InstallStep) -> list[Object]:
-    """Not strictly: these files are as the vendor ships them, and whoever tests them may be unable to mend them."""
-    if step.kustomize:
-        folder = installation.target.resolve(step.kustomize)
-        output = run([tool("kubectl", installation.setup.settings.assets), "kustomize", folder])
-        return list(manifests_in(parse_documents(output, folder, strict=False), folder))
-    return read_manifests(installation.target.resolve(step.manifests or ""), strict=False)
+def _read(runner: AnyRunner, step: InstallStep, find: Callable[[str, str | None], Path | None]) -> list[Object] | None:
+    """Not strictly: these files are as the vendor ships them, and whoever tests them may be unable to fix them."""
+    if not step.kustomize:
+        return read_manifests(runner.target.resolve(step.manifests or ""), strict=False)
+    folder = runner.target.resolve(step.kustomize)
+    if not any((folder / name).is_file() for name in _KUSTOMIZATIONS):
+        raise BadInput(f"{folder} has no kustomization.yaml")
+    if kubectl := find("kubectl", runner.setup.settings.assets):
+        return list(manifests_in(parse_documents(run([kubectl, "kustomize", folder]), folder, strict=False), folder))
+    return None

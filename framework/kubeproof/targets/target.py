@@ -1,5 +1,6 @@
 """Reading and checking a target file."""
 
+import contextlib
 import difflib
 import os
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ from pydantic import ValidationError
 
 from kubeproof.api.documents import read_file
 from kubeproof.api.plain_yaml import parse_plain_yaml
-from kubeproof.errors import BadInput
+from kubeproof.errors import BadInput, KubeproofError
 from kubeproof.suites import Level, registered_suites
 from kubeproof.targets.schema import Claim, Configuration, TargetFile
 
@@ -37,6 +38,14 @@ class Target:
 
     def wrong(self, field: str, problem: str) -> BadInput:
         return BadInput(f"{self.path}: {field}: {problem}")
+
+    @contextlib.contextmanager
+    def blaming(self, field: str) -> Iterator[None]:
+        """An error in the block is put down to this field of the file."""
+        try:
+            yield
+        except KubeproofError as error:
+            raise self.wrong(field, str(error)) from None
 
 
 def locate_target(source: str, base: Path | None = None) -> Path:
