@@ -114,8 +114,8 @@ MUTANTS = [
         '"nodeSelector": own.get("nodeSelector", {})',
         {"Q-09": "are not the user's"},
     ),
-    bug("strict-fifo-lets-pass", DECISION, "= ledger.queue.is_strict", "= False", {"Q-10": "has admission"}, "Q-11"),
-    bug("best-effort-is-strict", DECISION, "= ledger.queue.is_strict", "= True", {"Q-11": "Admitted"}, "Q-10"),
+    bug("strict-fifo-lets-pass", DECISION, "= quota.queue.is_strict", "= False", {"Q-10": "has admission"}, "Q-11"),
+    bug("best-effort-is-strict", DECISION, "= quota.queue.is_strict", "= True", {"Q-11": "Admitted"}, "Q-10"),
     bug("youngest-first", DECISION, "each.queued_at, each.key", "-each.queued_at, each.key", {"Q-12": "has admission"}),
     bug(
         "equals-are-preempted",

@@ -2,7 +2,7 @@ from tests.mutants.mutant import Mutant
 
 JOB = "training/job.py"
 PLAN = "training/plan.py"
-CENSUS = "training/census.py"
+SLOTS = "training/slots.py"
 STATUS = "training/status.py"
 REPLICAS = "training/replicas.py"
 TENSORFLOW = "training/tensorflow.py"
@@ -109,7 +109,7 @@ MUTANTS = [
     ),
     bug(
         "range-includes-replicas",
-        CENSUS,
+        SLOTS,
         "self.surplus.append(obj)",
         "self.surplus += [obj] * (slot.number > job.roles[slot.type].replicas)",
         {"TJ-12": "to be gone", "TJ-31": "Scale to 1 worker"},
@@ -235,7 +235,7 @@ MUTANTS = [
         "success-remembered-by-name",
         PLAN,
         'dict.fromkeys(status.succeeded & set(job.slots), "succeeded")',
-        'dict.fromkeys(vars(Census).get(job.name) or setattr(Census, job.name, status.succeeded) or (), "succeeded")',
+        'dict.fromkeys(vars(BySlot).get(job.name) or setattr(BySlot, job.name, status.succeeded) or (), "succeeded")',
         {"TJ-29": "Create it again"},
     ),
     bug(
@@ -299,7 +299,7 @@ MUTANTS = [
     ),
     bug(
         "duplicates-stay",
-        CENSUS,
+        SLOTS,
         "self.surplus += claimants[1:]",
         "pass",
         {"TJ-44": "A Pending twin of a running worker goes"},
@@ -314,7 +314,7 @@ MUTANTS = [
     ),
     bug(
         "dying-pod-counts",
-        CENSUS,
+        SLOTS,
         "if is_terminating(obj):",
         'if is_terminating(obj) and obj.get("status", {}).get("phase") != "Succeeded" and obj["kind"] != "Pod":',
         {"TJ-46": "Delete a running worker"},

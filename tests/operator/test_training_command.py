@@ -1,4 +1,4 @@
-"""What the training controllers do beyond the suite: their log, their Events, and their way with obstacles."""
+"""What the training controllers do beyond the suite: their log, their Events, and objects that are in their way."""
 
 import json
 
@@ -30,7 +30,7 @@ def operator(project, kube):
     return process
 
 
-def test_a_jobs_life_in_logs_and_events_despite_obstacles(operator, kube):
+def test_a_jobs_life_in_logs_and_events_despite_objects_in_its_way(operator, kube):
     """One test, as the kinds are the cluster's and a create waits for 2 s while they are new."""
     jobs = TrainingTester(kube, TFJOB, Dialect())
     with kube.step("A misspelt field fails the job"):

@@ -16,8 +16,8 @@ class Election:
         self._name = name
         self._identity = identity
 
-    def campaign(self, on_elected: Callable[[], None], on_deposed: Callable[[], None]) -> None:
-        """Stand for election in the background. `on_deposed` is also called if the campaign itself breaks."""
+    def start(self, on_elected: Callable[[], None], on_lost: Callable[[], None]) -> None:
+        """Try to become the leader, in the background. `on_lost` is also called if the election itself breaks."""
         from kubernetes import client
         from kubernetes.leaderelection import electionconfig, leaderelection
         from kubernetes.leaderelection.resourcelock.leaselock import LeaseLock
@@ -37,11 +37,11 @@ class Election:
             try:
                 leaderelection.LeaderElection(config).run()
             finally:
-                on_deposed()
+                on_lost()
 
         threading.Thread(target=run, name="election", daemon=True).start()
 
-    def resign(self) -> None:
+    def release(self) -> None:
         """Give the lease up just before exiting, so that a successor need not wait for it to expire."""
         lease = reference("coordination.k8s.io/v1", "Lease", self._name, self._namespace)
         holder = "/spec/holderIdentity"

@@ -46,7 +46,7 @@ class Watch:
         on_gap: Callable[[], None] = lambda: None,
     ) -> None:
         self.resource = client.resource(kind)
-        self.trouble: KubeproofError | None = None
+        self.error: KubeproofError | None = None
         """Why the watch is not connected, while it is not."""
         self.outage: Unreachable | None = None
         """The last time, if ever, that the server itself was gone."""
@@ -136,7 +136,7 @@ class Watch:
                     self._list()
                     lost = False
                 self._response = self._open(self._version, _WATCH_SECONDS)
-                self.trouble = None
+                self.error = None
                 if self._stopped.is_set():
                     self._response.close()
                     return
@@ -147,7 +147,7 @@ class Watch:
                 lost = True
                 self._on_gap()
             except KubeproofError as error:
-                self.trouble = error
+                self.error = error
                 if isinstance(error, Unreachable) and self._response is None:
                     self.outage = error
 

@@ -53,12 +53,12 @@ class WorkQueue(Generic[K]):
         for thread in self._threads:
             thread.start()
 
-    def stop(self, patience: float = 5) -> None:
+    def stop(self, timeout: float = 5) -> None:
         """Take no more keys, and let the work in hand finish."""
         with self._changed:
             self._stopped = True
             self._changed.notify_all()
-        deadline = time.monotonic() + patience
+        deadline = time.monotonic() + timeout
         for thread in self._threads:
             thread.join(max(0, deadline - time.monotonic()))
 

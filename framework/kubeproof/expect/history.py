@@ -211,7 +211,7 @@ class History:
 
         seconds = self.timeouts.seconds("catch_up")
         if not self.wait(arrived, seconds):
-            why = f": {stream.watch.trouble}" if stream.watch.trouble else ""
+            why = f": {stream.watch.error}" if stream.watch.error else ""
             raise ClusterError(f"the watch of {stream.resource.plural} did not catch up in {seconds:g} s{why}")
         return max(positions)
 

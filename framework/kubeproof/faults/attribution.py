@@ -23,7 +23,7 @@ class SpecTraffic:
         self.log = RequestLog()
         self.injections: list[Injection] = []
         self._writing = 0
-        self._stirred = asyncio.Event()
+        self._wrote = asyncio.Event()
         self._silences = 0
         self._is_silent = False
         self._countdown: asyncio.TimerHandle | None = None
@@ -43,17 +43,17 @@ class SpecTraffic:
             yield
         finally:
             self._writing -= 1
-            self._stirred.set()
+            self._wrote.set()
             self._start_countdown()
 
-    async def settled(self, quiet: float, patience: float, at_least: dict[str, int]) -> Traffic:
+    async def settled(self, quiet: float, timeout: float, at_least: dict[str, int]) -> Traffic:
         """The traffic, once the operator has reached these counts and then written nothing for a while."""
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(patience):
+            async with asyncio.timeout(timeout):
                 while True:
-                    self._stirred.clear()
+                    self._wrote.clear()
                     is_busy = self._writing or any(self.log.counts[key] < count for key, count in at_least.items())
-                    await asyncio.wait_for(self._stirred.wait(), None if is_busy else quiet)
+                    await asyncio.wait_for(self._wrote.wait(), None if is_busy else quiet)
         return self.log.traffic()
 
     def _start_countdown(self) -> None:

@@ -100,10 +100,10 @@ class Injection:
         if self.fault.verb == SILENCE and self._silences == self.fault.nth and not self._disarmed.is_set():
             self._begin()
 
-    async def disarm(self, patience: float) -> Firing:
+    async def disarm(self, timeout: float) -> Firing:
         """Wait this long for it to be due, and then until it has passed."""
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._due.wait(), patience)
+            await asyncio.wait_for(self._due.wait(), timeout)
         self._disarmed.set()
         if self._effect:
             await self._effect

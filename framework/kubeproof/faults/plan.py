@@ -9,8 +9,8 @@ from typing import NamedTuple
 from kubeproof.faults.fault import ON_WATCHES, SILENCE, Fault
 from kubeproof.faults.traffic import Traffic
 
-# The kinds that find the most come twice in each turn.
-_TURN = ("kill", "kill", "lost-reply", "lost-reply", "hold", "hold", "409", "429", "500", "timeout", "cut", "expire")
+# The kinds that find the most come twice in each round.
+_ROUND = ("kill", "kill", "lost-reply", "lost-reply", "hold", "hold", "409", "429", "500", "timeout", "cut", "expire")
 
 
 class _Point(NamedTuple):
@@ -23,9 +23,9 @@ class _Point(NamedTuple):
 def faults_for(clean: Traffic, seed: str, hold_seconds: float) -> list[Fault]:
     """Every kind of fault at every write. Any first few of them are varied in both."""
     chance, points = random.Random(seed), _points(clean)
-    queues = {kind: _of_kind(kind, points, clean.watched, chance, hold_seconds) for kind in dict.fromkeys(_TURN)}
-    turns = zip_longest(*(queues[kind] for kind in chance.sample(_TURN, len(_TURN))))
-    return [fault for turn in turns for fault in turn if fault]
+    queues = {kind: _of_kind(kind, points, clean.watched, chance, hold_seconds) for kind in dict.fromkeys(_ROUND)}
+    rounds = zip_longest(*(queues[kind] for kind in chance.sample(_ROUND, len(_ROUND))))
+    return [fault for each in rounds for fault in each if fault]
 
 
 def timer_kills(clean: Traffic) -> list[Fault]:

@@ -61,15 +61,15 @@ class Proxy:
 
         return self._server.run(arm())
 
-    def disarm(self, spec: str, number: int, patience: float) -> Firing:
-        return self._server.run(self.by_spec[spec].injections[number].disarm(patience))
+    def disarm(self, spec: str, number: int, timeout: float) -> Firing:
+        return self._server.run(self.by_spec[spec].injections[number].disarm(timeout))
 
     def has_struck(self, spec: str) -> bool:
         return any(injection.firing.at for injection in self.by_spec[spec].injections)
 
-    def traffic(self, spec: str, quiet: float, patience: float, at_least: dict[str, int]) -> Traffic:
+    def traffic(self, spec: str, quiet: float, timeout: float, at_least: dict[str, int]) -> Traffic:
         async def traffic() -> Traffic:
-            return await self.by_spec[spec].settled(quiet, patience, at_least)
+            return await self.by_spec[spec].settled(quiet, timeout, at_least)
 
         return self._server.run(traffic())
 

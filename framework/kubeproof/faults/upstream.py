@@ -13,6 +13,7 @@ from yarl import URL
 
 from kubeproof.api import Connection
 from kubeproof.faults.connect import connect
+from kubeproof.faults.events import failure_status
 from kubeproof.faults.write_limit import WriteLimit
 
 _NOT_PASSED_ON = {"authorization", "connection", "content-length", "host", "keep-alive", "transfer-encoding"}
@@ -86,9 +87,8 @@ class Upstream:
                 headers.extend(impersonation)
             elif asked != _impersonation(impersonation):
                 # A request is made as one user. Dropping either would grant rights that the other withholds.
-                raise _forbidden(
-                    f"the run's kubeconfig impersonates {impersonation[0][1]}, so no request may ask otherwise"
-                )
+                why = f"the run's kubeconfig impersonates {impersonation[0][1]}, so no request may ask otherwise"
+                raise web.HTTPForbidden(text=json.dumps(failure_status(403, why)), content_type="application/json")
         return headers
 
 
@@ -103,11 +103,6 @@ async def _hiding_proxy_password(
 
 def _impersonation(headers: Iterable[tuple[str, str]]) -> set[tuple[str, str]]:
     return {(name.lower(), value) for name, value in headers if name.lower().startswith("impersonate-")}
-
-
-def _forbidden(message: str) -> web.HTTPForbidden:
-    status = {"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": 403, "reason": "Forbidden"}
-    return web.HTTPForbidden(text=json.dumps(status | {"message": message}), content_type="application/json")
 
 
 class _Pipe(asyncio.Protocol):

@@ -10,10 +10,10 @@ from contextlib import asynccontextmanager
 
 
 class WriteLimit:
-    def __init__(self, places: int = 32, longest_stay: float = 1) -> None:
+    def __init__(self, places: int = 32, seconds: float = 1) -> None:
         """A slow write gives up its place, as it may be waiting for a webhook that has a write of its own to make."""
         self._places = asyncio.Semaphore(places)
-        self._longest_stay = longest_stay
+        self._seconds = seconds
 
     @asynccontextmanager
     async def place(self) -> AsyncIterator[None]:
@@ -26,7 +26,7 @@ class WriteLimit:
                 is_held = False
                 self._places.release()
 
-        timer = asyncio.get_running_loop().call_later(self._longest_stay, leave)
+        timer = asyncio.get_running_loop().call_later(self._seconds, leave)
         try:
             yield
         finally:

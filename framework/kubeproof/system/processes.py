@@ -100,10 +100,10 @@ class Child:
     def stop(self, grace: float = 0) -> None:
         """End it, with SIGTERM first if it is given some grace."""
         self._stopping = True
-        for sent, patience in ((signal.SIGTERM, grace), (signal.SIGKILL, 10)):
-            if patience and not self._ended.is_set():
+        for sent, timeout in ((signal.SIGTERM, grace), (signal.SIGKILL, 10)):
+            if timeout and not self._ended.is_set():
                 _signal_group(self._process.pid, sent)
-                self._ended.wait(patience)
+                self._ended.wait(timeout)
 
     def _limit_log(self) -> None:
         with contextlib.suppress(FileNotFoundError):
