@@ -106,7 +106,7 @@ def _parser(asked: str | None) -> argparse.ArgumentParser:
     clean.add_argument("--cluster-name", metavar="NAME", help="kind: the reused cluster to look inside")
     Settings.declare(clean.add_argument, ["connection"])
 
-    Settings.declare(command("doctor", "Say what is missing, and how to mend it.").add_argument, ENVIRONMENT)
+    Settings.declare(command("doctor", "Say what is missing, and how to fix it.").add_argument, ENVIRONMENT)
 
     # An extension's command is a module with `declare` and `main`, whose docstring is its help.
     for entry in () if asked in commands.choices else entry_points(group="kubeproof.commands"):
