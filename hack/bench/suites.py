@@ -24,13 +24,15 @@ class Usage:
 
 
 def all_suites() -> Iterator[Figure]:
-    """`kubeproof run` from start to exit, with seeds 1 to 3. Memory and CPU are sampled twice a second."""
-    runs = [usage_of(f"--seed={seed}") for seed in (1, 2, 3)]
-    yield Figure("All four suites", [run.seconds for run in runs], "s", at_most=90)
-    yield Figure("Their peak memory", [run.gigabytes for run in runs], "GB", at_most=2)
+    """`kubeproof run` from start to exit, with seeds 1 to 5. Memory and CPU are sampled twice a second."""
+    runs = [usage_of(f"--seed={seed}") for seed in range(1, 6)]
+    yield Figure("All four suites", [run.seconds for run in runs], "s", at_most=60)
+    yield Figure("Their peak memory", [run.gigabytes for run in runs], "GB", at_most=3)
     yield Figure("Their processor time", [run.cpu.total() for run in runs], "s")
     for name, _ in runs[0].cpu.most_common(8):
         yield Figure(f"  of it in {name}", [run.cpu[name] for run in runs], "s")
+    alone = usage_of("--seed=1", "--memory=0")
+    yield Figure(f"Once with a pool of one, in {alone.gigabytes:.2f} GB", [alone.seconds], "s")
 
 
 def each_suite() -> Iterator[Figure]:

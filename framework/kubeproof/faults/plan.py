@@ -34,6 +34,14 @@ def timer_kills(clean: Traffic) -> list[Fault]:
     return [Fault("kill", SILENCE, nth=nth) for nth in dict.fromkeys([*clean.timers, *earlier])]
 
 
+def last_write_errors(clean: Traffic) -> list[Fault]:
+    """An operator that drops an error is rescued by the next event, except at its last write of each kind."""
+    latest = dict[tuple[str, str], _Point]()
+    for point in reversed(_points(clean)):
+        latest.setdefault(point[:2], point)
+    return [Fault("500", verb, resource, nth) for verb, resource, nth, _ in latest.values()]
+
+
 def _points(clean: Traffic) -> list[_Point]:
     seen: Counter[tuple[str, str]] = Counter()
     points = []

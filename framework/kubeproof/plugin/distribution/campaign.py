@@ -13,7 +13,7 @@ import pytest
 from kubeproof.errors import BadInput
 from kubeproof.faults.comparison import Baseline
 from kubeproof.faults.fault import Fault
-from kubeproof.faults.plan import faults_for, timer_kills
+from kubeproof.faults.plan import faults_for, last_write_errors, timer_kills
 from kubeproof.faults.traffic import Traffic, Write
 from kubeproof.plugin.reporting.results import ResultCollector
 from kubeproof.plugin.run import REPORTED, Run
@@ -23,7 +23,7 @@ from kubeproof.supervisor.pool import Need
 from kubeproof_reports.results import Trial
 
 _WINDOW = 12  # A trial may overtake so many others, if that saves a restart in another configuration.
-_TIMER_KILLS = 2
+_LIKELIEST = 2  # So many of each spec's kills during a timer, and of its errors at a last write, are tried early.
 _CLOSING_SECONDS = 6  # Of the budget, for starting pytest, and for the last trials' clean-up and the reports.
 _TRIAL_SECONDS = 5
 _COLOURS = {"survived": "green", "finding": "red"}
@@ -157,16 +157,17 @@ class Campaign:
 
     @cached_property
     def _planned(self) -> list[tuple[str, Fault]]:
-        """One fault for each spec, then a second for each, and so on; among the first, kills while a timer runs."""
+        """One fault for each spec, then a second for each, and so on."""
         seeds = {nodeid: f"{self._run.seed}/faults/{self._collector.results[nodeid].id}" for nodeid in self._passed}
         specs = sorted(seeds, key=lambda nodeid: random.Random(seeds[nodeid]).random())
         if self._named:
             return [(nodeid, self._named) for nodeid in specs]
         hold = self._run.settings.timeouts.seconds("quiet")
-        kills = _in_turns({nodeid: timer_kills(self._passed[nodeid])[:_TIMER_KILLS] for nodeid in specs})
+        kills = _in_turns({nodeid: timer_kills(self._passed[nodeid])[:_LIKELIEST] for nodeid in specs})
+        errors = _in_turns({nodeid: last_write_errors(self._passed[nodeid])[:_LIKELIEST] for nodeid in specs})
         others = _in_turns({nodeid: faults_for(self._passed[nodeid], seeds[nodeid], hold) for nodeid in specs})
         # In turn, or an operator that batches its writes on a timer would get nothing but kills.
-        return [trial for pair in zip_longest(kills, others) for trial in pair if trial]
+        return list(dict.fromkeys(trial for turn in zip_longest(kills, errors, others) for trial in turn if trial))
 
 
 def _in_turns(plans: dict[str, list[Fault]]) -> list[tuple[str, Fault]]:
