@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kubeproof.faults.fault import KINDS, Fault
-from kubeproof.faults.plan import faults_for, timer_kills
+from kubeproof.faults.plan import faults_for, last_write_errors, timer_kills
 from kubeproof.faults.traffic import Traffic, Write
 
 SAMPLES = [("create", "pods", False), ("update", "jobs/status", True), ("patch", "jobs", False)]
@@ -10,6 +10,12 @@ SAMPLES = [("create", "pods", False), ("update", "jobs/status", True), ("patch",
 
 def traffic(writes):
     return Traffic(writes=[Write(*write, at=0) for write in writes], watched=["pods"])
+
+
+def test_the_last_write_of_each_kind_gets_an_error_the_latest_first():
+    create, update, _ = SAMPLES
+    errors = last_write_errors(traffic([update, create, create, update, update]))
+    assert [*map(str, errors)] == ["500 at update jobs/status 3", "500 at create pods 2"]
 
 
 @given(st.lists(st.sampled_from(SAMPLES), max_size=8), st.text(max_size=3))

@@ -5,7 +5,7 @@ import signal
 import sys
 import threading
 import time
-from contextlib import ExitStack, suppress
+from contextlib import closing, suppress
 
 from kubeproof.errors import ClusterError
 from kubeproof.supervisor.environments import Environments
@@ -25,7 +25,7 @@ def main(folder: RunFolder) -> None:
     environments = Environments(folder, secrecy)
     server = Server(folder.socket, environments, secrecy)
     try:
-        with ExitStack() as exits, suppress(_Stop):
+        with closing(environments), suppress(_Stop):
             signal.signal(signal.SIGTERM, _stop)
             threading.Thread(target=_watch_owners, args=(folder, server), daemon=True).start()
             for other in RunFolder.all():
@@ -33,12 +33,12 @@ def main(folder: RunFolder) -> None:
                     other.erase()
             if folder.read("eager"):  # Runs from other shells dump the log of an operator that inherits this one's.
                 secrecy.known.add(secrets_in_environment(os.environ))
-            environments.start_next(exits, server.report)
+            environments.start_next(server.report)
             # Progress has gone to the user's terminal. Let go of it, or a pipe would stay open as long as we live.
             sys.stderr.flush()
             os.dup2(sys.stdout.fileno(), sys.stderr.fileno())
             while True:
-                environments.start_next(exits, server.report)
+                environments.start_next(server.report)
     except Exception as error:
         folder.write("problem", str(server.explained(error)))
     if _is_orphaned(folder):

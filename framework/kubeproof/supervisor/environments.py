@@ -3,7 +3,7 @@
 import queue
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
 
@@ -27,6 +27,12 @@ class Environments:
         self._starts: list[Future[Environment]] = [Future()]
         self._asked: queue.SimpleQueue[int] = queue.SimpleQueue()
         self._asked.put(0)
+        self._exits: list[ExitStack] = []
+
+    def close(self) -> None:
+        """All at once, as each waits for its operator to exit."""
+        with ThreadPoolExecutor() as threads:
+            list(threads.map(ExitStack.close, self._exits))
 
     def get(self, number: int) -> Environment:
         """Waits for its start, and raises what that raised."""
@@ -42,7 +48,7 @@ class Environments:
         self._is_full = not (may_grow and owner and self._budget.fits(count, len(self.started), owner.pid))
         return not self._is_full
 
-    def start_next(self, exits: ExitStack, on_error: Callable[[Exception, int], None]) -> None:
+    def start_next(self, on_error: Callable[[Exception, int], None]) -> None:
         """Call it in the main thread, where a signal unwinds even a start in progress."""
         try:
             number = self._asked.get(timeout=0.1)  # A signal that another thread receives does not end a longer wait.
@@ -50,6 +56,7 @@ class Environments:
             return
         folder, settings = self._folder, replace(self._settings, cluster="local") if number else self._settings
         path = folder.path / str(number + 1) if number else folder.path
+        self._exits.append(exits := ExitStack())
         setup = EnvironmentSetup(folder.run, settings, path, folder.children, exits, lambda e: on_error(e, number))
         try:
             path.mkdir(exist_ok=True)

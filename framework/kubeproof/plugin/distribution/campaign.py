@@ -4,15 +4,16 @@ import random
 import time
 from collections import Counter
 from collections.abc import Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice, zip_longest
+from typing import Any
 
 import pytest
 
 from kubeproof.errors import BadInput
 from kubeproof.faults.comparison import Baseline
-from kubeproof.faults.fault import Fault
+from kubeproof.faults.fault import SILENCE, Fault
 from kubeproof.faults.plan import faults_for, last_write_errors, timer_kills
 from kubeproof.faults.traffic import Traffic, Write
 from kubeproof.plugin.reporting.results import ResultCollector
@@ -24,7 +25,7 @@ from kubeproof_reports.results import Trial
 
 _WINDOW = 12  # A trial may overtake so many others, if that saves a restart in another configuration.
 _LIKELIEST = 2  # So many of each spec's kills during a timer, and of its errors at a last write, are tried early.
-_CLOSING_SECONDS = 6  # Of the budget, for starting pytest, and for the last trials' clean-up and the reports.
+_CLOSING_SECONDS = 10  # Of the budget, for starting pytest, and for the last trials' clean-up and the reports.
 _TRIAL_SECONDS = 5
 _COLOURS = {"survived": "green", "finding": "red"}
 
@@ -34,6 +35,7 @@ class _CleanRun:
     traffic: Traffic
     need: Need
     baseline: Baseline
+    was_alone: bool = False
 
 
 class Campaign:
@@ -53,8 +55,7 @@ class Campaign:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if "traffic" in (data := getattr(report, REPORTED, {})):
-            writes = [Write(*write) for write in data["traffic"]["writes"]]
-            traffic, need = Traffic(**data["traffic"] | {"writes": writes}), Need(data["configuration"], alone=True)
+            traffic, need = _traffic(data["traffic"]), Need(data["configuration"], alone=True)
             self._clean[report.nodeid] = _CleanRun(traffic, need, Baseline((traffic.counts,)))
 
     @pytest.hookimpl(wrapper=True)
@@ -121,8 +122,23 @@ class Campaign:
         if terminal and self._config.get_verbosity() >= 0:
             line = f"{_word(outcome):9} {result.id}, {fault} ({seconds:.1f} s)"
             terminal.write_line(line, **{_COLOURS.get(outcome, "yellow"): True})
+        if trial.unfaulted and not (self._named or clean.was_alone):
+            self._plan_again(trial.nodeid, _traffic(trial.unfaulted))
         if trial.result.evidence and result.outcome == "passed":
             self._fail(trial.nodeid, trial.result.evidence)
+
+    def _plan_again(self, nodeid: str, alone: Traffic) -> None:
+        """Other specs' events add writes and fill silences, so a run alone shows better where faults can fire."""
+        self._clean[nodeid].was_alone = True
+        tried = {trial.fault for trial in self._collector.results[nodeid].trials}
+        likeliest = [*timer_kills(alone)[:1], *last_write_errors(alone)[:1]]
+        made = Counter((write.verb, write.resource) for write in alone.writes)
+        can_fire = [
+            (other, fault)
+            for other, fault in self._planned
+            if other != nodeid or fault.verb == SILENCE or fault.nth <= made[fault.verb or "", fault.resource or ""]
+        ]
+        self._planned[:] = dict.fromkeys([*((nodeid, each) for each in likeliest if str(each) not in tried), *can_fire])
 
     def _fail(self, nodeid: str, evidence: Evidence) -> None:
         results, config = self._collector.results, self._config
@@ -168,6 +184,10 @@ class Campaign:
         others = _in_turns({nodeid: faults_for(self._passed[nodeid], seeds[nodeid], hold) for nodeid in specs})
         # In turn, or an operator that batches its writes on a timer would get nothing but kills.
         return list(dict.fromkeys(trial for turn in zip_longest(kills, errors, others) for trial in turn if trial))
+
+
+def _traffic(data: dict[str, Any]) -> Traffic:
+    return replace(Traffic(**data), writes=[Write(*write) for write in data["writes"]])
 
 
 def _in_turns(plans: dict[str, list[Fault]]) -> list[tuple[str, Fault]]:

@@ -36,6 +36,8 @@ class FaultTrial:
     seconds: float = 0
     result: TrialResult[Evidence] | None = None
     """Stays None if the budget ended before there was anything to say."""
+    unfaulted: dict[str, Any] | None = None
+    """The operator's traffic in a rerun that passed, and in which the fault did not fire."""
     abort: str | None = None
     """Why no further spec can run."""
 
@@ -55,7 +57,7 @@ class Reruns:
 
     def run_trial(self, session: pytest.Session, trial: FaultTrial) -> FaultTrial:
         item, began = next(item for item in session.items if item.nodeid == trial.nodeid), time.monotonic()
-        trials = SpecTrials(trial.baseline, partial(self._rerun, item, trial.deadline))
+        trials = SpecTrials(trial.baseline, partial(self._rerun, item, trial))
         try:
             trial.result = trials.run(trial.fault)
         except BadInput as error:
@@ -65,7 +67,8 @@ class Reruns:
         trial.baseline, trial.seconds = trials.baseline, round(time.monotonic() - began, 3)
         return trial
 
-    def _rerun(self, original: pytest.Item, deadline: float | None, attempt: Attempt) -> Rerun[Evidence]:
+    def _rerun(self, original: pytest.Item, trial: FaultTrial, attempt: Attempt) -> Rerun[Evidence]:
+        deadline = trial.deadline
         if deadline and time.time() > deadline:
             raise OutOfTime
         item = copy_of(original)
@@ -81,6 +84,7 @@ class Reruns:
         ending: Literal["passed", "counts_differ", "failed", "unjudged"] = "unjudged"
         if result.outcome == "passed":
             ending = "passed"
+            trial.unfaulted = trial.unfaulted if "delay" in data else data["traffic"]
         elif result.outcome in ("failed", "known_failure"):
             ending = "counts_differ" if data.get("counts_differ") else "failed"
         elif deadline and time.time() > deadline:
