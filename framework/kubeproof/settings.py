@@ -1,11 +1,11 @@
 """What a run is asked to do. One table serves `kubeproof` (as --NAME) and pytest (as --kube-NAME)."""
 
 import math
-import os
 import re
 from argparse import ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import Field, dataclass, field, fields
+from os.path import abspath
 from typing import Any, Self
 
 from kubeproof.errors import BadInput
@@ -13,6 +13,8 @@ from kubeproof.timeouts import Timeouts, known_name
 
 SUITE_FAULT_SECONDS = 280
 DEFAULT_WORKLOAD_IMAGE = "registry.k8s.io/e2e-test-images/busybox:1.36.1-1"
+_CLUSTERS = ["local", "kind", "existing", "auto"]
+_WAYS_TO_RUN = ["process", "pods", "installed", "manual"]
 
 
 def _pattern(text: str) -> str:
@@ -42,7 +44,7 @@ def _named_timeout(text: str) -> str:
     return text
 
 
-def _kubernetes_version(text: str) -> str:
+def _version(text: str) -> str:
     if not re.fullmatch(r"v?\d+\.\d+(\.\d+)?", text):
         raise ArgumentTypeError(f"{text!r} is not a version such as 1.34 or 1.34.3")
     return text.removeprefix("v")
@@ -67,121 +69,59 @@ def _size(text: str) -> str:
     return text
 
 
-def _option(group: str, text: str, **argparse_options: Any) -> dict[str, Any]:
-    return {"group": group, "argparse": {"help": text, **argparse_options}}
+def _option(group: str, text: str, metavar: str | None = None, *, default: object = None, **argparse: Any) -> Any:
+    """A field of Settings, with what argparse needs to know of its flag."""
+    metadata = {"group": group, "argparse": {"help": text, **argparse} | ({"metavar": metavar} if metavar else {})}
+    if argparse.get("action") == "append":
+        return field(default_factory=list, metadata=metadata)
+    return field(default=default, metadata=metadata)
 
 
 @dataclass(frozen=True)
 class Settings:
-    cluster: str = field(
-        default="local",
-        metadata=_option("cluster", "where to run (default: local)", choices=["local", "kind", "existing", "auto"]),
+    cluster: str = _option("cluster", "where to run (default: local)", default="local", choices=_CLUSTERS)
+    kubernetes_version: str | None = _option("binaries", "local: the version to fetch", "X.Y[.Z]", type=_version)
+    assets: str | None = _option(
+        "binaries", "a folder of binaries to use (default: $KUBEBUILDER_ASSETS)", "DIR", type=abspath
     )
-    kubernetes_version: str | None = field(
-        default=None,
-        metadata=_option("binaries", "local: the version to fetch", metavar="X.Y[.Z]", type=_kubernetes_version),
+    node_image: str | None = _option("cluster", "kind: the node image", "IMAGE")
+    cluster_name: str | None = _option("cluster", "kind: use or create the cluster of this name, and keep it", "NAME")
+    kubeconfig: str | None = _option(
+        "connection", "existing: the kubeconfig (default: as kubectl)", "FILE", type=abspath
     )
-    assets: str | None = field(
-        default=None,
-        metadata=_option(
-            "binaries",
-            "a folder of binaries to use (default: $KUBEBUILDER_ASSETS)",
-            metavar="DIR",
-            type=os.path.abspath,
-        ),
+    context: str | None = _option("connection", "existing: the context", "NAME")
+    workload_image: str = _option(
+        "cluster", "the image that the specs' pods run; any busybox will do", "IMAGE", default=DEFAULT_WORKLOAD_IMAGE
     )
-    node_image: str | None = field(default=None, metadata=_option("cluster", "kind: the node image", metavar="IMAGE"))
-    cluster_name: str | None = field(
-        default=None,
-        metadata=_option("cluster", "kind: use or create the cluster of this name, and keep it", metavar="NAME"),
+    target: str | None = _option("operator", "the operator under test", "FILE|bundled")
+    run_as: str | None = _option(
+        "operator", "how to run it; manual prepares everything for a process that you start", choices=_WAYS_TO_RUN
     )
-    kubeconfig: str | None = field(
-        default=None,
-        metadata=_option(
-            "connection", "existing: the kubeconfig (default: as kubectl)", metavar="FILE", type=os.path.abspath
-        ),
+    webhook_host: str | None = _option("operator", "an address of this machine that the API server can reach", "HOST")
+    timeout_scale: float = _option("time", "multiply every timeout", "FACTOR", default=1.0, type=_positive)
+    timeout: list[str] = _option("time", "set a named timeout", "NAME=SECONDS", type=_named_timeout, action="append")  # noqa: RUF009
+    memory: str | None = _option(
+        "pool", "start further clusters only within this (default: half of what is free)", "SIZE", type=_size
     )
-    context: str | None = field(default=None, metadata=_option("connection", "existing: the context", metavar="NAME"))
-    workload_image: str = field(
-        default=DEFAULT_WORKLOAD_IMAGE,
-        metadata=_option("cluster", "the image that the specs' pods run; any busybox will do", metavar="IMAGE"),
+    focus: str | None = _option("selection", "only specs whose id or name matches", "RE", type=_pattern)
+    skip: str | None = _option("selection", "leave out specs whose id or name matches", "RE", type=_pattern)
+    shard: str | None = _option("run", "only this share of the specs, for `kubeproof merge`", "I/N", type=_shard)
+    repeat: int = _option("repeat", "run each spec N times, to find flaky ones", "N", default=1, type=_times)
+    faults: bool = _option(
+        "faults", "rerun the specs with faults at the operator's writes", default=False, action="store_true"
     )
-    target: str | None = field(
-        default=None, metadata=_option("operator", "the operator under test", metavar="FILE|bundled")
+    fault_budget: float | None = _option(
+        "faults",
+        f"for the whole run with --faults (default: {SUITE_FAULT_SECONDS} for each suite)",
+        "SECONDS",
+        type=_positive,
     )
-    run_as: str | None = field(
-        default=None,
-        metadata=_option(
-            "operator",
-            "how to run it; manual prepares everything for a process that you start",
-            choices=["process", "pods", "installed", "manual"],
-        ),
+    fault: str | None = _option("faults", "rerun the specs with this one, such as 'kill at create pods 2'", "FAULT")
+    seed: int | None = _option("run", "replay the order and names of a run", "N", type=int)
+    keep_failed: bool = _option(
+        "run", "keep the failed specs' objects, and their cluster", default=False, action="store_true"
     )
-    webhook_host: str | None = field(
-        default=None,
-        metadata=_option("operator", "an address of this machine that the API server can reach", metavar="HOST"),
-    )
-    timeout_scale: float = field(
-        default=1.0, metadata=_option("time", "multiply every timeout", metavar="FACTOR", type=_positive)
-    )
-    timeout: list[str] = field(
-        default_factory=list,
-        metadata=_option("time", "set a named timeout", metavar="NAME=SECONDS", type=_named_timeout, action="append"),
-    )
-    memory: str | None = field(
-        default=None,
-        metadata=_option(
-            "pool",
-            "start further clusters only within this (default: half of what is free)",
-            metavar="SIZE",
-            type=_size,
-        ),
-    )
-    focus: str | None = field(
-        default=None,
-        metadata=_option("selection", "only specs whose id or name matches", metavar="RE", type=_pattern),
-    )
-    skip: str | None = field(
-        default=None,
-        metadata=_option("selection", "leave out specs whose id or name matches", metavar="RE", type=_pattern),
-    )
-    shard: str | None = field(
-        default=None,
-        metadata=_option("run", "only this share of the specs, for `kubeproof merge`", metavar="I/N", type=_shard),
-    )
-    repeat: int = field(
-        default=1, metadata=_option("repeat", "run each spec N times, to find flaky ones", metavar="N", type=_times)
-    )
-    faults: bool = field(
-        default=False,
-        metadata=_option("faults", "rerun the specs with faults at the operator's writes", action="store_true"),
-    )
-    fault_budget: float | None = field(
-        default=None,
-        metadata=_option(
-            "faults",
-            f"for the whole run with --faults (default: {SUITE_FAULT_SECONDS} for each suite)",
-            metavar="SECONDS",
-            type=_positive,
-        ),
-    )
-    fault: str | None = field(
-        default=None,
-        metadata=_option("faults", "rerun the specs with this one, such as 'kill at create pods 2'", metavar="FAULT"),
-    )
-    seed: int | None = field(
-        default=None, metadata=_option("run", "replay the order and names of a run", metavar="N", type=int)
-    )
-    keep_failed: bool = field(
-        default=False,
-        metadata=_option("run", "keep the failed specs' objects, and their cluster", action="store_true"),
-    )
-    out: str | None = field(
-        default=None,
-        metadata=_option(
-            "run", "where the reports go (default: reports/runs/<time>)", metavar="DIR", type=os.path.abspath
-        ),
-    )
+    out: str | None = _option("run", "where the reports go (default: reports/runs/<time>)", "DIR", type=abspath)
 
     @property
     def timeouts(self) -> Timeouts:
