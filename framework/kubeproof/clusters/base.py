@@ -1,15 +1,13 @@
 """What every kind of cluster offers."""
 
+from abc import abstractmethod
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 from kubeproof.api import Client
 from kubeproof.settings import Settings
-
-STOCK_NODE_GRACE_SECONDS = 40  # 50 since Kubernetes 1.32.
 
 
 @dataclass(frozen=True)
@@ -31,16 +29,19 @@ class EnvironmentSetup:
         return self.folder / "kubeconfig"
 
 
-class Cluster(Protocol):
+class Cluster:
+    """The defaults are those of a cluster that runs its own controllers and keeps its own logs."""
+
     kind: str
     disposable: bool
     """Whether it ends with its supervisor, so that nothing in it needs removing."""
-    real_containers: bool
-    node_grace_seconds: int
+    real_containers = True
+    node_grace_seconds = 40  # 50 since Kubernetes 1.32.
     """How long a node may go without a heartbeat."""
-    host_address: str | None
+    host_address: str | None = None
     """Where the API server can reach this machine, if that is known."""
 
+    @abstractmethod
     def start(self) -> Client:
         """Make the API answer, and write the setup's kubeconfig."""
 
@@ -50,6 +51,7 @@ class Cluster(Protocol):
     def await_controllers(self, client: Client) -> None:
         """Called once the operator has started, so that the two starts overlap."""
 
+    @abstractmethod
     def load_image(self, image: str) -> None:
         """Make an image of the local container engine available to the nodes."""
 

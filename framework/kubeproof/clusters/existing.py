@@ -1,9 +1,7 @@
 """A cluster that is someone else's: borrowed, and left as it was found."""
 
-from pathlib import Path
-
 from kubeproof.api import ApiError, Client, Connection, dig
-from kubeproof.clusters.base import STOCK_NODE_GRACE_SECONDS, EnvironmentSetup
+from kubeproof.clusters.base import Cluster, EnvironmentSetup
 from kubeproof.clusters.kubeconfig import chosen_context, write_kubeconfig
 from kubeproof.clusters.watch_list import warn_of_broken_watches
 from kubeproof.errors import BadInput, ClusterError
@@ -23,12 +21,9 @@ _NEEDS = (
 )
 
 
-class ExistingCluster:
+class ExistingCluster(Cluster):
     kind = "existing"
     disposable = False
-    real_containers = True
-    node_grace_seconds = STOCK_NODE_GRACE_SECONDS
-    host_address: str | None = None
 
     def __init__(self, setup: EnvironmentSetup) -> None:
         self._setup = setup
@@ -45,17 +40,8 @@ class ExistingCluster:
         self.real_containers = not all(is_simulated(node) for node in client.list("v1/Node"))
         return client
 
-    def start_controllers(self, client: Client) -> None:
-        """It has its own."""
-
-    def await_controllers(self, client: Client) -> None:
-        """They are running."""
-
     def load_image(self, image: str) -> None:
         raise BadInput("an image can be built and loaded only on kind; push it, and name it in the target file")
-
-    def export_logs(self, destination: Path) -> None:
-        """They are its owner's to read."""
 
 
 def check_permissions(client: Client) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from kubeproof.api import Client, Connection, Object, condition, dig, name_of
 from kubeproof.api.documents import to_yaml
 from kubeproof.clusters import watch_list
-from kubeproof.clusters.base import STOCK_NODE_GRACE_SECONDS, EnvironmentSetup
+from kubeproof.clusters.base import Cluster, EnvironmentSetup
 from kubeproof.errors import ClusterError
 from kubeproof.nodes.manifest import has_not_ready_taint, is_simulated
 from kubeproof.system import binaries
@@ -23,11 +23,8 @@ _OWNED = "kind-cluster.json"
 _UNTHROTTLED = {"extraArgs": {"kube-api-qps": "500", "kube-api-burst": "1000"}}
 _TUNING = {"kind": "ClusterConfiguration", "controllerManager": _UNTHROTTLED, "scheduler": _UNTHROTTLED}
 _NO_WATCH_LIST = {"apiServer": {"extraArgs": {"feature-gates": watch_list.GATE_OFF}}}
-_CONFIG = {
-    "kind": "Cluster",
-    "apiVersion": "kind.x-k8s.io/v1alpha4",
-    "nodes": [{"role": "control-plane"}, {"role": "worker"}],
-}
+_NODES = [{"role": "control-plane"}, {"role": "worker"}]
+_CONFIG = {"kind": "Cluster", "apiVersion": "kind.x-k8s.io/v1alpha4", "nodes": _NODES}
 
 
 def why_not_kind() -> str | None:
@@ -42,11 +39,8 @@ def why_not_kind() -> str | None:
     return None
 
 
-class KindCluster:
+class KindCluster(Cluster):
     kind = "kind"
-    real_containers = True
-    node_grace_seconds = STOCK_NODE_GRACE_SECONDS
-    host_address: str | None = None
 
     def __init__(self, setup: EnvironmentSetup) -> None:
         if obstacle := why_not_kind():
@@ -86,9 +80,6 @@ class KindCluster:
         if _engine_has(self._setup.settings.workload_image):
             self.load_image(self._setup.settings.workload_image)
         return client
-
-    def start_controllers(self, client: Client) -> None:
-        """kind has started them."""
 
     def await_controllers(self, client: Client) -> None:
         def unready() -> list[str]:

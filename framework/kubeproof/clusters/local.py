@@ -9,7 +9,7 @@ from pathlib import Path
 
 from kubeproof.api import Client, Connection, dig, timestamp
 from kubeproof.clusters import watch_list
-from kubeproof.clusters.base import EnvironmentSetup
+from kubeproof.clusters.base import Cluster, EnvironmentSetup
 from kubeproof.clusters.kubeconfig import cluster_entry, write_kubeconfig
 from kubeproof.errors import BadInput, ClusterError, KubeproofError
 from kubeproof.nodes.manifest import add_shared_workers
@@ -33,7 +33,7 @@ _ENVIRONMENT = {
 }
 
 
-class LocalCluster:
+class LocalCluster(Cluster):
     kind = "local"
     disposable = True
     real_containers = False

@@ -39,9 +39,8 @@ def must_be_off(kubernetes: Version, etcd: Version) -> bool:
 def has_broken_watches(client: Client) -> bool:
     """One read, answered at once: such a server refuses a streamed list, and names what its etcd lacks."""
     try:
-        with contextlib.closing(
-            client.stream("/api/v1/nodes", what="watch nodes", query=_PROBE, read_seconds=30)
-        ) as events:
+        events = client.stream("/api/v1/nodes", what="watch nodes", query=_PROBE, read_seconds=30)
+        with contextlib.closing(events):
             return _ETCD_FEATURE in dig(json.loads(next(iter(events), b"{}")), "object", "message", default="")
     except ApiError as error:  # Usually 422, as the feature is off.
         return _ETCD_FEATURE in error.message
