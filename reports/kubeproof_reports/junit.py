@@ -31,11 +31,9 @@ def run_as_spec(results: Results) -> list[SpecResult]:
     """Formats that know only tests would show a run that was cut short as all green."""
     if results.verdict == "failed" or results.exit_status == 0:
         return []
-    message = f"{results.verdict}: {results.reason}"
+    name, message = "the run as a whole", f"{results.verdict}: {results.reason}"
     started = results.started.timestamp()
-    return [
-        SpecResult(id="run", name="the run as a whole", outcome="error", started=started, seconds=0, message=message)
-    ]
+    return [SpecResult(id="run", name=name, outcome="error", started=started, seconds=0, message=message)]
 
 
 def tag_of(spec: SpecResult) -> str | None:

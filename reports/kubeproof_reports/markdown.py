@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from kubeproof_reports import words
 from kubeproof_reports.comparing import HEADINGS, Comparison, Finding
-from kubeproof_reports.results import Results
 
 # GitHub drops a summary of more than 1 MiB.
 _LISTED = 25
@@ -18,9 +17,10 @@ def summary_of(comparison: Comparison) -> str:
     lines = ["## kubeproof", "", "| Setup | Verdict | Specs | Faults | Took | Earlier runs |", "|---" * 6 + "|"]
     for series in comparison.series:
         run = series.latest
+        verdict = "passed" if run.verdict == "passed" else f"**{words.label_of(run.verdict)}**"
         faults = words.faults_of(run)
         specs = words.counted(spec.outcome for spec in run.specs) or "none ran"
-        cells = [_code(series.title).replace("|", "\\|"), _verdict(run), specs, faults, words.duration(run.seconds)]
+        cells = [_code(series.title).replace("|", "\\|"), verdict, specs, faults, words.duration(run.seconds)]
         lines.append(f"| {' | '.join(cells)} | {len(series.runs) - 1} |")
     for series in comparison.series:
         if series.latest.reason:
@@ -33,10 +33,6 @@ def summary_of(comparison: Comparison) -> str:
         if len(findings) > _LISTED:
             lines.append(f"- and {len(findings) - _LISTED} more")
     return "\n".join(lines)
-
-
-def _verdict(run: Results) -> str:
-    return "passed" if run.verdict == "passed" else f"**{words.label_of(run.verdict)}**"
 
 
 def _entry(finding: Finding, *, placed: bool, explained: bool) -> Iterator[str]:

@@ -11,6 +11,13 @@ PAGE = "report.html"
 ALLURE = "allure-results"
 FAILURES = "failures"
 CLUSTER_LOGS = "cluster-logs"
+# What a certificate's bundle adds.
+REPORT = "conformance.yaml"
+LOG = "log.txt"
+README = "README.md"
+BADGE = "badge.svg"
+CHECKSUMS = "SHA256SUMS"
+SIGNATURE = "SHA256SUMS.sig"
 _RUNS = ("reports", "runs")
 _MARK = ".kubeproof"
 _FILES = (RESULTS, JUNIT, PAGE)

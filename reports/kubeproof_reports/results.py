@@ -2,7 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeAlias
+from typing import Annotated, Any, Literal, Self, TypeAlias, get_args
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, ValidationError
 
@@ -12,16 +12,10 @@ __all__ = ["BadResults", "Results"]
 
 Outcome: TypeAlias = Literal["passed", "failed", "error", "skipped", "unsupported", "known_failure"]
 Verdict: TypeAlias = Literal["passed", "failed", "interrupted", "error", "bad_usage", "nothing_passed"]
+"""In the order of their exit statuses, from 0."""
 Exercised: TypeAlias = Literal["operator", "dialect", "nothing", "unknown"]
 
-EXIT_STATUS: dict[Verdict, int] = {
-    "passed": 0,
-    "failed": 1,
-    "interrupted": 2,
-    "error": 3,
-    "bad_usage": 4,
-    "nothing_passed": 5,
-}
+EXIT_STATUS: dict[Verdict, int] = {verdict: status for status, verdict in enumerate(get_args(Verdict))}
 WORST_FIRST: tuple[Outcome, ...] = ("failed", "error", "known_failure", "passed", "skipped", "unsupported")
 
 _Seconds: TypeAlias = Annotated[float, Field(gt=-1e12, lt=1e12)]
@@ -187,7 +181,7 @@ class Shard(_Record):
     target: str | None
     """The target's name and the sha256 of its file, known even where no spec of this shard needed the operator."""
     selection: list[str]
-    """The ids of all the shards' specs, in the order in which they are dealt out."""
+    """The ids of all the shards' specs, in the order in which the shards take them."""
 
     @property
     def share(self) -> list[str]:
@@ -244,7 +238,7 @@ class Results(_Record):
 
     @property
     def exit_status(self) -> int:
-        """A shard may be dealt nothing that it can pass. Whether any spec passed is then for the merge to say."""
+        """A shard may get nothing that it can pass. Whether any spec passed is then for the merge to say."""
         if self.verdict == "nothing_passed" and self.shard and self.shard.count > 1 and self.shard.selection:
             return EXIT_STATUS["passed"]
         return EXIT_STATUS[self.verdict]
@@ -254,6 +248,20 @@ def with_group(resource: str, group: str | None) -> str:
     """As kubectl names it: pods, jobs.batch or jobs.batch/status."""
     plural, slash, subresource = resource.partition("/")
     return f"{plural}.{group}{slash}{subresource}" if group else resource
+
+
+def folded(runs: list[SpecResult]) -> SpecResult:
+    """One result for all the runs of a spec."""
+    if len(runs) == 1:
+        return runs[0]
+    runs = sorted(runs, key=lambda run: run.started)
+    worst = min(runs, key=lambda run: WORST_FIRST.index(run.outcome))
+    of_all = {
+        "runs": [Repetition.model_validate(run, from_attributes=True) for run in runs],
+        "attachments": list(dict.fromkeys(name for run in (worst, *runs) for name in run.attachments)),
+        "hot_loops": list(dict.fromkeys(loop for run in (worst, *runs) for loop in run.hot_loops)),
+    }
+    return worst.model_copy(update=of_all)
 
 
 def load_folder(folder: Path) -> Results:

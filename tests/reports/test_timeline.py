@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kubeproof_reports.html.evidence import message_lines
-from kubeproof_reports.html.timeline import Scale, picture_of
+from kubeproof_reports.html.timeline import Picture, Scale
 from kubeproof_reports.results import Detail, Failure, Moment
 from tests.reports.made import spec
 
@@ -24,7 +24,7 @@ def test_a_timeout_does_not_squeeze_what_came_before():
 def test_among_1000_objects_the_owner_and_the_accused_keep_their_lanes():
     names = [*(f"Pod web-{number}" for number in range(999)), "Job web"]
     timeline = [Moment(at=at / 100, kind="created", object=name, text="created") for at, name in enumerate(names)]
-    picture = picture_of(spec("A", "failed", message="web-777 is Pending.", timeline=timeline))
+    picture = Picture(spec("A", "failed", message="web-777 is Pending.", timeline=timeline))
     titles = [lane.title for lane in picture.lanes]
     assert (len(titles), titles[-1]) == (17, "984 more: Pod")
     assert {"Job web", "Pod web-777"} < set(titles)

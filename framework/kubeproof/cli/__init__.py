@@ -34,12 +34,9 @@ def main(argv: list[str] | None = None) -> int:
         elif others:
             raise BadInput(f"unrecognized arguments: {' '.join(others)} (see `kubeproof {arguments.command} --help`)")
         status: int = import_module(getattr(arguments, "module", f"kubeproof.cli.{arguments.command}")).main(arguments)
-    except KubeproofError as error:
+    except (KubeproofError, OSError) as error:  # A full or read-only disk can strike at any write.
         print(f"kubeproof: {error}", file=sys.stderr)
         return _BAD_USAGE if isinstance(error, BadInput) else _ERROR
-    except OSError as error:  # A full or read-only disk can strike at any write.
-        print(f"kubeproof: {error}", file=sys.stderr)
-        return _ERROR
     except KeyboardInterrupt:
         return _INTERRUPTED
     return status

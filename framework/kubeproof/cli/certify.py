@@ -26,7 +26,6 @@ from kubeproof_reports import output
 from kubeproof_reports.certificate import signing
 from kubeproof_reports.certificate.bundle import remove_certificate, write_bundle
 from kubeproof_reports.certificate.catalogue import Catalogue
-from kubeproof_reports.certificate.folder import LOG
 from kubeproof_reports.certificate.rejected import Rejected, some
 from kubeproof_reports.certificate.verdict import report_on
 from kubeproof_reports.certificate.verify import verify as verify_bundle
@@ -91,7 +90,7 @@ def _prepare(out: Path) -> None:
     try:
         if (out / ".kubeproof").exists():
             remove_certificate(out)
-            (out / LOG).unlink(missing_ok=True)
+            (out / output.LOG).unlink(missing_ok=True)
             output.prepare(out)
         if out.exists() and (others := [path.name for path in out.iterdir() if not path.name.startswith(".")]):
             raise BadInput(f"a bundle needs a folder of its own, and {out} holds {some(others)}")
@@ -137,9 +136,8 @@ def _require_identifiable(target: Target, settings: Settings) -> None:
     way = settings.run_as or ("pods" if has_pods else "process" if run.process else "installed")
     if way == "process" and run.process and process_digest(target, run.process, Variables(target)) is None:
         problem = f"{run.process.command[0]} only launches the operator, or is not there"
-        raise target.wrong(
-            "run.process.artifact", f"{problem}; name the file or folder whose digest is to be certified"
-        )
+        advice = "name the file or folder whose digest is to be certified"
+        raise target.wrong("run.process.artifact", f"{problem}; {advice}")
     if way == "installed" and run.installed and not (run.installed.deployment or run.installed.artifact):
         raise target.wrong("run.installed", "a certificate records what was tested; name a deployment or an artifact")
 
@@ -166,7 +164,7 @@ def _run(suites: list[str], settings: Settings, workers: int | None, out: Path, 
     status = follow(["run", "--for-certificate", *suites, *options], note)
     log = redactor.text("".join(lines)).replace(f"reports in {out}", "reports in this folder")
     try:
-        (out / LOG).write_text(log, encoding="utf-8")
+        (out / output.LOG).write_text(log, encoding="utf-8")
     except OSError as error:
         raise ClusterError(f"cannot write the log to {out}: {error.strerror}") from None
     return status

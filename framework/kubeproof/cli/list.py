@@ -14,9 +14,8 @@ def main(arguments: Namespace) -> int:
     specs = [spec for spec in collect(suites, Settings.parsed(arguments).flags(prefix="kube-")) if spec.requirement]
     if arguments.json:
         since = {suite: introductions(suite) for suite in suites}
-        print(
-            json.dumps([spec.catalogue_entry() | {"since": since[spec.suite].get(spec.id)} for spec in specs], indent=2)
-        )
+        entries = [spec.catalogue_entry() | {"since": since[spec.suite].get(spec.id)} for spec in specs]
+        print(json.dumps(entries, indent=2))
     else:
         for spec in specs:
             print(f"{spec.id}  {spec.level:8}  {spec.feature:18}  {spec.requirement}")

@@ -45,13 +45,10 @@ def main(arguments: Namespace) -> int:
 
 def _hand_over(handed: Path, status: int, last_lines: str) -> None:
     """In Sonobuoy's `manual` format, since JUnit has no place for a certificate's result or a refused argument."""
-    whole = {
-        "name": "the run as a whole",
-        "status": "failed" if status else "passed",
-        "details": {"output": last_lines},
-    }
+    verdict = "failed" if status else "passed"
+    whole = {"name": "the run as a whole", "status": verdict, "details": {"output": last_lines}}
     items = [whole, *_spec_items(handed / "kubeproof" / output.RESULTS)]
-    summary = {"name": "kubeproof", "status": whole["status"], "items": items}
+    summary = {"name": "kubeproof", "status": verdict, "items": items}
     try:
         handed.mkdir(parents=True, exist_ok=True)
         (handed / "sonobuoy_results.yaml").write_text(to_yaml(summary), encoding="utf-8")

@@ -18,11 +18,9 @@ from kubeproof_reports.results import Results
 
 def statement_of(target: Target, settings: Settings, catalogues: list[Catalogue]) -> Statement:
     vendor, timeouts = target.file.implementation, settings.timeouts
-    changed = Timeouts(scale=timeouts.scale, overrides=dict(timeouts.overrides))
+    stated = Timeouts(scale=timeouts.scale, overrides=dict(timeouts.overrides))
     suites = [StatedSuite(each, package_of(each.suite).version, _dialect(target, each.suite)) for each in catalogues]
-    return Statement(
-        suites, vendor.organization, vendor.url, vendor.contact, None if changed == Timeouts() else changed
-    )
+    return Statement(suites, vendor.organization, vendor.url, vendor.contact, stated if stated != Timeouts() else None)
 
 
 def steps_of(target: Target, settings: Settings, suites: list[str], results: Results) -> Steps:

@@ -23,8 +23,9 @@ def main(arguments: Namespace) -> int:
         raise BadInput(f"{folder} is not a folder" + "; if it is an archive, unpack it first" * folder.is_file())
     try:
         key = None if arguments.key is None else signing.load_public_key(Path(arguments.key))
+        installed = [suite_named(suite).folder / "catalogues" for suite in vendors_suites()]
         # A folder knows which of its catalogues is current, and a lone file does not.
-        paths = sorted([*map(Path, arguments.catalogue), *_installed_catalogues()], key=Path.is_file)
+        paths = sorted([*map(Path, arguments.catalogue), *filter(Path.is_dir, installed)], key=Path.is_file)
         trusted = [catalogue for path in paths for catalogue in every_catalogue(path)]
     except (signing.BadKey, Rejected) as problem:
         raise BadInput(str(problem)) from None
@@ -41,10 +42,6 @@ def main(arguments: Namespace) -> int:
     else:
         print("The bundle is consistent but unauthenticated: it is not signed, and anyone can recompute checksums.")
     return exit_status(verified.report)
-
-
-def _installed_catalogues() -> list[Path]:
-    return [folder for suite in vendors_suites() if (folder := suite_named(suite).folder / "catalogues").is_dir()]
 
 
 def exit_status(report: Report) -> int:

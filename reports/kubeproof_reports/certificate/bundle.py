@@ -5,18 +5,10 @@ from pathlib import Path
 from kubeproof_reports.certificate import signing
 from kubeproof_reports.certificate.badge import badge
 from kubeproof_reports.certificate.documents import to_yaml
-from kubeproof_reports.certificate.folder import (
-    BADGE,
-    CHECKSUMS,
-    LOG,
-    README,
-    REPORT,
-    SIGNATURE,
-    checksums_of,
-    read_files,
-)
+from kubeproof_reports.certificate.folder import checksums_of, read_files
 from kubeproof_reports.certificate.readme import Steps, readme
 from kubeproof_reports.certificate.report import Report
+from kubeproof_reports.output import BADGE, CHECKSUMS, LOG, README, REPORT, SIGNATURE
 
 
 def closing_line(report: Report) -> str:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from kubeproof_reports.certificate import exercise
 from kubeproof_reports.certificate.catalogue import Catalogue, built_in
 from kubeproof_reports.certificate.readme import dialect_note
 from kubeproof_reports.certificate.rejected import some
 from kubeproof_reports.certificate.report import Report, SuiteReport
+from kubeproof_reports.certificate.verdict import records_exercise
 from kubeproof_reports.results import Results
 
 
@@ -17,7 +17,7 @@ def caveats_of(report: Report, results: Results, used: Sequence[Catalogue], know
         caveats += _of_catalogue(catalogue, next(each for each in known if each.suite == suite.name))
         if suite.exercised:
             caveats.append(dialect_note(suite))
-        if not exercise.is_recorded(results):
+        if not records_exercise(results):
             caveats += _of_unrecorded(report, suite, results)
     return caveats
 

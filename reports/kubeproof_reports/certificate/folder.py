@@ -8,14 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from kubeproof_reports.certificate.rejected import Rejected, some
-from kubeproof_reports.output import JUNIT, RESULTS
-
-REPORT = "conformance.yaml"
-LOG = "log.txt"
-README = "README.md"
-BADGE = "badge.svg"
-CHECKSUMS = "SHA256SUMS"
-SIGNATURE = "SHA256SUMS.sig"
+from kubeproof_reports.output import BADGE, CHECKSUMS, JUNIT, LOG, README, REPORT, RESULTS, SIGNATURE
 
 MOST_ENTRIES = 10_000
 DEEPEST_FOLDER = 5

@@ -5,9 +5,9 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from kubeproof_reports.certificate.folder import BADGE, REPORT
 from kubeproof_reports.certificate.rejected import printable
 from kubeproof_reports.certificate.report import Core, Report, SuiteReport
+from kubeproof_reports.output import BADGE, REPORT
 
 
 @dataclass(frozen=True)
@@ -24,43 +24,27 @@ def result_line(report: Report) -> str:
 
 def readme(report: Report, steps: Steps, *, signed: bool) -> str:
     tested, cluster = report.implementation, report.cluster
-    lines = [
+    rows = [f"| {_text(each.name)} | {level_text(each.core)} | {level_text(each.extended)} |" for each in report.suites]
+    paragraphs = [
         f"# Conformance of {_text(tested.project)} {_text(tested.version or '')}".rstrip(),
-        "",
         f"![{report.result}]({BADGE})",
-        "",
         result_line(report),
-        "",
-        "| Suite | Core | Extended |",
-        "|---|---|---|",
-        *(
-            f"| {_text(suite.name)} | {level_text(suite.core)} | {level_text(suite.extended)} |"
-            for suite in report.suites
-        ),
-        "",
-        *(f"{_text(dialect_note(suite))}.\n" for suite in report.suites if suite.exercised),
+        "\n".join(["| Suite | Core | Extended |", "|---|---|---|", *rows]),
+        *(f"{_text(dialect_note(suite))}." for suite in report.suites if suite.exercised),
         f"The build `{tested.digest}` was tested on {report.date:%Y-%m-%d}, on a cluster of the kind `{cluster.kind}` "
         f"with Kubernetes {_text(cluster.kubernetes_version)}. [{REPORT}]({REPORT}) is the full report.",
-        "",
         "## To check it",
-        "",
         "In this folder, with no cluster or network:",
-        "",
         f"    kubeproof verify .{' --key PUBLIC_KEY.pem' if signed else ''}",
-        "",
         "Get the public key from the vendor, never with the bundle." if signed else "The bundle is not signed.",
-        "",
         "## To reproduce it",
-        "",
         f"Install kubeproof {_text(report.kubeproof)}, and get that build and its target file, "
         f"whose digest was `{steps.target_digest}`.",
-        "",
     ]
-    if steps.parameters:
-        lines += ["The target file takes these environment variables:", ""]
-        lines += [*(f"- {_text(name)}: {_text(description)}" for name, description in steps.parameters.items()), ""]
+    if variables := [f"- {_text(name)}: {_text(description)}" for name, description in steps.parameters.items()]:
+        paragraphs += ["The target file takes these environment variables:", "\n".join(variables)]
     command = shlex.join(printable(word) for word in steps.command)
-    return "\n".join([*lines, "Run:", "", f"    {command}", ""])
+    return "\n\n".join([*paragraphs, "Run:", f"    {command}"]) + "\n"
 
 
 def dialect_note(suite: SuiteReport) -> str:

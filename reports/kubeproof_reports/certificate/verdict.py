@@ -7,7 +7,6 @@ from typing import Any
 
 from kubeproof_reports.certificate.catalogue import Catalogue
 from kubeproof_reports.certificate.documents import validated
-from kubeproof_reports.certificate.exercise import unexercised
 from kubeproof_reports.certificate.rejected import Rejected, some
 from kubeproof_reports.certificate.report import Core, Extended, Report, Result, Statistics, SuiteReport, Timeouts
 from kubeproof_reports.results import Results, SpecResult
@@ -43,7 +42,9 @@ def report_on(results: Results, statement: Statement) -> Report:
         raise Rejected("a suite is reported twice")
     if foreign := [spec.id for spec in results.specs if spec.suite not in names]:
         raise Rejected(f"the results hold specs of no reported suite: {some(foreign)}")
-    idle = {spec.id for spec in unexercised(results)}
+    # A certificate counts only the passes that exercised what it certifies.
+    passes = [spec for spec in results.specs if spec.outcome == "passed"] if records_exercise(results) else []
+    idle = {spec.id for spec in passes if spec.exercised not in ("operator", "dialect")}
     suites = [
         _suite_report(suite, [spec for spec in results.specs if spec.suite == suite.catalogue.suite], idle)
         for suite in statement.suites
@@ -78,6 +79,11 @@ def report_on(results: Results, statement: Statement) -> Report:
     return validated(Report, "the results make no report", report)
 
 
+def records_exercise(results: Results) -> bool:
+    """False for the results of 0.1.0, whose certificates counted every pass."""
+    return any(spec.exercised for spec in results.specs)
+
+
 def require_finished(results: Results) -> None:
     if results.verdict == "interrupted":
         raise Rejected("the run was interrupted")
@@ -101,7 +107,7 @@ def _suite_report(suite: StatedSuite, specs: list[SpecResult], idle: Set[str]) -
     core = [spec for spec in specs if spec.level == "core"]
     if evaded := [spec.id for spec in core if spec.outcome == "unsupported"]:
         raise Rejected(f"a core spec cannot be unsupported: {some(evaded)}")
-    levels = _collector(core, idle), _extended([spec for spec in specs if spec.level == "extended"], idle)
+    levels = _level_report(core, idle), _extended([spec for spec in specs if spec.level == "extended"], idle)
     result, passes = _worst(level.result for level in levels if level), {s.id for s in specs if s.outcome == "passed"}
     if passes and passes <= idle and result != "failure":
         raise Rejected(
@@ -134,16 +140,15 @@ def _require_catalogued(catalogue: Catalogue, specs: list[SpecResult]) -> None:
                 raise Rejected(f"the {field} of {spec.id} in the results is not the catalogue's")
 
 
-def _collector(specs: list[SpecResult], idle: Set[str]) -> Core:
+def _level_report(specs: list[SpecResult], idle: Set[str]) -> Core:
     failed = sorted(spec.id for spec in specs if spec.outcome in ("failed", "known_failure"))
     skipped = sorted(spec.id for spec in specs if spec.outcome == "skipped")
     uncounted = sorted(spec.id for spec in specs if spec.id in idle)
     passed = sum(spec.outcome == "passed" for spec in specs) - len(uncounted)
+    counts = Statistics(passed=passed, failed=len(failed), skipped=len(skipped), unexercised=len(uncounted) or None)
     return Core(
         result="failure" if failed else "partial" if skipped or uncounted else "success",
-        statistics=Statistics(
-            passed=passed, failed=len(failed), skipped=len(skipped), unexercised=len(uncounted) or None
-        ),
+        statistics=counts,
         failed_tests=failed or None,
         skipped_tests=skipped or None,
         unexercised_tests=uncounted or None,
@@ -159,7 +164,7 @@ def _extended(specs: list[SpecResult], idle: Set[str]) -> Extended | None:
     if not specs:
         return None
     return Extended(
-        **dict(_collector(specs, idle)),
+        **dict(_level_report(specs, idle)),
         supported_features=sorted(feature for feature, seen in outcomes.items() if seen == {"passed"}),
         unsupported_features=sorted(feature for feature, seen in outcomes.items() if seen == {"unsupported"}),
     )

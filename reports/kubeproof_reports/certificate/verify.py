@@ -12,22 +12,13 @@ from kubeproof_reports.certificate.bundle import closing_line
 from kubeproof_reports.certificate.catalogue import Catalogue, built_in
 from kubeproof_reports.certificate.caveats import caveats_of
 from kubeproof_reports.certificate.documents import parse_json, parse_xml, parse_yaml, require_format, validated
-from kubeproof_reports.certificate.folder import (
-    BADGE,
-    CHECKSUMS,
-    LOG,
-    README,
-    REPORT,
-    SIGNATURE,
-    read_files,
-    require_intact,
-)
+from kubeproof_reports.certificate.folder import read_files, require_intact
 from kubeproof_reports.certificate.readme import result_line
 from kubeproof_reports.certificate.rejected import Rejected, some
 from kubeproof_reports.certificate.report import Report, SuiteReport
 from kubeproof_reports.certificate.verdict import StatedSuite, Statement, report_on, require_finished
 from kubeproof_reports.junit import tag_of
-from kubeproof_reports.output import JUNIT, RESULTS
+from kubeproof_reports.output import BADGE, CHECKSUMS, JUNIT, LOG, README, REPORT, RESULTS, SIGNATURE
 from kubeproof_reports.results import WORST_FIRST, Results
 from kubeproof_reports.words import label_of
 

@@ -3,7 +3,6 @@
 import base64
 import hashlib
 from collections import Counter
-from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -13,8 +12,18 @@ from markupsafe import Markup
 
 from kubeproof_reports import comparing, words
 from kubeproof_reports.html.evidence import Excerpts, message_lines
-from kubeproof_reports.html.timeline import picture_of
+from kubeproof_reports.html.timeline import Picture
 from kubeproof_reports.results import WORST_FIRST, Results, SpecResult
+
+_TEMPLATES = Environment(
+    loader=PackageLoader(__name__, ""),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    finalize=lambda value: words.printable(value) if type(value) is str else value,
+)
+_TEMPLATES.globals.update(words=words, rules=comparing, message_lines=message_lines, Picture=Picture)
 
 
 def report_page(results: Results, folder: Path) -> str:
@@ -26,11 +35,10 @@ def report_page(results: Results, folder: Path) -> str:
             refused[each.title] += each.refused
     return _render(
         "report.html",
+        specs,
         results=results,
-        specs=specs,
         anchors={spec.id: f"spec-{number}" for number, spec in enumerate(specs, 1)},
         counts=results.counts(),
-        suites=sorted({words.suite_of(spec) for spec in specs}),
         trials=Counter(trial.outcome for spec in specs for trial in spec.trials),
         requests=requests,
         refused=refused,
@@ -46,36 +54,18 @@ def comparison_page(comparison: comparing.Comparison) -> str:
     for spec_id, kinds in noted.items():
         if len({spec.outcome for series in comparison.series if (spec := series.specs[-1].get(spec_id))}) > 1:
             kinds.add("differs")
-    return _render(
-        "comparison.html",
-        comparison=comparison,
-        noted=noted,
-        suites=sorted({words.suite_of(spec) for spec in comparison.specs}),
-    )
+    return _render("comparison.html", comparison.specs, comparison=comparison, noted=noted)
 
 
 def _urgency(spec: SpecResult) -> tuple[int, bool]:
     return min(WORST_FIRST.index(spec.outcome), WORST_FIRST.index("passed")), not spec.hot_loops
 
 
-@cache
-def _environment() -> Environment:
-    environment = Environment(
-        loader=PackageLoader(__name__, ""),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=lambda value: words.printable(value) if type(value) is str else value,
-    )
-    environment.globals.update(words=words, rules=comparing, message_lines=message_lines, picture_of=picture_of)
-    return environment
-
-
-def _render(template: str, **values: Any) -> str:
+def _render(template: str, specs: list[SpecResult], **values: Any) -> str:
+    values |= {"specs": specs, "suites": sorted({words.suite_of(spec) for spec in specs})}
     style, script = ((files(__name__) / name).read_text(encoding="utf-8") for name in ("page.css", "page.js"))
     policy = f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; base-uri 'none'"
-    page = _environment().get_template(template)
+    page = _TEMPLATES.get_template(template)
     return page.render(values, style=Markup(style), script=Markup(script), policy=f"{policy}; form-action 'none'")
 
 

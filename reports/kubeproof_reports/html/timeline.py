@@ -3,10 +3,9 @@
 import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from dataclasses import dataclass
 from itertools import pairwise
 
-from kubeproof_reports.results import Moment, SpecResult, StepResult
+from kubeproof_reports.results import Moment, SpecResult
 
 _OWN_LANES = 16
 _SHARED_LANES = 6
@@ -50,41 +49,36 @@ class Scale:
         return [(x, _interpolate(x, self._places, self._times) - self.origin) for x in (_LEFT, *inner, _RIGHT)]
 
 
-@dataclass
 class Lane:
-    title: str
-    is_shared: bool
-    left: float
-    right: float
-    marks: list[tuple[float, Moment]]
-    listed: list[Moment]
-    unlisted: int
+    def __init__(self, title: str, moments: list[Moment], scale: Scale) -> None:
+        self.title = title
+        self.is_shared = moments[0].object != title
+        is_gone = moments[-1].kind == "deleted" and not self.is_shared
+        self.left = scale.place(moments[0].at) if moments[0].kind == "created" else _LEFT
+        self.right = scale.place(moments[-1].at) if is_gone else _RIGHT
+        self.marks = _marks(moments, scale, apart=1)
+        self.listed = moments[-_LISTED:]
+        self.unlisted = len(moments) - len(self.listed)
 
 
-@dataclass
 class Picture:
-    scale: Scale
-    steps: list[StepResult]
-    rules: list[tuple[float, Moment]]
-    """Faults, gaps and the failure, which cross every lane."""
-    lanes: list[Lane]
+    """Of a spec that has a timeline."""
 
-
-def picture_of(spec: SpecResult) -> Picture | None:
-    moments = sorted(spec.timeline, key=lambda moment: moment.at)
-    if not moments:
-        return None
-    steps = spec.steps[-_STEPS:]
-    edges = [edge for step in steps for edge in (step.started, step.started + step.seconds)]
-    scale = Scale([*edges, *(moment.at for moment in moments)])
-    rules = [moment for moment in moments if moment.object is None or moment.kind == "fault"]
-    about_objects = [moment for moment in moments if moment.object is not None]
-    titles = _lane_titles(spec, [moment.object for moment in moments if moment.object is not None])
-    lanes: defaultdict[str, list[Moment]] = defaultdict(list)
-    for moment in about_objects:
-        lanes[titles[moment.object or ""]].append(moment)
-    drawn = [_lane(title, members, scale) for title, members in lanes.items()]
-    return Picture(scale, steps, _marks(rules, scale, apart=0.1), sorted(drawn, key=lambda lane: lane.is_shared))
+    def __init__(self, spec: SpecResult) -> None:
+        moments = sorted(spec.timeline, key=lambda moment: moment.at)
+        self.steps = spec.steps[-_STEPS:]
+        edges = [edge for step in self.steps for edge in (step.started, step.started + step.seconds)]
+        self.scale = Scale([*edges, *(moment.at for moment in moments)])
+        rules = [moment for moment in moments if moment.object is None or moment.kind == "fault"]
+        self.rules = _marks(rules, self.scale, apart=0.1)
+        """Faults, gaps and the failure, which cross every lane."""
+        titles = _lane_titles(spec, [moment.object for moment in moments if moment.object is not None])
+        by_title: defaultdict[str, list[Moment]] = defaultdict(list)
+        for moment in moments:
+            if moment.object is not None:
+                by_title[titles[moment.object]].append(moment)
+        lanes = [Lane(title, members, self.scale) for title, members in by_title.items()]
+        self.lanes = sorted(lanes, key=lambda lane: lane.is_shared)
 
 
 def _lane_titles(spec: SpecResult, objects: list[str]) -> dict[str, str]:
@@ -107,20 +101,6 @@ def _lane_titles(spec: SpecResult, objects: list[str]) -> dict[str, str]:
         size = sizes.get(kinds[name])
         titles[name] = name if (size or rest) == 1 else f"{size} more: {kinds[name]}" if size else f"{rest} others"
     return titles
-
-
-def _lane(title: str, moments: list[Moment], scale: Scale) -> Lane:
-    is_shared = moments[0].object != title
-    is_gone = moments[-1].kind == "deleted" and not is_shared
-    return Lane(
-        title=title,
-        is_shared=is_shared,
-        left=scale.place(moments[0].at) if moments[0].kind == "created" else _LEFT,
-        right=scale.place(moments[-1].at) if is_gone else _RIGHT,
-        marks=_marks(moments, scale, apart=1),
-        listed=moments[-_LISTED:],
-        unlisted=max(0, len(moments) - _LISTED),
-    )
 
 
 def _marks(moments: list[Moment], scale: Scale, *, apart: float) -> list[tuple[float, Moment]]:

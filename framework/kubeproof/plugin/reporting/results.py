@@ -7,16 +7,7 @@ from typing import Any
 import pytest
 
 from kubeproof.plugin.run import REPORTED
-from kubeproof_reports.results import (
-    WORST_FIRST,
-    Failure,
-    Moment,
-    Repetition,
-    Requests,
-    SpecResult,
-    StepResult,
-    Verdict,
-)
+from kubeproof_reports.results import Failure, Moment, Requests, SpecResult, StepResult, Verdict, folded
 
 UNFINISHED = "it did not finish"
 
@@ -55,7 +46,7 @@ class ResultCollector:
         self._update(self.latest, report, data)
         if report.when not in ("setup", "call"):
             del self._under_way[place]
-        self.results[report.nodeid] = _folded(self._runs[report.nodeid])
+        self.results[report.nodeid] = folded(self._runs[report.nodeid])
 
     def _begin(self, place: tuple[str, object], report: pytest.TestReport, data: dict[str, Any]) -> None:
         if "spec" in data:
@@ -118,16 +109,3 @@ class ResultCollector:
 def _message(report: pytest.TestReport) -> str:
     # Not `longreprtext`, which xdist begins with a line about the worker. A file's name may hold what is not UTF-8.
     return str(report.longrepr).strip().encode(errors="backslashreplace").decode()
-
-
-def _folded(runs: list[SpecResult]) -> SpecResult:
-    if len(runs) == 1:
-        return runs[0]
-    runs = sorted(runs, key=lambda run: run.started)
-    worst = min(runs, key=lambda run: WORST_FIRST.index(run.outcome))
-    of_all = {
-        "runs": [Repetition.model_validate(run, from_attributes=True) for run in runs],
-        "attachments": list(dict.fromkeys(name for run in (worst, *runs) for name in run.attachments)),
-        "hot_loops": list(dict.fromkeys(loop for run in (worst, *runs) for loop in run.hot_loops)),
-    }
-    return worst.model_copy(update=of_all)

@@ -13,10 +13,10 @@ from kubeproof.plugin.reporting.results import ResultCollector
 from kubeproof.plugin.run import Run
 from kubeproof.supervisor import client, kept
 from kubeproof.supervisor.folder import RunFolder
-from kubeproof.supervisor.protocol import Facts, RunSummary
+from kubeproof.supervisor.protocol import RunSummary
 from kubeproof.targets.target import load_target
 from kubeproof_reports import output, words
-from kubeproof_reports.results import EXIT_STATUS, Environment, Operator, Results, Shard
+from kubeproof_reports.results import EXIT_STATUS, Environment, Results, Shard
 from kubeproof_reports.writing import write_reports
 
 
@@ -63,7 +63,7 @@ class SessionEnd:
                 return pytest_status
             self._say(self._collector.stopped[1], "red")
             return EXIT_STATUS[verdict]
-        settings = self._run.settings
+        settings, facts = self._run.settings, self._summary.facts
         shard = Shard(**self._run.shard) if self._run.shard else None
         if verdict == "nothing_passed" and shard and shard.selection and not shard.share:
             reason = f"the selection has fewer specs than there are shards, and shard {settings.shard} got none"
@@ -75,7 +75,7 @@ class SessionEnd:
             seconds=round(time.time() - self._started, 3),
             verdict=verdict,
             reason=reason,
-            environment=_environment(self._summary.facts) if self._summary.facts else None,
+            environment=Environment.model_validate(facts, from_attributes=True) if facts else None,
             options=[flag for flag in settings.flags() if flag.startswith(("--repeat", "--fault"))],
             shard=shard,
             selected=self._selected // settings.repeat,
@@ -112,12 +112,3 @@ class SessionEnd:
 
     def _say(self, text: str, colour: str) -> None:
         self.lines.append((f"kubeproof: {text}", {colour: True}))
-
-
-def _environment(facts: Facts) -> Environment:
-    operator = None
-    if tested := facts.operator:
-        operator = Operator(name=tested.name, version=tested.version, run_as=tested.run_as, digest=tested.digest)
-    return Environment(
-        cluster=facts.cluster, kubernetes=facts.kubernetes, real_containers=facts.real_containers, operator=operator
-    )
