@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pytest
 
@@ -44,19 +44,11 @@ def spec_of(item: pytest.Item) -> Spec:
     if named and not (named.args and all(isinstance(name, str) for name in named.args)):
         raise BadInput(f"{item.nodeid}: operator_configuration takes one name or more")
     serial = item.get_closest_marker("serial") is not None
-    configuration, also_under = (named.args[0], named.args[1:]) if named else ("default", ())
-    marker = item.get_closest_marker("conformance")
-    suite = suite_holding(item.path)
-    if marker is None:
-        return Spec(
-            item.nodeid,
-            item.name,
-            item.nodeid,
-            suite,
-            serial=serial,
-            configuration=configuration,
-            also_under=also_under,
-        )
+    plain = Spec(item.nodeid, item.name, item.nodeid, suite_holding(item.path), serial=serial)
+    if named:
+        plain = replace(plain, configuration=named.args[0], also_under=named.args[1:])
+    if (marker := item.get_closest_marker("conformance")) is None:
+        return plain
     try:
         given = inspect.signature(conformance).bind(*marker.args, **marker.kwargs).arguments
         feature = given["feature"]
@@ -70,16 +62,13 @@ def spec_of(item: pytest.Item) -> Spec:
     if not requirement:
         raise BadInput(f"{item.nodeid}: a conformance spec states its requirement, in its docstring or its marker")
     parameters = f"[{item.callspec.id}]" if hasattr(item, "callspec") else ""
-    return Spec(
-        given["id"] + parameters,
-        item.name.removesuffix(parameters),
-        given["id"],
-        suite,
-        level.value,
-        str(feature),
-        requirement,
-        serial,
-        configuration,
-        also_under,
-        item.get_closest_marker("real_containers") is not None,
+    return replace(
+        plain,
+        id=given["id"] + parameters,
+        name=item.name.removesuffix(parameters),
+        base_id=given["id"],
+        level=level.value,
+        feature=str(feature),
+        requirement=requirement,
+        real_containers=item.get_closest_marker("real_containers") is not None,
     )

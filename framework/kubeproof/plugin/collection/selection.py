@@ -1,22 +1,23 @@
 """Which specs run, and in what order."""
 
+import hashlib
 import random
 import re
+from collections.abc import Iterable
 
 import pytest
 
 from kubeproof.errors import BadInput
+from kubeproof.plugin.collection.claims import target_for
 from kubeproof.plugin.collection.marker import SPEC, Spec
-from kubeproof.plugin.run import REPETITION, RUN, uses_kube
+from kubeproof.plugin.collection.repeating import repeated
+from kubeproof.plugin.run import REPETITION, RUN, SHARD, uses_kube
 from kubeproof.settings import Settings
+from kubeproof_reports.results import Shard
 
 
 def choose(config: pytest.Config, items: list[pytest.Item]) -> None:
     """Leave in `items` the specs that are to run, in their order."""
-    # Here, as they bring in the API client, and xdist's controller needs only the order from this module.
-    from kubeproof.plugin.collection.repeating import repeated
-    from kubeproof.plugin.collection.sharding import share_of
-
     run = config.stash[RUN]
     refuse_repeated_ids(items)
     chosen = {item for item in items if is_selected(item.stash[SPEC], run.settings)}
@@ -37,13 +38,37 @@ def is_selected(spec: Spec, settings: Settings) -> bool:
     return (settings.focus is None or matches(settings.focus)) and not (settings.skip and matches(settings.skip))
 
 
+def share_of(config: pytest.Config, selected: Iterable[pytest.Item], wanted: str) -> set[pytest.Item]:
+    """The shards take the specs in turn, in an order that depends on nothing but the specs themselves."""
+    run, ordered = config.stash[RUN], sorted(selected, key=_shard_order)
+    specs = [item.stash[SPEC] for item in ordered]
+    target = target_for(specs, run.settings.target, config.rootpath, config.invocation_params.dir)
+    index, count = map(int, wanted.split("/"))
+    shard = Shard(
+        index=index,
+        count=count,
+        target=f"{target.name} sha256:{hashlib.sha256(target.path.read_bytes()).hexdigest()}" if target else None,
+        selection=[spec.id for spec in specs],
+    )
+    run.shard.update(shard.model_dump())
+    getattr(config, "workeroutput", {})[SHARD] = run.shard
+    share = set(shard.share)
+    return {item for item in ordered if item.stash[SPEC].id in share}
+
+
+def _shard_order(item: pytest.Item) -> tuple[bool, bool, str, str, str]:
+    """Specs that cost alike lie together, so that each shard gets its part of them."""
+    spec = item.stash[SPEC]
+    return spec.serial, item.get_closest_marker("slow") is not None, spec.configuration, spec.suite or "", spec.id
+
+
 def arrange(items: list[pytest.Item], seed: int | None) -> None:
     """Shuffle the specs, if there is a seed, and group those that can share the operator. Other tests stay put."""
     slots = [index for index, item in enumerate(items) if uses_kube(item)]
     specs = [items[index] for index in slots]
     if seed is not None:
         # Each draws its own place, so that a narrower selection keeps the order of the run it replays.
-        specs.sort(key=lambda item: random.Random(_lot(seed, item)).uniform(0, _latest(item)))
+        specs.sort(key=lambda item: _random_place(seed, item))
     specs.sort(key=lambda item: _group(item.stash[SPEC]))
     for index, item in zip(slots, specs, strict=True):
         items[index] = item
@@ -56,15 +81,11 @@ def refuse_repeated_ids(items: list[pytest.Item]) -> None:
             raise BadInput(f"{first} and {item.nodeid} have the same id, {item.stash[SPEC].id}")
 
 
-def _lot(seed: int, item: pytest.Item) -> str:
-    """Each run of a repeated spec gets other neighbours."""
-    repetition = item.stash.get(REPETITION, 1)
-    return f"{seed}/{item.stash[SPEC].id}" + (f"/{repetition}" if repetition > 1 else "")
-
-
-def _latest(item: pytest.Item) -> float:
-    """A slow spec that started last would keep the other workers waiting."""
-    return 0.5 if item.get_closest_marker("slow") else 1
+def _random_place(seed: int, item: pytest.Item) -> float:
+    repetition = item.stash.get(REPETITION, 1)  # Each run of a repeated spec gets other neighbours.
+    own_seed = f"{seed}/{item.stash[SPEC].id}" + (f"/{repetition}" if repetition > 1 else "")
+    # A slow spec that started last would keep the other workers waiting.
+    return random.Random(own_seed).uniform(0, 0.5 if item.get_closest_marker("slow") else 1)
 
 
 def _group(spec: Spec) -> tuple[bool, str, bool]:

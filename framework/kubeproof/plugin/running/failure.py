@@ -1,7 +1,10 @@
-"""From the exception that ended a phase to a failure as data, redacted."""
+"""From the exception that ended a phase to a failure as data, redacted, and the command that replays it."""
 
+import dataclasses
 import json
 import os
+import re
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +13,11 @@ import pytest
 from kubeproof.errors import KubeproofError
 from kubeproof.expect.failure import ExpectationFailed
 from kubeproof.kube.context import SpecContext
+from kubeproof.plugin.collection.marker import SPEC
+from kubeproof.plugin.run import RUN
+from kubeproof.plugin.running.operator_traffic import ATTEMPT
+from kubeproof.plugin.running.state import STATE
+from kubeproof.settings import ENVIRONMENT
 from kubeproof.system.redaction.redactor import Redactor
 from kubeproof_reports.results import Failure
 from kubeproof_reports.words import cut
@@ -62,6 +70,23 @@ def _traceback(item: pytest.Item, excinfo: pytest.ExceptionInfo[BaseException]) 
     own = excinfo.traceback.cut(path=item.path).filter(excinfo)
     excinfo.traceback = own.filter(lambda entry: not any(part in str(entry.path) for part in _NOT_THE_SPECS)) or own
     return str(excinfo.getrepr(style="short", tbfilter=False))
+
+
+def replay_command(item: pytest.Item) -> str:
+    run, spec, context = item.config.stash[RUN], item.stash[SPEC], item.stash[STATE].context
+    settings = run.settings
+    if settings.cluster == "auto" and context and context.reservation.facts.cluster != "existing":
+        settings = dataclasses.replace(settings, cluster=context.reservation.facts.cluster)
+    attempt, groups = item.stash.get(ATTEMPT, None), [*ENVIRONMENT]
+    if attempt and attempt.fault:
+        settings = dataclasses.replace(settings, faults=False, fault_budget=None, fault=str(attempt.fault))
+        groups.append("faults")
+    if spec.suite:
+        focus = "^" + re.escape(spec.id).replace("\\-", "-") + "$"
+        words = ["kubeproof", "run", spec.suite, f"--focus={focus}", f"--seed={run.seed}"]
+        return shlex.join([*words, *settings.flags(groups)])
+    test = shortest(item.path) + "".join(item.nodeid.partition("::")[1:])
+    return shlex.join(["pytest", test, f"--kube-seed={run.seed}", *settings.flags(groups, "kube-")])
 
 
 def shortest(path: Path) -> str:

@@ -86,10 +86,8 @@ def observe(context: SpecContext, attempt: Attempt | None) -> dict[str, Any]:
         # client-go doubles its wait before a new list with each expiry, which would soon fail some later spec.
         if has_expired := any(firing.at and firing.fault.kind == "expire" for firing in context.firings):
             context.reservation.set_operator(running=False)
-        if has_expired or (
-            context.firings and context.reservation.error
-        ):  # The clean-up needs its webhooks and finalizers.
-            context.reservation.set_operator(running=True)
+        if has_expired or (context.firings and context.reservation.error):
+            context.reservation.set_operator(running=True)  # The clean-up needs its webhooks and finalizers.
     if (traffic := context.traffic) is None:
         return {}
     data: dict[str, Any] = {"requests": traffic.requests, "hot_loops": traffic.hot_loops}

@@ -8,17 +8,15 @@ import pytest
 
 from kubeproof.debug.dump import Dump
 from kubeproof.errors import BadInput, ClusterError, KubeproofError, RunAborted
-from kubeproof.kube.context import SpecContext
+from kubeproof.kube.steps import Step
 from kubeproof.plugin.collection import claims
 from kubeproof.plugin.collection.marker import SPEC
 from kubeproof.plugin.run import REPORTED, RUN
-from kubeproof.plugin.running.failure import failure_of, redacted, shortest
-from kubeproof.plugin.running.gathering import gather_evidence
+from kubeproof.plugin.running.evidence import gather_evidence, stored_failure, stored_timeline, write_dump
+from kubeproof.plugin.running.failure import failure_of, redacted, replay_command, shortest
 from kubeproof.plugin.running.operator_traffic import ATTEMPT, CountsDiffer, observe
 from kubeproof.plugin.running.redacting import Redaction
-from kubeproof.plugin.running.replay import replay_command
 from kubeproof.plugin.running.state import STATE
-from kubeproof.plugin.running.storing import stored_failure, stored_timeline, write_dump
 from kubeproof.system.redaction.redactor import Redactor
 from kubeproof.targets.target import Target
 from kubeproof_reports.screen import message_of, screen_of, summary_of
@@ -55,7 +53,8 @@ class Outcomes:
             data["reason"] = "it is declared as a known failure, and has passed"
         self._redaction.clean(report)
         if state.context:
-            data["steps"] = _steps(state.context, self._redaction.redactor(thorough=False))
+            redactor = self._redaction.redactor(thorough=False)
+            data["steps"] = [_stored_step(step, redactor) for step in state.context.steps.all]
         if report.when == "teardown":
             state.kube = state.context = None  # Or every spec's history would stay in memory.
 
@@ -102,14 +101,6 @@ def _is_ours(call: pytest.CallInfo[None]) -> bool:
     return call.excinfo is not None and call.excinfo.errisinstance(KubeproofError)
 
 
-def _steps(context: SpecContext, redactor: Redactor) -> list[dict[str, Any]]:
-    return [
-        {
-            "title": redactor.text(step.title),
-            "depth": step.depth,
-            "started": step.started,
-            "seconds": round((step.ended or time.time()) - step.started, 3),
-            "failed": step.failed,
-        }
-        for step in context.steps.all
-    ]
+def _stored_step(step: Step, redactor: Redactor) -> dict[str, Any]:
+    title, seconds = redactor.text(step.title), round((step.ended or time.time()) - step.started, 3)
+    return {"title": title, "depth": step.depth, "started": step.started, "seconds": seconds, "failed": step.failed}
