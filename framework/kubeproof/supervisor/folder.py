@@ -100,7 +100,7 @@ class RunFolder:
         if self.read("owner") or self.read("supervisor"):
             return not self.living("owner") and not self.living("supervisor")
         try:
-            return time.time() - self.path.stat().st_mtime > 60  # Its maker may be about to sign it.
+            return time.time() - self.path.stat().st_mtime > 60  # Its maker may be about to write its owner.
         except FileNotFoundError:
             return False
 

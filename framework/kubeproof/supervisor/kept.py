@@ -56,14 +56,8 @@ class KeptCluster:
             name = self.settings.cluster_name or f"kubeproof-{self.folder.run}"
             return replace(wanted, cluster="kind", cluster_name=name, kubeconfig=None)
         host = wanted.webhook_host or ("127.0.0.1" if self.cluster == "local" else None)
-        return replace(
-            wanted,
-            cluster="existing",
-            kubeconfig=str(self.kubeconfig),
-            context=None,
-            kubernetes_version=None,
-            webhook_host=host,
-        )
+        existing = replace(wanted, cluster="existing", kubeconfig=str(self.kubeconfig), context=None)
+        return replace(existing, kubernetes_version=None, webhook_host=host)
 
 
 def target_fingerprint(path: str | None) -> str | None:

@@ -16,11 +16,8 @@ def find_objects(client: Client, *, labels: str | None = None, namespace: str | 
     """Of every kind that these credentials may list, events apart."""
     found: dict[str, Object] = {}
     for resource in client.discovery.served():
-        if (
-            {"list", "delete"} <= {*resource.verbs}
-            and resource.kind != "Event"
-            and (resource.namespaced or not namespace)
-        ):
+        is_removable = {"list", "delete"} <= {*resource.verbs}
+        if is_removable and resource.kind != "Event" and (resource.namespaced or not namespace):
             try:
                 found |= {uid_of(obj): obj for obj in client.list(resource, namespace, labels)}
             except ApiError as error:
