@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from kubeproof.errors import ClusterError
     from kubeproof.expect.failure import ExpectationFailed
     from kubeproof.expect.matching import exactly
-    from kubeproof.expect.refusals import refused
     from kubeproof.expect.subjects import Selection
+    from kubeproof.kube.expectations import refused
     from kubeproof.kube.kube import Kube
     from kubeproof.plugin.collection.marker import conformance
     from kubeproof.suites import Feature, Level, Suite
@@ -33,24 +33,14 @@ __all__ = ["ApiError", "Dump", "Feature", "Kube", "Level", "Object", "Selection"
 __all__ += ["ClusterError", "ExpectationFailed", "condition", "controller_of", "dig", "is_terminating", "labels_of"]
 __all__ += ["name_of", "owner_reference", "parse_time", "quantity", "refused", "timestamp", "uid_of"]
 
-# Every pytest run on the machine imports this package, so its names load on first use. The rest are in `api`.
-_HOMES = {
-    "ClusterError": "errors",
-    "Dump": "debug.dump",
-    "ExpectationFailed": "expect.failure",
-    "Feature": "suites",
-    "Kube": "kube.kube",
-    "Level": "suites",
-    "Selection": "expect.subjects",
-    "Suite": "suites",
-    "conformance": "plugin.collection.marker",
-    "exactly": "expect.matching",
-    "refused": "expect.refusals",
-}
+# Every pytest run on the machine imports this package, so its names load on first use. The quickest modules come first.
+_MODULES = ["errors", "suites", "api", "expect.matching", "expect.subjects", "expect.failure"]
+_MODULES += ["plugin.collection.marker", "kube.expectations", "kube.kube", "debug.dump"]
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'kubeproof' has no attribute {name!r}")
-        return getattr(import_module(f"kubeproof.{_HOMES.get(name, 'api')}"), name)
+        modules = (import_module(f"kubeproof.{each}") for each in _MODULES)
+        return next(getattr(module, name) for module in modules if hasattr(module, name))

@@ -75,7 +75,5 @@ def vendors_suites() -> list[str]:
 
 
 def suite_holding(file: Path) -> str | None:
-    file = file.resolve()
-    return next(
-        (name for name, suite in registered_suites().items() if file.is_relative_to(suite.folder.resolve())), None
-    )
+    parents = file.resolve().parents
+    return next((name for name, suite in registered_suites().items() if suite.folder.resolve() in parents), None)

@@ -20,19 +20,19 @@ class Answers:
 )
 def test_an_answer_that_is_none_is_an_error(verb, answer):
     with pytest.raises(PluginFailed, match=rf"Answers\.{verb}\(pod2, node1\) returned {answer!r}; it must return"):
-        getattr(Plugin(Answers(lambda: answer)), verb)(POD, NODES, 60)
+        Plugin(Answers(lambda: answer)).ask(verb, POD, NODES, 60)
 
 
 def test_a_raise_shows_only_the_plugins_frames():
     with pytest.raises(PluginFailed, match=r"(?s)raised:.*test_plugins\.py.*KeyError: 'gpu'") as error:
-        Plugin(Answers(lambda: {}["gpu"])).score(POD, NODES, 60)
+        Plugin(Answers(lambda: {}["gpu"])).ask("score", POD, NODES, 60)
     assert "kubeproof/scheduling" not in str(error.value)
 
 
 def test_a_hang_shows_where():
     forever = threading.Lock()
     with forever, pytest.raises(PluginFailed, match=r"(?s)hangs: 0 of 2 nodes.*forever\.acquire"):
-        Plugin(Answers(lambda: forever.acquire(timeout=60))).filter(POD, NODES, 0.5)
+        Plugin(Answers(lambda: forever.acquire(timeout=60))).ask("filter", POD, NODES, 0.5)
 
 
 def test_namesakes_are_told_apart():

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from kubeproof.api import ApiError, Object, condition, describe, dig, is_terminating, name_of, namespace_of, uid_of
+from kubeproof.api import Object, condition, describe, dig, is_terminating, uid_of
 from kubeproof.faults.traffic import Traffic
 from kubeproof.kube.context import SpecContext
 from kubeproof.nodes.pod_status import container_statuses
@@ -17,8 +17,11 @@ def likely_causes(context: SpecContext, objects: list[Object], events: list[Obje
     yield from _never_reconciled(context, objects)
     yield from (f"the operator is in a hot loop: {loop}" for loop in (context.traffic or Traffic()).hot_loops)
     yield from _stuck_pods(objects)
-    yield from _held_by_finalizers(objects)
-    yield from _refused_creations(events)
+    for obj in objects:
+        if is_terminating(obj) and (finalizers := obj["metadata"].get("finalizers")):
+            yield f"{describe(obj)} is deleted, but held by the finalizer {', '.join(finalizers)}"
+    for event in [event for event in events if event.get("reason") == "FailedCreate"][-1:]:
+        yield f"{event['involvedObject'].get('kind')} {event['involvedObject'].get('name')}: {event.get('message')}"
     errors = [line for line in log.splitlines() if context.namespace in line and _ERROR_LINE.search(line)]
     if errors:
         yield f"the operator logged: {errors[-1]}"
@@ -29,19 +32,12 @@ def _never_reconciled(context: SpecContext, objects: list[Object]) -> Iterator[s
     for obj in objects:
         group = obj["apiVersion"].rpartition("/")[0]
         is_custom = "." in group and not group.endswith(".k8s.io")
-        if is_custom and uid_of(obj) in made and not obj.get("status") and _has_status_subresource(context, obj):
+        is_untouched = is_custom and uid_of(obj) in made and not obj.get("status")
+        if is_untouched and context.client.discovery.has_status(context.client.resource(obj)):
             operator = context.reservation.facts.operator
             hint = f"is {operator.name} watching this kind?" if operator else "this run has no operator; name a target"
             yield f"no status was ever written on {describe(obj)}: {hint}"
             return
-
-
-def _has_status_subresource(context: SpecContext, obj: Object) -> bool:
-    path = context.client.resource(obj).path(namespace_of(obj), name_of(obj), "status")
-    try:
-        return bool(context.client.call("GET", path, what=f"read the status of {describe(obj)}"))
-    except ApiError:
-        return False
 
 
 def _stuck_pods(objects: list[Object]) -> Iterator[str]:
@@ -54,19 +50,7 @@ def _stuck_pods(objects: list[Object]) -> Iterator[str]:
         for status in container_statuses(pod):
             waiting = dig(status, "state", "waiting", default={})
             if waiting.get("reason") not in _HARMLESS_WAITS:
-                reasons.setdefault(f"is in {waiting['reason']}: {waiting.get('message', status['name'])}", []).append(
-                    pod
-                )
+                why = f"is in {waiting['reason']}: {waiting.get('message', status['name'])}"
+                reasons.setdefault(why, []).append(pod)
     for reason, pods in reasons.items():
         yield f"{describe(pods[0])}{f' (like {len(pods) - 1} more)' if len(pods) > 1 else ''} {reason}"
-
-
-def _held_by_finalizers(objects: list[Object]) -> Iterator[str]:
-    for obj in objects:
-        if is_terminating(obj) and (finalizers := obj["metadata"].get("finalizers")):
-            yield f"{describe(obj)} is deleted, but held by the finalizer {', '.join(finalizers)}"
-
-
-def _refused_creations(events: list[Object]) -> Iterator[str]:
-    for event in [event for event in events if event.get("reason") == "FailedCreate"][-1:]:
-        yield f"{event['involvedObject'].get('kind')} {event['involvedObject'].get('name')}: {event.get('message')}"

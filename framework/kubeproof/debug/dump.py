@@ -84,11 +84,8 @@ def _objects(context: SpecContext) -> list[Object]:
     """What the spec made comes first."""
     found = {uid_of(obj): obj for name in context.namespaces for obj in find_objects(context.client, namespace=name)}
     for made in context.created:
-        if (
-            made["kind"] != "Node"
-            and namespace_of(made) not in context.namespaces
-            and (obj := context.client.find(made))
-        ):
+        is_elsewhere = made["kind"] != "Node" and namespace_of(made) not in context.namespaces
+        if is_elsewhere and (obj := context.client.find(made)):
             found[uid_of(obj)] = obj
     own = {uid_of(obj) for obj in context.created if obj["kind"] != "Namespace"}
     boilerplate = {("ServiceAccount", "default"), ("ConfigMap", "kube-root-ca.crt")}
@@ -116,13 +113,9 @@ def _event_line(event: Object) -> str:
 
 
 def _container_logs(dump: Dump, context: SpecContext, objects: list[Object]) -> None:
-    real = [
-        (pod, status["name"])
-        for pod in objects
-        if pod["kind"] == "Pod"
-        for status in container_statuses(pod)
-        if not dig(status, "containerID", default="simulated://").startswith("simulated://")
-    ]
+    statuses = [(pod, status) for pod in objects if pod["kind"] == "Pod" for status in container_statuses(pod)]
+    started = [(pod, status) for pod, status in statuses if dig(status, "containerID") is not None]
+    real = [(pod, status["name"]) for pod, status in started if not status["containerID"].startswith("simulated://")]
     for pod, container in real[:_CONTAINER_LOGS]:
         try:
             text = b"".join(context.client.logs(pod, container=container, tailLines=_CONTAINER_LOG_LINES))

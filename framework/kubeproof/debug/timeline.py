@@ -46,9 +46,8 @@ def timeline(context: SpecContext, moments: list[Moment]) -> str:
         gap = "  " if moment.kind == "changed" else " "
         entries.append((moment.at, f"    {moment.object}{gap}{moment.text}" if moment.object else moment.text))
     entries.sort(key=lambda entry: entry[0])
-    lines = [
-        f"{datetime.fromtimestamp(at):%H:%M:%S.%f}"[:-3] + f" {at - entries[0][0]:7.3f}  {text}" for at, text in entries
-    ]
+    began = entries[0][0]
+    lines = [f"{datetime.fromtimestamp(at):%H:%M:%S.%f}"[:-3] + f" {at - began:7.3f}  {text}" for at, text in entries]
     return "\n".join(["Order is exact within one kind. Across kinds it is the order of arrival.", *lines, ""])
 
 

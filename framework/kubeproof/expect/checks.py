@@ -126,7 +126,7 @@ class Check:
 
 
 class _Checks(Generic[R]):
-    def __init__(self, run: Callable[[Check], R], on_refusal: Callable[[], None]) -> None:
+    def __init__(self, run: Callable[[Check], R], on_refusal: Callable[[], object]) -> None:
         self._run = run
         self._on_refusal = on_refusal
 
@@ -164,7 +164,6 @@ class ObjectChecks(_Checks[R]):
     def satisfies(self, check: Callable[[Object], object]) -> R:
         """The object exists, and the function's asserts pass or it returns true."""
         _refuse_uncallable(check, "has")
-
         return self._run(
             Check(
                 f"satisfy {title_of(check)}",

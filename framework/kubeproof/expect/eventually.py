@@ -13,6 +13,8 @@ from kubeproof.expect.matching import Match, wants_only_absence
 from kubeproof.expect.subjects import Filter, Replay, Selection, match_filter, name_of_filter
 from kubeproof.expect.subsets import why_unmatchable
 
+__tracebackhide__ = True  # A failure shows the spec's line.
+
 
 class Wait:
     """One `eventually`. With `fixed`, the selection is one uid, which never comes back."""
@@ -35,7 +37,6 @@ class Wait:
         """The check holds before this position only because it did before the spec's last write."""
 
     def first_state(self, timeout: float | str) -> list[Object]:
-        __tracebackhide__ = True
         seconds = self._history.timeouts.seconds(timeout)
         try:
             while True:
@@ -52,7 +53,6 @@ class Wait:
 
     def _advance(self, seconds: float) -> bool:
         """Go on to the next state that passes."""
-        __tracebackhide__ = True
         if self._history.wait(self._is_reached, seconds):
             return True
         self._history.see_present(self._stream)  # Blame the operator only if the record is whole and up to date.
@@ -63,15 +63,14 @@ class Wait:
         return False
 
     def _is_reached(self) -> bool:
-        __tracebackhide__ = True
         for _ in self._replay.new_states():
             if self._replay.position < self._outdated_until:
                 continue
             verdict = self._check.judge(self._replay)
             if verdict.as_stored and verdict.is_sure and verdict.is_current:
                 return True
-            if dead_end := self._dead_end():
-                raise self._failure(f"stopped early, because {dead_end}")
+            if why := self._why_unreachable():
+                raise self._failure(f"stopped early, because {why}")
         return False
 
     def _is_outdated(self) -> bool:
@@ -99,7 +98,7 @@ class Wait:
             return replay.position if replay else start
         return None
 
-    def _dead_end(self) -> str | None:
+    def _why_unreachable(self) -> str | None:
         members, wanted_phase = self._replay.members(), dig(dict(self._check.wanted or {}), "status", "phase")
         for obj in members:
             if self._unless is not None and match_filter(self._unless, obj, self._selection.schema) >= Match.STALE:

@@ -15,8 +15,6 @@ from kubeproof.timeouts import Timeouts
 
 Mark = tuple[str, str | None]
 """One change to wait for: a uid and its resourceVersion, or None for its deletion."""
-
-
 UNPACKED_CHANGES = 2000
 """Of each stream. Older ones are kept compressed, at about a twentieth of the size."""
 MOST_CHANGES = 500_000
@@ -54,8 +52,8 @@ class Stream:
         self.complete_to = 0
         """The version up to which a block has taken the record to be whole."""
         self.was_late = False
-        self.owed: list[Mark] = []
-        """The spec's own writes, which a check must see before it looks."""
+        self.own_writes: list[Mark] = []
+        """Those that a check must still see before it looks."""
         self.before_write = 0
         """The position just before the spec's last write."""
         self._positions: dict[Mark, int] = {}
@@ -69,6 +67,13 @@ class Stream:
     def position_of(self, mark: Mark) -> int | None:
         # An object's last version may arrive only as its deletion.
         return self._positions.get(mark, self._positions.get((mark[0], None)))
+
+    def raise_if_incomplete(self) -> None:
+        if self.is_full:
+            often = f"changed more than {MOST_CHANGES:,} times"
+            raise ClusterError(f"the {self.resource.plural} {often}, which is more than one spec can record")
+        if self.was_late:
+            raise ClusterError(f"a change of the {self.resource.plural} arrived after a block had closed without it")
 
     def _record(self, events: list[Event]) -> None:
         with self._changed:
@@ -133,15 +138,7 @@ class History:
                 for guard in list(self.guards):
                     guard()
                 for stream in self.streams.values():
-                    if stream.is_full:
-                        raise ClusterError(
-                            f"the {stream.resource.plural} changed more than {MOST_CHANGES:,} times, "
-                            "which is more than one spec can record"
-                        )
-                    if stream.was_late:
-                        raise ClusterError(
-                            f"a change of the {stream.resource.plural} arrived after a block had closed without it"
-                        )
+                    stream.raise_if_incomplete()
                 if is_done():
                     return True
                 left = deadline - time.monotonic()
@@ -157,7 +154,7 @@ class History:
         marks: list[Mark] = []
         yield marks
         if stream and marks:
-            stream.owed += marks
+            stream.own_writes += marks
             self._last_write = marks[-1]
 
     def note_write(self, *, may_be_an_operators: bool = False) -> None:
@@ -174,10 +171,10 @@ class History:
         self._is_in_foreign_writes = False
 
     def see_own_writes(self, stream: Stream) -> None:
-        owed, stream.owed = stream.owed, []
-        position = self.reach(stream, owed)
+        writes, stream.own_writes = stream.own_writes, []
+        position = self.reach(stream, writes)
         stream.cursor = max(stream.cursor, position)
-        stream.before_write = max(stream.before_write, position - (self._last_write in owed))
+        stream.before_write = max(stream.before_write, position - (self._last_write in writes))
 
     def see_present(self, stream: Stream) -> int:
         """Wait until the stream shows what a list shows now, and return that position."""

@@ -11,6 +11,8 @@ from kubeproof.expect.failure import ExpectationFailed, Violation
 from kubeproof.expect.history import History, gap_in
 from kubeproof.expect.subjects import Replay, Selection
 
+__tracebackhide__ = True  # A failure shows the spec's line.
+
 _ENDS_THE_SPEC = (ClusterError, OperatorExited, RunAborted, KeyboardInterrupt, SystemExit, GeneratorExit)
 
 
@@ -25,31 +27,28 @@ class Invariant:
     from_start: bool
     uid: str | None
     open_blocks: list["Invariant"]
-    on_enter: Callable[[], None]
+    on_enter: Callable[[], object]
 
     def __post_init__(self) -> None:
         self._stream = self.history.stream(self.selection.resource, self.selection.namespace)
         self._problem: Exception | None = None
 
     def __enter__(self) -> None:
-        __tracebackhide__ = True
         self.on_enter()
         history, stream = self.history, self._stream
         self._opened = time.time()
         present = history.see_present(stream) if self.uid or not self.from_start else 0
         self._start = stream.origin if self.from_start else present
         # One object's history starts when it was made, if the record goes back further.
-        self._is_unborn = self.from_start and any(change.uid == self.uid for change in stream.changes)
+        self._awaits_creation = self.from_start and any(change.uid == self.uid for change in stream.changes)
         self._missing: LookupError | None = None
         self._has_answered = False
         self._replay = Replay(stream, self.selection, self._start)
-        with history.changed:
-            self._examine()
+        self._examine()
         history.guards.append(self._examine)
         self.open_blocks.append(self)
 
     def __exit__(self, _: type[BaseException] | None, leaving: BaseException | None, __: TracebackType | None) -> None:
-        __tracebackhide__ = True
         self.open_blocks.remove(self)
         if self._examine not in self.history.guards:
             return  # A fixture held it, and the spec has already failed.
@@ -69,13 +68,10 @@ class Invariant:
 
     def verify(self) -> None:
         """Raise unless the check has held up to this moment."""
-        __tracebackhide__ = True
-        with self.history.changed:
-            self._examine()
+        self._examine()
         # A list proves that nothing more is to come of an object that it shows, or that is known to be gone.
         (self.history.see_present if self.uid else self.history.see_every_change)(self._stream)
-        with self.history.changed:
-            self._examine()
+        self._examine()
         self.selection.refuse_mistakes()
         if self._missing and not self._has_answered:
             self._problem = BadInput(
@@ -85,23 +81,22 @@ class Invariant:
             raise self._problem
 
     def _examine(self) -> None:
-        __tracebackhide__ = True
-        if self._problem is None:  # Remembered, so that catching it inside the block does not undo it.
-            try:
-                self._problem = self._first_violation()
-            except Exception as error:
-                self._problem = error
-        if self._problem:
-            raise self._problem
-        if any(gap >= self._start for gap in self._stream.gaps):
-            raise gap_in(self._stream)
+        with self.history.changed:
+            if self._problem is None:  # Remembered, so that catching it inside the block does not undo it.
+                try:
+                    self._problem = self._first_violation()
+                except Exception as error:
+                    self._problem = error
+            if self._problem:
+                raise self._problem
+            if any(gap >= self._start for gap in self._stream.gaps):
+                raise gap_in(self._stream)
 
     def _first_violation(self) -> ExpectationFailed | None:
-        __tracebackhide__ = True
         for _ in self._replay.new_states():
             is_empty = not self._replay.members()
-            self._is_unborn = self._is_unborn and is_empty
-            if self._is_unborn:
+            self._awaits_creation = self._awaits_creation and is_empty
+            if self._awaits_creation:
                 continue
             verdict = self.check.judge(self._replay)
             self._missing = verdict.missing or self._missing

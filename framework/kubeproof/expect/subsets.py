@@ -36,11 +36,6 @@ def refuse_malformed(subset: Mapping[str, Any]) -> None:
                 raise BadInput(f"{_dotted(path)}: the key {key!r} is not a string, so no object has it")
 
 
-def refuse_unmatchable(subset: Mapping[str, Any], schema: Schema) -> None:
-    if problem := why_unmatchable(subset, schema):
-        raise BadInput(f"no {schema.resource.kind} can match this, so the check would prove nothing: {problem}")
-
-
 def why_unmatchable(subset: Mapping[str, Any], schema: Schema) -> str | None:
     if next(_problems(subset, schema), None):
         schema.forget()  # Its CRD may have changed.

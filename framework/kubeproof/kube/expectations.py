@@ -1,16 +1,18 @@
-"""`eventually`, `always` and `never`, as a spec calls them."""
+"""`eventually`, `always`, `never` and `refused`, as a spec calls them."""
 
 import sys
-from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
 from typing import Any, TypeAlias, overload
 
-from kubeproof.api import Object, describe, dig, name_of, namespace_of
+from kubeproof.api import ApiError, Object, describe, dig, name_of, namespace_of
 from kubeproof.api.client import Objects
 from kubeproof.api.schemas import Schema
 from kubeproof.errors import BadInput
 from kubeproof.expect.checks import Check, ObjectChecks, SelectionChecks
 from kubeproof.expect.eventually import Wait
+from kubeproof.expect.failure import ExpectationFailed
 from kubeproof.expect.invariant import Invariant
 from kubeproof.expect.matching import Match
 from kubeproof.expect.subjects import Filter, Selection, refuse_malformed_filter
@@ -78,7 +80,7 @@ class Expectations(ObjectVerbs):
         """The opposite of `always`."""
         return self._block(subject, False, from_start, self._begin("never"))
 
-    def throughout(self, block: Block) -> None:
+    def throughout(self, block: AbstractContextManager[object]) -> None:
         """Keep an `always` or `never` block open until the spec's body ends."""
         self._whole_spec.enter_context(block)
 
@@ -108,33 +110,21 @@ class Expectations(ObjectVerbs):
         if self._has_passed and self._history.guards and is_pending:
             self._conclude()
 
-    def _begin(self, verb: str) -> Callable[[], None]:
+    def _begin(self, verb: str) -> Callable[[], object]:
+        """The spec fails at its end unless the function that this returns has been called."""
         caller, key = sys._getframe(2), object()
         self._unfinished[key] = f"`{verb}` at {caller.f_code.co_filename}:{caller.f_lineno}"
+        return partial(self._unfinished.pop, key, None)
 
-        def finish() -> None:
-            self._unfinished.pop(key, None)
-
-        return finish
-
-    def _block(self, subject: Selection | Object, expected: bool, from_start: bool, finish: Callable[[], None]) -> Any:
+    def _block(self, subject: Selection | Object, holds: bool, from_start: bool, finish: Callable[[], object]) -> Any:
         selection = self._selection(subject)
         uid = None if isinstance(subject, Selection) else dig(subject, "metadata", "uid")
         self._history.stream(selection.resource, selection.namespace)
 
         def block(check: Check) -> Block:
             self._note_wanted(selection, check.wanted)
-            self._refuse_unmatchable(selection, *selection.filters, check.where, None if expected else check.wanted)
-            return Invariant(
-                self._history,
-                selection,
-                check,
-                expected=expected,
-                from_start=from_start,
-                uid=uid,
-                open_blocks=self._open_blocks,
-                on_enter=finish,
-            )
+            self._refuse_unmatchable(selection, *selection.filters, check.where, None if holds else check.wanted)
+            return Invariant(self._history, selection, check, holds, from_start, uid, self._open_blocks, finish)
 
         return (SelectionChecks if isinstance(subject, Selection) else ObjectChecks)(block, finish)
 
@@ -151,3 +141,19 @@ class Expectations(ObjectVerbs):
 
         schema = Schema(self._client, resource)
         return Selection(resource, namespace_of(placed), describe(placed), scope=(is_it,), schema=schema)
+
+
+@contextmanager
+def refused(naming: str) -> Iterator[None]:
+    """The write in the block is refused, with a message that holds `naming` in any letter case.
+
+    The status code is no guide: some operators deny with 500, which is also the code of a webhook that is down.
+    """
+    headline = f"Expected the write to be refused, with a message that names {naming}:"
+    try:
+        yield
+    except ApiError as error:
+        if "failed calling webhook" in error.message or naming.lower() not in error.message.lower():
+            raise ExpectationFailed(headline, [error.message], "It was refused for another reason.") from None
+    else:
+        raise ExpectationFailed(headline, [], "It was accepted.")

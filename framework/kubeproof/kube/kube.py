@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from kubeproof.kube.context import SpecContext
 from kubeproof.kube.expectations import Expectations
-from kubeproof.kube.faults import injected
 from kubeproof.kube.nodes import Nodes
-from kubeproof.kube.operator import Operator
+from kubeproof.kube.operator import Operator, injected
 from kubeproof.kube.pods import Pods
 from kubeproof.supervisor.location import folder_of
 

@@ -16,7 +16,7 @@ from kubeproof.errors import BadInput
 from kubeproof.expect.history import mark_of
 from kubeproof.expect.matching import without_exactly
 from kubeproof.expect.subjects import Filter, Selection
-from kubeproof.expect.subsets import refuse_unmatchable
+from kubeproof.expect.subsets import why_unmatchable
 from kubeproof.kube import changes, selections
 from kubeproof.kube.context import SpecContext
 
@@ -46,9 +46,8 @@ class ObjectVerbs:
         """One more namespace for this spec, ready for pods."""
         made = len(self._context.namespaces)
         name = f"{self.namespace}-{made + 1}" if made else self.namespace
-        self._context.created.append(
-            self._client.create(with_labels(reference("v1", "Namespace", name), self._context.labels))
-        )
+        namespace = self._client.create(with_labels(reference("v1", "Namespace", name), self._context.labels))
+        self._context.created.append(namespace)
         with contextlib.suppress(AlreadyExists):  # No pod is admitted without it, and its controller may be slow.
             self._client.create(reference("v1", "ServiceAccount", "default", name))
         return name
@@ -161,7 +160,6 @@ class ObjectVerbs:
         return created
 
     def _update(self, obj: Object, change: Callable[[Object], object], subresource: str | None) -> Object:
-
         def edit(fresh: Object) -> None:
             self._refuse_dropped(obj, changes.edit(fresh, change), through_status=subresource is not None)
 
@@ -171,18 +169,17 @@ class ObjectVerbs:
         """With a status subresource, each of the two ways to write ignores the other's fields."""
         if through_status and fields and not fields & {"status", "metadata"}:
             raise BadInput(f"a write of the status of {describe(obj)} cannot change its {min(fields)}; use update")
-        if (
-            not through_status
-            and fields == {"status"}
-            and self._client.discovery.has_status(self._client.resource(obj))
-        ):
+        is_only_status = not through_status and fields == {"status"}
+        if is_only_status and self._client.discovery.has_status(self._client.resource(obj)):
             raise BadInput(f"the server would ignore this status of {describe(obj)}; use patch_status or update_status")
 
     def _refuse_unmatchable(self, selection: Selection, *filters: Filter | None) -> None:
         for filter_ in filters:
             if isinstance(filter_, Mapping) and selection.schema:
                 self._note_wanted(selection, filter_)
-                refuse_unmatchable(filter_, selection.schema)
+                if problem := why_unmatchable(filter_, selection.schema):
+                    kind = selection.resource.kind
+                    raise BadInput(f"no {kind} can match this, so the check would prove nothing: {problem}")
 
     def _note_wanted(self, selection: Selection, subset: Mapping[str, Any] | None) -> None:
         """A failure shows it, and it may hold a secret that never reaches the server."""

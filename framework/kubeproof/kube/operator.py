@@ -1,12 +1,16 @@
-"""The operator under test, as a spec may handle it."""
+"""What a spec may do to the operator under test: read its log, stop it, and inject faults."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 
 import pytest
 
-from kubeproof.errors import BadInput
+from kubeproof.errors import BadInput, KubeproofError
+from kubeproof.expect.failure import ExpectationFailed
+from kubeproof.faults.fault import Fault, Firing
 from kubeproof.kube.context import SpecContext
+from kubeproof.supervisor.protocol import ReadTraffic
 from kubeproof.system.processes import read_from
 
 
@@ -36,3 +40,48 @@ class Operator:
             yield
         finally:
             self._context.reservation.set_operator(running=True)
+
+
+@contextmanager
+def injected(context: SpecContext, text: str, on_enter: Callable[[], object]) -> Iterator[None]:
+    __tracebackhide__ = True
+    on_enter()
+    fault, operator = Fault.parse(text), context.reservation.facts.operator
+    if operator is None:
+        raise BadInput("there is no operator to inject a fault into; name a target")
+    if not context.exclusive:
+        raise BadInput("other specs share the operator; mark this one with @pytest.mark.serial to inject a fault")
+    if context.write_lock is None:
+        pytest.skip(f"the operator is run as {operator.run_as}, and faults need --run-as process")
+    number = arm(context, fault)
+    try:
+        yield
+    except Exception:
+        # If the spec catches the exception and goes on, the fault must be over all the same, and must have fired.
+        with suppress(KubeproofError):
+            if disarm(context, number).at is None:
+                context.history.guards.append(partial(_fail_as_unfired, context, fault))
+        raise
+    if disarm(context, number, context.history.timeouts.seconds("reaction")).at is None:
+        _fail_as_unfired(context, fault)
+
+
+def _fail_as_unfired(context: SpecContext, fault: Fault) -> None:
+    __tracebackhide__ = True
+    requests = context.reservation.traffic(ReadTraffic()).requests
+    seen = [f"{each['count']} x {each['verb']} {each['resource']}" for each in requests] or ["none"]
+    ending = "A fault that never fired proves nothing."
+    raise ExpectationFailed(f"Expected the fault '{fault}' to fire. The operator's requests were:", seen, ending)
+
+
+def arm(context: SpecContext, fault: Fault) -> int:
+    context.armed.append(context.reservation.arm(fault))
+    return context.armed[-1]
+
+
+def disarm(context: SpecContext, number: int, seconds: float = 0) -> Firing:
+    if number not in context.armed:  # A fixture's block, which was disarmed when the spec's body ended.
+        return context.reservation.disarm(number, 0)
+    context.armed.remove(number)
+    context.firings.append(context.reservation.disarm(number, seconds))
+    return context.firings[-1]

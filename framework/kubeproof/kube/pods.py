@@ -63,9 +63,8 @@ class Pods:
             if pod_status.is_finished(fresh):
                 seen = f"it has already {fresh['status']['phase'].lower()}"
                 details = [f"{seen}, on being deleted" if is_terminating(fresh) else seen]
-                raise ExpectationFailed(
-                    f"Expected {describe(fresh)} to be unfinished:", details, "It cannot be told what to do."
-                )
+                headline = f"Expected {describe(fresh)} to be unfinished:"
+                raise ExpectationFailed(headline, details, "It cannot be told what to do.")
             if not pod_status.has_started(fresh):
                 pod_status.start(fresh)
             change(fresh)

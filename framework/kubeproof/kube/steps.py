@@ -3,7 +3,7 @@
 import time
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from types import TracebackType
+from typing import Any
 
 import allure
 
@@ -25,9 +25,7 @@ class Step:
         self.entered = True
         self._in_allure.enter_context(allure.step(self.title))  # For those who pass pytest's own --alluredir.
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    def __exit__(self, kind: Any, error: BaseException | None, trace: Any) -> None:
         self.ended = time.time()
         self._in_allure.__exit__(kind, error, trace)
         self.error = error

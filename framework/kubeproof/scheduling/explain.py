@@ -17,9 +17,8 @@ from kubeproof.clusters.base import EnvironmentSetup
 from kubeproof.clusters.local import LocalCluster
 from kubeproof.debug.redaction import without_secrets
 from kubeproof.errors import BadInput
-from kubeproof.scheduling.loading import load_plugin
-from kubeproof.scheduling.plugins import PluginFailed, as_plugins
-from kubeproof.scheduling.replay import Replay
+from kubeproof.scheduling.plugins import PluginFailed, as_plugins, load_plugin
+from kubeproof.scheduling.replay import replay
 from kubeproof.scheduling.scheduler import Host, Scheduler
 from kubeproof.settings import Settings
 from kubeproof.supervisor.folder import RunFolder
@@ -65,11 +64,9 @@ def main(arguments: Namespace) -> int:
         host = Host(client, setup.kubeconfig, folder.children, settings.timeouts, "default", client.create)
         binary = arguments.scheduler or binaries.scheduler(settings.kubernetes_version, settings.assets)
         try:
-            pod = Replay(client).load(objects, pod)
-            scheduler = exits.enter_context(
-                Scheduler(host, plugins, config=arguments.config, binary=binary, probe=True)
-            )
-            decision = scheduler.place(pod)
+            pod = replay(client, objects, pod)
+            scheduler = Scheduler(host, plugins, config=arguments.config, binary=binary, probe=True)
+            decision = exits.enter_context(scheduler).place(pod)
         except ApiError as error:
             raise BadInput(str(error)) from None
         except PluginFailed as error:
@@ -111,9 +108,8 @@ def _plugins(options: list[tuple[str, str]]) -> list[object]:
             if more:
                 raise BadInput(f"--arg {name} holds {len(more) + 1} YAML documents, and takes one value")
         else:
-            raise BadInput(
-                f"--{option} takes {'NAME=VALUE' if option == 'arg' else 'a positive integer'}, not {text!r}"
-            )
+            expected = "NAME=VALUE" if option == "arg" else "a positive integer"
+            raise BadInput(f"--{option} takes {expected}, not {text!r}")
     instances = [load_plugin(plugin, arguments, **weight) for plugin, arguments, weight in wanted]
     as_plugins(instances)  # So that a class that is no plugin is refused before anything starts.
     return instances

@@ -4,6 +4,7 @@ import json
 import secrets
 import threading
 from collections.abc import Callable
+from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Self
 
@@ -16,20 +17,15 @@ PROBE = "kubeproof.dev/probe"
 """The annotation of a pod that must never be bound, and the resource that makes the scheduler list its nodes."""
 
 
+@dataclass(eq=False, repr=False)
 class Extender:
-    def __init__(
-        self,
-        client: Client,
-        plugins: list[Plugin],
-        trace: Trace,
-        seconds: float,
-        on_error: Callable[[Object, str, KubeproofError], None],
-    ) -> None:
-        self._client = client
-        self._plugins = plugins
-        self._trace = trace
-        self._seconds = seconds
-        self._on_error = on_error
+    client: Client
+    plugins: list[Plugin]
+    trace: Trace
+    seconds: float
+    on_error: Callable[[Object, str, KubeproofError], None]
+
+    def __post_init__(self) -> None:
         self._secret = secrets.token_urlsafe(16)  # Other users of this machine can reach the port.
         answer, secret = self._answer, self._secret
 
@@ -58,25 +54,20 @@ class Extender:
         self._server.server_close()
 
     def url_of(self, plugin: Plugin) -> str:
-        return self._url(str(self._plugins.index(plugin)))
+        return self._url(str(self.plugins.index(plugin)))
 
     def entries(self, others: list[Object]) -> list[Object]:
         """The `extenders` of the scheduler's configuration, around those that the user's own has."""
 
         def entry(name: str, **fields: object) -> Object:
             # Were we sent whole nodes, the built-in plugins would score our reply's as if they were empty.
-            common = {"filterVerb": "filter", "nodeCacheCapable": True, "httpTimeout": f"{self._seconds + 60:f}s"}
+            common = {"filterVerb": "filter", "nodeCacheCapable": True, "httpTimeout": f"{self.seconds + 60:f}s"}
             return {"urlPrefix": self._url(name), **common, **fields}
 
-        ours = [
-            entry(
-                str(number),
-                filterVerb="filter" if plugin.filters else "",
-                prioritizeVerb="score" if plugin.scores else "",
-                weight=plugin.weight,
-            )
-            for number, plugin in enumerate(self._plugins)
-        ]
+        ours = []
+        for number, plugin in enumerate(self.plugins):
+            filters, scores = "filter" if plugin.filters else "", "score" if plugin.scores else ""
+            ours.append(entry(str(number), filterVerb=filters, prioritizeVerb=scores, weight=plugin.weight))
         list_nodes = entry("list-nodes", nodeCacheCapable=False, managedResources=[{"name": PROBE}])
         return [list_nodes, entry("first"), *ours, *others, entry("last")]
 
@@ -85,28 +76,28 @@ class Extender:
 
     def _answer(self, name: str, verb: str, request: Object) -> object:
         pod, attempt = request["Pod"], None
-        plugin = self._plugins[int(name)] if name.isdigit() else None
+        plugin = self.plugins[int(name)] if name.isdigit() else None
         try:
-            attempt = next(reversed(self._trace.attempts(key_of(pod))), None)
+            attempt = next(reversed(self.trace.attempts(key_of(pod))), None)
             if attempt is None:
                 raise ClusterError("the scheduler does not log its attempts as kube-scheduler 1.29 to 1.34 do")
             return self._ask(plugin, verb, attempt, request) if plugin else _record(name, attempt, request)
         except KubeproofError as error:
             if attempt and plugin:
                 attempt.failed_plugins.add(plugin.name)
-            self._on_error(pod, plugin.name if plugin else name, error)
+            self.on_error(pod, plugin.name if plugin else name, error)
             cause = f"{plugin.name} failed" if plugin and isinstance(error, PluginFailed) else "kubeproof failed"
             return {"Error": cause} if verb == "filter" else None
 
     def _ask(self, plugin: Plugin, verb: str, attempt: Attempt, request: Object) -> object:
         pod, names = {"apiVersion": "v1", "kind": "Pod", **request["Pod"]}, request["NodeNames"]
-        existing = {name_of(node): node for node in self._client.list("v1/Node")}
+        existing = {name_of(node): node for node in self.client.list("v1/Node")}
         nodes = [existing[name] for name in names if name in existing]
         if verb == "score":
-            scores = plugin.score(pod, nodes, self._seconds)
+            scores = plugin.ask("score", pod, nodes, self.seconds)
             return [{"Host": name, "Score": scores.get(name, 0)} for name in names]
         verdicts: dict[str, str | None] = dict.fromkeys(names, "the node has been deleted")
-        attempt.verdicts[plugin.name] = verdicts = verdicts | plugin.filter(pod, nodes, self._seconds)
+        attempt.verdicts[plugin.name] = verdicts = verdicts | plugin.ask("filter", pod, nodes, self.seconds)
         rejected = {name: reason for name, reason in verdicts.items() if reason}
         # Unresolvable, as evicting pods changes nothing that a plugin is shown.
         return {"NodeNames": [name for name in names if name not in rejected], "FailedAndUnresolvableNodes": rejected}

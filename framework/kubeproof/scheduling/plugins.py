@@ -1,10 +1,12 @@
-"""Calling a user's plugin, and noticing what the scheduler would hide."""
+"""Loading and calling a user's plugin, and noticing what the scheduler would hide."""
 
+import importlib
 import inspect
+import runpy
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ from kubeproof.errors import BadInput, KubeproofError
 MAX_SCORE = 10
 SCALE = 10
 """The scheduler stretches an extender's 0 to 10 to its own plugins' 0 to 100."""
+_PLAIN_TYPES: Mapping[object, tuple[type, ...]] = {bool: (bool,), int: (int,), float: (int, float), str: (str,)}
 
 
 class PluginFailed(KubeproofError):
@@ -38,27 +41,8 @@ class Plugin:
         if type(self.weight) is not int or self.weight < 1:
             raise BadInput(f"the weight of {self.name} must be a positive integer, not {self.weight!r}")
 
-    def filter(self, pod: Object, nodes: list[Object], seconds: float) -> dict[str, str | None]:
-        def is_verdict(answer: object) -> bool:
-            return answer is None or (isinstance(answer, str) and bool(answer))
-
-        return self._ask("filter", pod, nodes, seconds, is_verdict, "None to let a node pass, or a reason to reject it")
-
-    def score(self, pod: Object, nodes: list[Object], seconds: float) -> dict[str, int]:
-        def is_score(answer: object) -> bool:
-            return type(answer) is int and 0 <= answer <= MAX_SCORE
-
-        return self._ask("score", pod, nodes, seconds, is_score, f"an integer from 0 to {MAX_SCORE}")
-
-    def _ask(
-        self,
-        verb: str,
-        pod: Object,
-        nodes: list[Object],
-        seconds: float,
-        is_valid: Callable[[object], bool],
-        valid: str,
-    ) -> dict[str, Any]:
+    def ask(self, verb: str, pod: Object, nodes: list[Object], seconds: float) -> dict[str, Any]:
+        """The answers of its `filter` or its `score`, by node."""
         answers: list[object] = []
         raised: list[BaseException] = []
 
@@ -77,12 +61,15 @@ class Plugin:
         thread.join(seconds)
         frame, done = sys._current_frames().get(thread.ident or 0), len(answers)
         if raised:
-            raise failure(done, f"raised:\n{describe_error(raised[0])}")
+            raise failure(done, f"raised:\n{_describe_error(raised[0])}")
         if done < len(nodes):
-            where = _users(traceback.extract_stack(frame)) if frame else ""
+            where = _user_frames(traceback.extract_stack(frame)) if frame else ""
             raise failure(done, f"hangs: {done} of {len(nodes)} nodes took {seconds:g} s, and it is now at:\n{where}")
         for index, answer in enumerate(answers):
-            if not is_valid(answer):
+            if verb == "score" and not (type(answer) is int and 0 <= answer <= MAX_SCORE):
+                raise failure(index, f"returned {answer!r}; it must return an integer from 0 to {MAX_SCORE}")
+            if verb == "filter" and not (answer is None or (isinstance(answer, str) and answer)):
+                valid = "None to let a node pass, or a reason to reject it"
                 raise failure(index, f"returned {answer!r}; it must return {valid}")
         return {name_of(node): answer for node, answer in zip(nodes, answers, strict=True)}
 
@@ -96,11 +83,55 @@ def as_plugins(instances: Sequence[object]) -> list[Plugin]:
     return plugins
 
 
-def describe_error(error: BaseException) -> str:
+def load_plugin(reference: str, arguments: Mapping[str, Any] | None = None, weight: int | None = None) -> object:
+    """Make a plugin from file.py:Class or package.module:Class, with these arguments."""
+    plugin, arguments = _load_class(reference), arguments or {}
+    signature = inspect.signature(plugin)
+    try:
+        signature.bind(**arguments)
+    except TypeError as error:
+        raise BadInput(f"{plugin.__name__} {error}; it takes {', '.join(signature.parameters) or 'none'}") from None
+    for name, value in arguments.items():
+        # `reverse=flase` would otherwise be true.
+        declared = signature.parameters.get(name)
+        kind = declared and (type(declared.default) if declared.annotation is declared.empty else declared.annotation)
+        if type(value) not in _PLAIN_TYPES.get(kind, (type(value),)):
+            raise BadInput(f"{name} of {plugin.__name__} must be a {getattr(kind, '__name__', kind)}, not {value!r}")
+    try:
+        instance = plugin(**arguments)
+        if weight is not None:
+            instance.weight = weight
+    except Exception as error:
+        raise BadInput(f"cannot make a {plugin.__name__}:\n{_describe_error(error)}") from None
+    return instance
+
+
+def _load_class(reference: str) -> type:
+    source, _, name = reference.rpartition(":")
+    if not source or not name.isidentifier():
+        raise BadInput(f"{reference!r} is not a plugin such as file.py:Class")
+    path = Path(source).absolute()
+    is_file = source.endswith(".py") or "/" in source
+    if is_file and not path.is_file():
+        raise BadInput(f"there is no plugin file {path}")
+    try:
+        if is_file:
+            sys.path.append(str(path.parent))  # For the modules beside it.
+        names = runpy.run_path(str(path), run_name="plugin") if is_file else vars(importlib.import_module(source))
+    except Exception as error:
+        raise BadInput(f"cannot load {source}:\n{_describe_error(error)}") from None
+    classes = {key: value for key, value in names.items() if isinstance(value, type)}
+    if name not in classes:
+        raise BadInput(f"{source} has no class {name}; it has {', '.join(classes) or 'none'}")
+    return classes[name]
+
+
+def _describe_error(error: BaseException) -> str:
     """Its traceback, from where the user's code begins."""
-    return _users(traceback.extract_tb(error.__traceback__)) + "".join(traceback.format_exception_only(error)).rstrip()
+    frames = _user_frames(traceback.extract_tb(error.__traceback__))
+    return frames + "".join(traceback.format_exception_only(error)).rstrip()
 
 
-def _users(frames: traceback.StackSummary) -> str:
-    plumbing = ("/threading.py", "/scheduling/plugins.py", "/scheduling/loading.py", "<frozen ", "/importlib/")
-    return "".join(traceback.format_list([each for each in frames if not any(p in each.filename for p in plumbing)]))
+def _user_frames(frames: traceback.StackSummary) -> str:
+    ours = ("/threading.py", "/scheduling/plugins.py", "<frozen ", "/importlib/")
+    return "".join(traceback.format_list([each for each in frames if not any(p in each.filename for p in ours)]))

@@ -4,19 +4,21 @@ import copy
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from kubeproof.api import Object, dig
 from kubeproof.api.documents import read_documents
 from kubeproof.errors import BadInput
 
+PathLike: TypeAlias = str | os.PathLike[str]
+ConfigSource: TypeAlias = Mapping[str, Any] | PathLike | None
 _IDENTITY = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"}
 _NEVER_FILTER = {"PrioritySort", "SchedulingGates", "DefaultPreemption", "DefaultBinder", "ImageLocality"}
 _NEVER_FILTER |= {"NodeResourcesBalancedAllocation"}
 
 
 class Profiles:
-    def __init__(self, source: Mapping[str, Any] | str | os.PathLike[str] | None, prefix: str) -> None:
+    def __init__(self, source: ConfigSource, prefix: str) -> None:
         self.folder = Path.cwd()
         """Where the scheduler runs, which is what it resolves relative paths against."""
         where, documents = "the scheduler's configuration", [source or {}]

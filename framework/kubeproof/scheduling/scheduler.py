@@ -10,24 +10,12 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from kubeproof import labels
-from kubeproof.api import (
-    Client,
-    Event,
-    Object,
-    Watch,
-    condition,
-    describe,
-    dig,
-    key_of,
-    labels_of,
-    name_of,
-    namespace_of,
-    uid_of,
-    version_of,
-)
+from kubeproof.api import Object, condition, describe, dig, key_of, labels_of, name_of, namespace_of, uid_of, version_of
+from kubeproof.api.client import Client
+from kubeproof.api.watch import Event, Watch
 from kubeproof.errors import BadInput, ClusterError, KubeproofError
 from kubeproof.scheduling.annotations import ANNOTATIONS_LIMIT, PREFIXES, annotations, size_of
 from kubeproof.scheduling.deciding import Scorer, decide
@@ -35,7 +23,7 @@ from kubeproof.scheduling.decision import Decision
 from kubeproof.scheduling.extender import PROBE, Extender
 from kubeproof.scheduling.plugins import SCALE, PluginFailed, as_plugins
 from kubeproof.scheduling.process import SchedulerProcess
-from kubeproof.scheduling.profiles import Profiles, filters_in, probe_name
+from kubeproof.scheduling.profiles import ConfigSource, PathLike, Profiles, filters_in, probe_name
 from kubeproof.scheduling.trace import Attempt, Trace
 from kubeproof.timeouts import Timeouts
 
@@ -62,13 +50,7 @@ class Scheduler:
     """Made by `kube.scheduler`."""
 
     def __init__(
-        self,
-        host: Host,
-        plugins: Sequence[object],
-        *,
-        config: Mapping[str, Any] | str | os.PathLike[str] | None,
-        binary: str | os.PathLike[str],
-        probe: bool,
+        self, host: Host, plugins: Sequence[object], *, config: ConfigSource, binary: PathLike, probe: bool
     ) -> None:
         self._host = host
         self._plugins = as_plugins(plugins)
@@ -153,9 +135,8 @@ class Scheduler:
         return decision
 
     def _scorers(self) -> dict[str, Scorer]:
-        ours = {
-            self._extender.url_of(each): Scorer(each.name, each.weight * SCALE) for each in self._plugins if each.scores
-        }
+        scoring = [plugin for plugin in self._plugins if plugin.scores]
+        ours = {self._extender.url_of(plugin): Scorer(plugin.name, plugin.weight * SCALE) for plugin in scoring}
         return ours | {
             each["urlPrefix"]: Scorer(f"extender {number}", each["weight"] * SCALE)
             for number, each in enumerate(self._profiles.extenders, 1)
@@ -170,9 +151,8 @@ class Scheduler:
                 ("score", plugin.scores and attempt.totals, scored),
             ):
                 if is_due and not was_called and plugin.name not in attempt.failed_plugins:
-                    raise PluginFailed(
-                        f"{plugin.name}.{verb} was not called for {decision.pod}, although its phase ran"
-                    )
+                    method = f"{plugin.name}.{verb}"
+                    raise PluginFailed(f"{method} was not called for {decision.pod}, although its phase ran")
 
     def _own_nodes(self) -> list[Object]:
         spec, nodes = self._host.spec, self._host.client.list("v1/Node")

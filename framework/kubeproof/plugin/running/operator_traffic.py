@@ -15,7 +15,7 @@ from kubeproof.expect.failure import ExpectationFailed
 from kubeproof.faults.fault import LONGEST_RETRY
 from kubeproof.faults.trial import Attempt
 from kubeproof.kube.context import SpecContext
-from kubeproof.kube.faults import arm, disarm
+from kubeproof.kube.operator import arm, disarm
 from kubeproof.supervisor.protocol import ReadTraffic
 
 ATTEMPT = pytest.StashKey[Attempt]()
