@@ -2,7 +2,7 @@
 
 import pytest
 
-from kubeproof_e2e.training.dialect import Dialect
+from kubeproof_e2e.training import Dialect
 from kubeproof_e2e.training.tester import TFJOB, TrainingTester
 
 # Every replica serves its own name, and fetches the name at each address in TF_CONFIG. The Chief ends, and the job

@@ -7,7 +7,7 @@ import pytest
 from kubeproof.api import condition, name_of, owner_reference, uid_of
 from kubeproof.api.definitions import is_definition
 from kubeproof.api.documents import read_manifests
-from kubeproof_e2e.training.dialect import Dialect
+from kubeproof_e2e.training import Dialect
 from kubeproof_e2e.training.tester import TFJOB, TrainingTester
 from kubeproof_operator import MANIFESTS
 from tests.operator.test_command import await_message
@@ -39,7 +39,7 @@ def test_a_jobs_life_in_logs_and_events_despite_objects_in_its_way(operator, kub
         assert "nodeSelektor" in condition(misspelt, "Failed")["message"]
         kube.eventually(kube.select(POD_GROUP, owner=misspelt)).count(0)
     with kube.step("A name that is taken holds up only its own index, and only while it is"):
-        squatter = jobs.plant_pod("mnist", "worker-0", labels={})
+        squatter = jobs.create_pod("mnist", "worker-0", labels={})
         job = jobs.create({"Worker": 2}, name="mnist", restart="ExitCode", spec={"enableDynamicWorker": True})
         jobs.has_pods(job, ["worker-1"])
         kube.eventually(events_of(kube, job)).at_least(1, {"reason": "NameTaken", "type": "Warning"})
@@ -51,7 +51,7 @@ def test_a_jobs_life_in_logs_and_events_despite_objects_in_its_way(operator, kub
         kube.delete(group)
         kube.eventually(kube.select(POD_GROUP, owner=job)).count(1)
     with kube.step("A stray pod, a retry, and success"):
-        jobs.plant_pod("mnist", "worker-x", ownerReferences=[owner_reference(job)])
+        jobs.create_pod("mnist", "worker-x", ownerReferences=[owner_reference(job)])
         kube.pods.fail(pods["worker-1"], 137)
         jobs.pod_of(job, "worker-1", after=pods["worker-1"])
         kube.pods.succeed(pods["worker-0"])

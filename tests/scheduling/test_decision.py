@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from kubeproof.errors import ClusterError
 from kubeproof.scheduling import Decision, Row
-from kubeproof.scheduling.annotations import OMITTED, annotations, size_of
 from kubeproof.scheduling.deciding import Scorer, decide
+from kubeproof.scheduling.decision import OMITTED, annotations, size_of
 from kubeproof.scheduling.trace import Attempt
 
 PREFIX = "kube-scheduler-simulator.sigs.k8s.io/"

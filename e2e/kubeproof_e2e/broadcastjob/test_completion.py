@@ -8,9 +8,7 @@ import pytest
 from kubeproof import Kube, conformance, parse_time, uid_of
 from kubeproof_e2e.broadcastjob import Feature
 from kubeproof_e2e.broadcastjob.tester import BroadcastJobTester, finished
-
-EARLY = 1  # Timestamps are whole seconds, so a timer may fire this much too soon.
-KEPT = {"metadata": {"deletionTimestamp": None}}
+from kubeproof_e2e.common import EARLY, KEPT
 
 
 @conformance("BJ-18", feature=Feature.COMPLETION)
@@ -39,11 +37,8 @@ def test_a_completed_job_stays_as_it_is(kube: Kube, jobs: BroadcastJobTester) ->
     jobs.succeed_pods(job, 2)
     status = jobs.completes(job, succeeded=2)["status"]
     new_pods = jobs.pods(job).where(lambda pod: uid_of(pod) not in map(uid_of, pods), "that are new")
-    with (
-        kube.always(job).has({"status": status}),
-        kube.always(new_pods).count(0),
-        kube.step("Add a node, delete a pod"),
-    ):
+    is_unchanged = kube.always(job).has({"status": status})
+    with is_unchanged, kube.always(new_pods).count(0), kube.step("Add a node, delete a pod"):
         kube.nodes.create()
         kube.delete(pods[0], force=True)
         witness = jobs.create(paused=True)

@@ -4,7 +4,8 @@ import pytest
 
 from kubeproof import Kube, conformance, name_of, uid_of
 from kubeproof_e2e.broadcastjob import Feature
-from kubeproof_e2e.broadcastjob.tester import NAME_LABEL, REQUIRED, UID_LABEL, BroadcastJobTester, active, node_of
+from kubeproof_e2e.broadcastjob.tester import NAME_LABEL, REQUIRED, UID_LABEL, BroadcastJobTester, node_of
+from kubeproof_e2e.common import RUNNING, active
 
 
 @pytest.mark.slow
@@ -55,9 +56,8 @@ def test_pods_carry_the_template_and_their_owner(kube: Kube, jobs: BroadcastJobT
     }
     for node, pod in zip(nodes, jobs.runs_on(job, nodes), strict=True):
         with kube.step("The pod has the metadata, and is bound to its node"):
-            pod = kube.eventually(pod).has(
-                {"metadata": metadata, "spec": {"nodeName": name_of(node), **kube.nodes.placement}}
-            )
+            bound = {"nodeName": name_of(node), **kube.nodes.placement}
+            pod = kube.eventually(pod).has({"metadata": metadata, "spec": bound})
             assert len(pod["metadata"]["ownerReferences"]) == 1
         with kube.step("It is pinned by one affinity term, unless the operator bound it itself"):
             if affinity := pod["spec"].get("affinity"):
@@ -71,7 +71,7 @@ def test_a_new_node_gets_a_pod(kube: Kube, jobs: BroadcastJobTester) -> None:
     [first] = kube.nodes.create()
     job = jobs.create()
     [pod] = jobs.runs_on(job, [first])
-    kube.eventually(pod, timeout="pod_start").has({"status": {"phase": "Running"}})
+    kube.eventually(pod, timeout="pod_start").has(RUNNING)
     jobs.reaches(job, desired=1, active=1)
     with kube.step("Add a node"):
         [second] = kube.nodes.create()
@@ -91,7 +91,7 @@ def test_a_deleted_pod_is_replaced(kube: Kube, jobs: BroadcastJobTester) -> None
     job = jobs.create()
     _, original = jobs.runs_on(job, nodes)
     with kube.step("Force-delete an active pod"):
-        kube.eventually(original, timeout="pod_start").has({"status": {"phase": "Running"}})
+        kube.eventually(original, timeout="pod_start").has(RUNNING)
         kube.delete(original, force=True)
         _, replacement = jobs.runs_on(job, nodes)
         assert uid_of(replacement) != uid_of(original)

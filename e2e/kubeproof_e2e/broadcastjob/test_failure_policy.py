@@ -2,9 +2,8 @@
 
 from kubeproof import Kube, conformance
 from kubeproof_e2e.broadcastjob import Feature
-from kubeproof_e2e.broadcastjob.tester import BroadcastJobTester, active
-
-KEPT = {"metadata": {"deletionTimestamp": None}}
+from kubeproof_e2e.broadcastjob.tester import BroadcastJobTester
+from kubeproof_e2e.common import KEPT, active
 
 
 @conformance("BJ-24", feature=Feature.FAILURE_POLICY)

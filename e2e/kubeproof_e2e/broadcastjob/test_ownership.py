@@ -4,12 +4,10 @@ import math
 
 import pytest
 
-from kubeproof import Kube, Object, conformance, name_of, uid_of
+from kubeproof import Kube, conformance, name_of, uid_of
 from kubeproof_e2e.broadcastjob import Feature
 from kubeproof_e2e.broadcastjob.tester import NAME_LABEL, UID_LABEL, BroadcastJobTester
-
-ORPHAN: Object = {"metadata": {"ownerReferences": [], "deletionTimestamp": None}}
-RUNNING = {"status": {"phase": "Running"}}
+from kubeproof_e2e.common import ORPHAN, RUNNING
 
 
 @conformance("BJ-29", feature=Feature.OWNERSHIP)

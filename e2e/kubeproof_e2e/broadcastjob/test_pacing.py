@@ -2,7 +2,8 @@
 
 from kubeproof import Kube, conformance, name_of
 from kubeproof_e2e.broadcastjob import Feature
-from kubeproof_e2e.broadcastjob.tester import BroadcastJobTester, active, node_of
+from kubeproof_e2e.broadcastjob.tester import BroadcastJobTester, node_of
+from kubeproof_e2e.common import KEPT, active
 
 
 @conformance("BJ-13", feature=Feature.PARALLELISM)
@@ -44,7 +45,7 @@ def test_parallelism_can_change(kube: Kube, jobs: BroadcastJobTester) -> None:
     with kube.step("Raise it to 3"):
         jobs.edit(job, parallelism=3)
         first, second, third = jobs.active_pods(job, 3)
-    with kube.always(jobs.pods(job)).count(3, {"metadata": {"deletionTimestamp": None}}), kube.step("Lower it to 1"):
+    with kube.always(jobs.pods(job)).count(3, KEPT), kube.step("Lower it to 1"):
         # The status has no observedGeneration, so a pause is the witness that the operator has seen the edit.
         jobs.edit(job, parallelism=1, paused=True)
         jobs.reaches(job, phase="paused")

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from kubeproof import ExpectationFailed, Kube, Object, Selection, controller_of, dig, is_terminating, name_of, uid_of
+from kubeproof_e2e.common import active
 
 __tracebackhide__ = True  # A failure shows the spec's line.
 
@@ -22,10 +23,6 @@ def node_of(pod: Object) -> str | None:
     pinned = [value for term in terms for field in term.get("matchFields", []) for value in field["values"]]
     node: str | None = pod["spec"].get("nodeName") or next(iter(pinned), None)
     return node
-
-
-def active(pod: Object) -> bool:
-    return dig(pod, "status", "phase") in ("Pending", "Running") and not is_terminating(pod)
 
 
 def finished(job: Object) -> bool:
@@ -51,12 +48,7 @@ class BroadcastJobTester:
         **spec: Any,
     ) -> Object:
         """A job for this spec's nodes. The policies are spelled out, as an operator may run without its defaults."""
-        pod_spec = {
-            "restartPolicy": "Never",
-            "containers": [self.container()],
-            **self._kube.nodes.placement,
-            **(pod or {}),
-        }
+        pod_spec = {"restartPolicy": "Never", "containers": [self.container()], **self._kube.nodes.placement}
         return {
             "apiVersion": API_VERSION,
             "kind": "BroadcastJob",
@@ -64,7 +56,7 @@ class BroadcastJobTester:
             "spec": {
                 "completionPolicy": {"type": "Always", **(completion or {})},
                 "failurePolicy": {"type": "FailFast", **(failure or {})},
-                "template": {"metadata": pod_metadata or {}, "spec": pod_spec},
+                "template": {"metadata": pod_metadata or {}, "spec": pod_spec | (pod or {})},
                 **spec,
             },
         }

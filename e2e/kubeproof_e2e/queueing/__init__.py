@@ -3,11 +3,9 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
-from pydantic.alias_generators import to_camel
-
 import kubeproof
 from kubeproof import Level, Suite
+from kubeproof_e2e import DialectModel
 
 
 class Feature(kubeproof.Feature):
@@ -32,9 +30,7 @@ class Feature(kubeproof.Feature):
     ORPHANED_WORKLOADS = "orphaned-workloads", Level.EXTENDED
 
 
-class Dialect(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, alias_generator=to_camel)
-
+class Dialect(DialectModel):
     version: Literal["v1beta1", "v1beta2"] = "v1beta2"
     backoff_limit_alone: bool = False
     """Whether the requeuingStrategy of pods-ready-block-timeout is backoffLimitCount 1 and nothing else."""

@@ -1,11 +1,8 @@
 """The operator configurations that the specs name. docs/queueing.md says what a target must set in each."""
 
-import math
 from dataclasses import dataclass
 
 import pytest
-
-from kubeproof import Kube
 
 OFF = pytest.mark.operator_configuration("pods-ready-off")
 REPORTING = pytest.mark.operator_configuration("pods-ready")
@@ -28,7 +25,3 @@ class Timers:
     recovery: int
     backoff: int
     longest_backoff: int
-
-    @classmethod
-    def of(cls, kube: Kube) -> "Timers":
-        return cls(*(math.ceil(kube.seconds(seconds)) for seconds in (3, 4, 1, 4)))

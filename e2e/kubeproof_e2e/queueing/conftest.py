@@ -1,3 +1,5 @@
+import math
+
 import pytest
 
 pytest.register_assert_rewrite("kubeproof_e2e.queueing.tester")
@@ -15,7 +17,7 @@ def queues(kube: Kube) -> QueueTester:
 
 @pytest.fixture
 def timers(kube: Kube) -> Timers:
-    return Timers.of(kube)
+    return Timers(*(math.ceil(kube.seconds(seconds)) for seconds in (3, 4, 1, 4)))
 
 
 def pytest_kubeproof_after_failure(kube: Kube, dump: Dump) -> None:

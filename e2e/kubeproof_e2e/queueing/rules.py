@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from kubeproof import Object, condition, controller_of, dig, is_terminating, name_of
+from kubeproof import Object, controller_of, dig, is_terminating, name_of
+from kubeproof_e2e.common import holds
 
 
-def says(type_: str, holds: bool, reason: str | None = None) -> Object:
+def says(type_: str, status: bool, reason: str | None = None) -> Object:
     """A subset that matches an object with this condition."""
-    wanted = {"type": type_, "status": str(holds)} | ({"reason": reason} if reason else {})
+    wanted = {"type": type_, "status": str(status)} | ({"reason": reason} if reason else {})
     return {"status": {"conditions": [wanted]}}
 
 
@@ -18,18 +19,18 @@ def job_name(workload: Object) -> str | None:
 
 
 def has_admission(workload: Object) -> bool:
-    return bool(dig(workload, "status", "admission")) or _is(workload, "Admitted")
+    return bool(dig(workload, "status", "admission")) or holds(workload, "Admitted")
 
 
 def holds_quota(workload: Object) -> bool:
     """An operator may give away the quota of any other Workload, even while that still shows its admission."""
-    is_leaving = _is(workload, "Finished") or _is(workload, "Evicted") or dig(workload, "spec", "active") is False
+    is_leaving = holds(workload, "Finished") or holds(workload, "Evicted") or dig(workload, "spec", "active") is False
     is_ownerless = is_terminating(workload) or controller_of(workload) is None
     return bool(dig(workload, "status", "admission")) and not is_leaving and not is_ownerless
 
 
 def starting(workload: Object) -> bool:
-    return holds_quota(workload) and not _is(workload, "PodsReady")
+    return holds_quota(workload) and not holds(workload, "PodsReady")
 
 
 def excess(workloads: list[Object], sizes: Mapping[str, int], quotas: Mapping[tuple[str, str], int]) -> list[str]:
@@ -48,7 +49,3 @@ def excess(workloads: list[Object], sizes: Mapping[str, int], quotas: Mapping[tu
         for (queue, flavor), amount in used.items()
         if amount > quotas.get((queue, flavor), 0)
     ]
-
-
-def _is(workload: Object, type_: str) -> bool:
-    return (condition(workload, type_) or {}).get("status") == "True"

@@ -3,12 +3,15 @@
 import pytest
 
 from kubeproof import Kube, Object, condition, conformance, dig, name_of
+from kubeproof_e2e.common import RUNNING
 from kubeproof_e2e.queueing import Feature
 from kubeproof_e2e.queueing.configurations import BLOCKING, BLOCKING_WITH_TIMEOUT, REPORTING, Timers
 from kubeproof_e2e.queueing.rules import job_name, says, starting
 from kubeproof_e2e.queueing.tester import QueueTester
 
-RUNNING = {"status": {"phase": "Running"}}
+ENDINGS = [pytest.param(ending, marks=BLOCKING) for ending in ("deleted", "failed", "deactivated")]
+DEADLOCK = pytest.param(False, marks=REPORTING, id="deadlock")
+PREVENTION = pytest.param(True, marks=[BLOCKING, pytest.mark.serial], id="prevention")
 
 
 @BLOCKING
@@ -46,13 +49,7 @@ def test_one_job_starts_at_a_time(kube: Kube, queues: QueueTester) -> None:
 
 @pytest.mark.serial
 @conformance("Q-25", feature=Feature.BLOCK_ADMISSION)
-@pytest.mark.parametrize(
-    "ending",
-    [
-        *(pytest.param(ending, marks=BLOCKING) for ending in ("deleted", "failed", "deactivated")),
-        pytest.param("timed-out", marks=BLOCKING_WITH_TIMEOUT),
-    ],
-)
+@pytest.mark.parametrize("ending", [*ENDINGS, pytest.param("timed-out", marks=BLOCKING_WITH_TIMEOUT)])
 def test_the_block_ends_with_the_unready_job(kube: Kube, queues: QueueTester, timers: Timers, ending: str) -> None:
     """A Job that is held back MUST be admitted when the unready one is deleted, fails, is deactivated or times out."""
     queue = queues.create(2)
@@ -135,13 +132,7 @@ def prevention(kube: Kube, queues: QueueTester, a: Object, b: Object) -> None:
 
 
 @conformance("Q-26", feature=Feature.BLOCK_ADMISSION)
-@pytest.mark.parametrize(
-    "blocking",
-    [
-        pytest.param(False, marks=REPORTING, id="deadlock"),
-        pytest.param(True, marks=[BLOCKING, pytest.mark.serial], id="prevention"),
-    ],
-)
+@pytest.mark.parametrize("blocking", [DEADLOCK, PREVENTION])
 def test_two_jobs_that_fit_the_quota_but_not_the_nodes(kube: Kube, queues: QueueTester, blocking: bool) -> None:
     """Two Jobs that would each get only some of their pods MUST, under blockAdmission, run whole in turn."""
     (prevention if blocking else deadlock)(kube, queues, *two_jobs_and_room_for_four_pods(kube, queues))

@@ -61,9 +61,8 @@ def test_the_count_is_the_lesser_of_parallelism_and_completions(kube: Kube, queu
     kube.nodes.create(start="unready")
     queue, sized = queues.create(11), []
     for parallelism, completions, count in ((3, 2, 2), (2, 5, 2), (3, None, 3)):
-        job = queues.submit(
-            queue, parallelism, completions=completions, name=f"{parallelism}-of-{completions or 'any'}"
-        )
+        name = f"{parallelism}-of-{completions or 'any'}"
+        job = queues.submit(queue, parallelism, completions=completions, name=name)
         assert assignment(queues.admitted(job))[1:] == (count, count), f"the quota of {name_of(job)}"
         sized.append((job, count))
     start_with_their_last_pods(kube, queues, *sized)

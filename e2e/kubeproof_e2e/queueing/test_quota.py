@@ -115,9 +115,8 @@ def test_pods_that_are_done_free_their_quota(kube: Kube, queues: QueueTester, pa
         pods = queues.pods(first, 3)
     with kube.step("One pod of three succeeds"), kube.never(queues.workload(first)).has(says("Finished", True)):
         kube.pods.succeed(pods[0])
-        workload = kube.eventually(queues.workload(first)).satisfies(
-            lambda each: bool(dig(each, "status", "reclaimablePods"))
-        )
+        workload = queues.workload(first)
+        workload = kube.eventually(workload).satisfies(lambda each: bool(dig(each, "status", "reclaimablePods")))
         [spare] = workload["status"]["reclaimablePods"]
         assert spare["count"] == 1, f"{spare['count']} of 3 pods are reclaimable while 2 still run"
         queues.admitted(second)

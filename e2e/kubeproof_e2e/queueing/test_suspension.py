@@ -36,8 +36,7 @@ def test_a_queued_job_gets_one_workload(kube: Kube, queues: QueueTester) -> None
         job = queues.submit(queue, 3)
         owner = {"apiVersion": "batch/v1", "kind": "Job", "name": name_of(job), "uid": uid_of(job), "controller": True}
         spec = {"queueName": name_of(queue.local), "active": True, "priority": 0}
-        workload = kube.eventually(queues.workload(job)).has(
-            {"metadata": {"ownerReferences": [owner], "labels": {UID_LABEL: uid_of(job)}}, "spec": spec}
-        )
+        metadata = {"ownerReferences": [owner], "labels": {UID_LABEL: uid_of(job)}}
+        workload = kube.eventually(queues.workload(job)).has({"metadata": metadata, "spec": spec})
         assert [(each["name"], each["count"]) for each in workload["spec"]["podSets"]] == [("main", 3)]
         queues.admitted(job)

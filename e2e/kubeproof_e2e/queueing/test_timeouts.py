@@ -181,9 +181,8 @@ def test_the_place_of_a_requeued_job(kube: Kube, queues: QueueTester, timers: Ti
 def test_the_backoff_limit_alone(kube: Kube, queues: QueueTester, timers: Timers) -> None:
     """backoffLimitCount MUST apply when it is the only field of requeuingStrategy that is set."""
     if not kube.dialect.backoff_limit_alone:
-        pytest.skip(
-            "it needs backoffLimitCount alone in pods-ready-block-timeout, and backoffLimitAlone in the dialect"
-        )
+        needs = "backoffLimitCount alone in pods-ready-block-timeout, and backoffLimitAlone in the dialect"
+        pytest.skip(f"it needs {needs}")
     queue = queues.create(0)
     job = queues.submit(queue)
     # The default backoff is a minute long, so the Workload is given the one requeue that the limit allows.

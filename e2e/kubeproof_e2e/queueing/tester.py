@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from kubeproof import ApiError, Kube, Object, Selection, dig, is_terminating, name_of, quantity, uid_of
+from kubeproof import ApiError, Kube, Object, dig, name_of, quantity, uid_of
+from kubeproof_e2e.common import active, without_none
 from kubeproof_e2e.queueing.rules import excess, has_admission, job_name, says
 
 __tracebackhide__ = True  # A failure shows the spec's line.
@@ -34,8 +35,11 @@ class QueueTester:
         self.workloads = kube.select(f"{self._api_version}/Workload")
         """All in the spec's namespace."""
         self._await_webhook()
-        self._guard = _QuotaGuard(kube, self.workloads)
-        kube.throughout(self._guard)
+        self._sizes: dict[str, int] = {}
+        self._quotas: dict[tuple[str, str], int] = {}
+        self._quota_check = ExitStack()
+        self._open_quota_check()
+        kube.throughout(self._quota_check)
 
     def flavor(self, name: str | None = None, **spec: Any) -> str:
         return name_of(self._create("ResourceFlavor", name or self._kube.name(cluster_wide=True), spec=spec))
@@ -43,7 +47,7 @@ class QueueTester:
     def cluster_queue(self, quotas: Mapping[str, int], name: str | None = None, **spec: Any) -> Object:
         """The quotas are by flavor, in order of preference."""
         name = name or self._kube.name(cluster_wide=True)
-        self._guard.quotas |= {(name, flavor): quota for flavor, quota in quotas.items()}
+        self._quotas |= {(name, flavor): quota for flavor, quota in quotas.items()}
         return self._create("ClusterQueue", name, spec={"namespaceSelector": {}, **_resource_groups(quotas), **spec})
 
     def local_queue(self, cluster_queue: str, name: str | None = None) -> Object:
@@ -56,7 +60,9 @@ class QueueTester:
 
     def raise_quota(self, queue: Queue, quota: int) -> None:
         flavors = self._flavors_of(queue)
-        self._guard.change({(name_of(queue.cluster), flavor): quota for flavor in flavors})
+        self._quota_check.close()  # Each state of the Workloads is checked by the quotas of its own time.
+        self._quotas |= {(name_of(queue.cluster), flavor): quota for flavor in flavors}
+        self._open_quota_check()
         self._kube.patch(queue.cluster, {"spec": _resource_groups(dict.fromkeys(flavors, quota))})
 
     def close(self, queue: Queue) -> None:
@@ -86,14 +92,14 @@ class QueueTester:
         return {
             "apiVersion": "batch/v1",
             "kind": "Job",
-            "metadata": {"name": name or self._kube.name(), "labels": _present(labels)},
-            "spec": _present(job_spec),
+            "metadata": {"name": name or self._kube.name(), "labels": without_none(labels)},
+            "spec": without_none(job_spec),
         }
 
     def submit(self, queue: Queue | str | None, size: int = 1, **fields: Any) -> Object:
         """Create a Job from `manifest`."""
         manifest = self.manifest(queue, size, **fields)
-        self._guard.sizes[name_of(manifest)] = min(size, manifest["spec"].get("completions", size))
+        self._sizes[name_of(manifest)] = min(size, manifest["spec"].get("completions", size))
         return self._kube.create(manifest)
 
     def running(self, queue: Queue, size: int = 1, **fields: Any) -> Object:
@@ -146,10 +152,8 @@ class QueueTester:
             self.workload(job)
         workloads = self.workloads.where(lambda each: job_name(each) in names, f"of {', '.join(names)}")
         batch = self._kube.select("batch/v1/Job").where(lambda each: name_of(each) in names, ", ".join(names))
-        with (
-            self._kube.always(workloads, from_start=self._ever_admitted.isdisjoint(names)).count(0, has_admission),
-            self._kube.always(batch).count(0, _resumed_or_with_pods),
-        ):
+        unadmitted = self._kube.always(workloads, from_start=self._ever_admitted.isdisjoint(names))
+        with unadmitted.count(0, has_admission), self._kube.always(batch).count(0, _resumed_or_with_pods):
             yield
 
     def waits(self, *jobs: Object) -> None:
@@ -173,12 +177,12 @@ class QueueTester:
         for each in (queue.cluster,) if is_strict else (queue.cluster, queue.local):
             self._kube.eventually(each).satisfies(has_the_counts)
 
-    def set_active(self, job: Object, active: bool) -> None:
-        self._kube.patch(self.workload(job), {"spec": {"active": active}})
+    def set_active(self, job: Object, is_active: bool) -> None:
+        self._kube.patch(self.workload(job), {"spec": {"active": is_active}})
 
     def pods(self, job: Object, count: int) -> list[Object]:
         """Wait until the Job has this many pods that are neither finished nor terminating."""
-        return self._kube.eventually(self._kube.select("v1/Pod", owner=job).where(_active)).count(count)
+        return self._kube.eventually(self._kube.select("v1/Pod", owner=job).where(active)).count(count)
 
     def next_second(self) -> None:
         """Return as the API server's clock turns. Timestamps are whole seconds, for queue order and timers alike."""
@@ -192,8 +196,15 @@ class QueueTester:
         while server_time() == began:  # Its clock is behind ours.
             time.sleep(0.05)
 
+    def _open_quota_check(self) -> None:
+        def stay_within_quota(workloads: list[Object]) -> None:
+            if exceeded := excess(workloads, self._sizes, self._quotas):
+                raise AssertionError("\n".join(exceeded))
+
+        self._quota_check.enter_context(self._kube.always(self.workloads).satisfies(stay_within_quota))
+
     def _flavors_of(self, queue: Queue) -> list[str]:
-        return [flavor for name, flavor in self._guard.quotas if name == name_of(queue.cluster)]
+        return [flavor for name, flavor in self._quotas if name == name_of(queue.cluster)]
 
     def _create(self, kind: str, name: str, **fields: Any) -> Object:
         return self._kube.create({"apiVersion": self._api_version, "kind": kind, "metadata": {"name": name}, **fields})
@@ -211,32 +222,6 @@ class QueueTester:
             self._kube.quiet(0.1)
 
 
-class _QuotaGuard:
-    """A block that checks each state of the Workloads by the quotas of its own time."""
-
-    def __init__(self, kube: Kube, workloads: Selection) -> None:
-        self.sizes: dict[str, int] = {}
-        self.quotas: dict[tuple[str, str], int] = {}
-        self._kube = kube
-        self._workloads = workloads
-
-    def __enter__(self) -> None:
-        self._block = self._kube.always(self._workloads).satisfies(self._stay_within_quota)
-        self._block.__enter__()
-
-    def __exit__(self, *error: Any) -> None:
-        self._block.__exit__(*error)
-
-    def change(self, quotas: Mapping[tuple[str, str], int]) -> None:
-        self.__exit__(None, None, None)
-        self.quotas |= quotas
-        self.__enter__()
-
-    def _stay_within_quota(self, workloads: list[Object]) -> None:
-        if exceeded := excess(workloads, self.sizes, self.quotas):
-            raise AssertionError("\n".join(exceeded))
-
-
 def placement(job: Object) -> tuple[Object, list[Object]]:
     """The nodeSelector and the tolerations of its pods."""
     pod = job["spec"]["template"]["spec"]
@@ -252,14 +237,6 @@ def assignment(workload: Object) -> tuple[str, int, object]:
 def _resource_groups(quotas: Mapping[str, int]) -> Object:
     flavors = [{"name": name, "resources": [{"name": "cpu", "nominalQuota": quota}]} for name, quota in quotas.items()]
     return {"resourceGroups": [{"coveredResources": ["cpu"], "flavors": flavors}]}
-
-
-def _present(fields: Object) -> Object:
-    return {key: value for key, value in fields.items() if value is not None}
-
-
-def _active(pod: Object) -> bool:
-    return dig(pod, "status", "phase") in ("Pending", "Running") and not is_terminating(pod)
 
 
 def _resumed_or_with_pods(job: Object) -> bool:

@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
-from pydantic.alias_generators import to_camel
+from pydantic import Field
 
 import kubeproof
 from kubeproof import Suite
+from kubeproof_e2e import DialectModel
 
 
 class Feature(kubeproof.Feature):
@@ -20,11 +20,9 @@ class Feature(kubeproof.Feature):
     PROBES = "probes"
 
 
-class Dialect(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, alias_generator=to_camel)
-
+class Dialect(DialectModel):
     binary: str | None = None
-    profile: dict[str, Any] = {}
+    profile: dict[str, Any] = Field(default_factory=dict)
     node_number: str = "kubeproof.scheduling:NodeNumber"
 
 

@@ -125,10 +125,8 @@ def test_the_scoring_strategy(kube: Kube, lab: SchedulingTester) -> None:
     """By default an emptier node MUST win, and under MostAllocated the fuller one."""
     full, empty = lab.nodes(2)
     kube.create(lab.pod("resident", cpu="3", nodeName=full))
-    packing = {
-        "NodeResourcesFit": {"scoringStrategy": {"type": "MostAllocated", "resources": [{"name": "cpu", "weight": 1}]}}
-    }
-    spreader, packer = lab.start(), lab.start(args=packing)
+    packing = {"scoringStrategy": {"type": "MostAllocated", "resources": [{"name": "cpu", "weight": 1}]}}
+    spreader, packer = lab.start(), lab.start(args={"NodeResourcesFit": packing})
     for scheduler, name, wanted in ((spreader, "spread", empty), (packer, "packed", full)):
         with kube.step(f"A pod is {name}"):
             decision = scheduler.place(lab.pod(name, cpu="100m"))

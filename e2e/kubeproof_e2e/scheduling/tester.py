@@ -54,9 +54,8 @@ class SchedulingTester:
 
     def is_bound(self, pod: Object, node: str) -> Object:
         scheduled = {"conditions": [{"type": "PodScheduled", "status": "True"}]}
-        return self._kube.eventually(pod, unless=lambda seen: seen["spec"].get("nodeName") not in (None, node)).has(
-            {"spec": {"nodeName": node}, "status": scheduled}
-        )
+        wait = self._kube.eventually(pod, unless=lambda seen: seen["spec"].get("nodeName") not in (None, node))
+        return wait.has({"spec": {"nodeName": node}, "status": scheduled})
 
     def is_waiting(self, pod: Object, reason: str = "Unschedulable", saying: str = "") -> None:
         waiting = {"status": {"conditions": [{"type": "PodScheduled", "status": "False", "reason": reason}]}}

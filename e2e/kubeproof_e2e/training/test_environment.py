@@ -12,8 +12,7 @@ def test_tf_config(tfjobs: TrainingTester) -> None:
     """TF_CONFIG MUST list every address in index order and name the pod's own task, in the main container only."""
     workers = 11  # As text, 10 sorts before 2.
     with_sidecar = tfjobs.role(containers=[tfjobs.container(name="sidecar"), tfjobs.container()])
-    job = tfjobs.create({"Chief": with_sidecar, "PS": 1, "Worker": workers})
-    pods = tfjobs.launch(job)
+    job, pods = tfjobs.launched({"Chief": with_sidecar, "PS": 1, "Worker": workers})
     cluster = {
         type_: [tfjobs.address(job, f"{type_}-{index}") for index in range(count)]
         for type_, count in (("chief", 1), ("ps", 1), ("worker", workers))
@@ -40,8 +39,7 @@ def test_the_port_comes_from_the_template(kube: Kube, jobs: TrainingTester) -> N
     """A role's own port MUST be in its service and in the address that others get; other roles keep the default."""
     ports = [{"name": "metrics", "containerPort": 9090}, {"name": jobs.kind.port_name, "containerPort": 3333}]
     own = f"{jobs.kind.first_type.lower()}-0"
-    job = jobs.create({jobs.kind.first_type: jobs.role(containers=[jobs.container(ports=ports)]), "Worker": 1})
-    pods = jobs.launch(job)
+    job, pods = jobs.launched({jobs.kind.first_type: jobs.role(containers=[jobs.container(ports=ports)]), "Worker": 1})
     with kube.step("The services have each role's port"):
         for replica, service in jobs.has_services(job, pods).items():
             named = {port["name"]: port["port"] for port in service["spec"]["ports"]}
@@ -57,8 +55,7 @@ def test_the_port_comes_from_the_template(kube: Kube, jobs: TrainingTester) -> N
 @conformance("TJ-37", feature=Feature.EVALUATOR)
 def test_an_evaluator(kube: Kube, tfjobs: TrainingTester) -> None:
     """An Evaluator MUST get a pod, a service and its task in TF_CONFIG, and its success MUST NOT finish the job."""
-    job = tfjobs.create({"Worker": 1, "Evaluator": 1})
-    pods = tfjobs.launch(job)
+    job, pods = tfjobs.launched({"Worker": 1, "Evaluator": 1})
     tfjobs.has_services(job, pods)
     assert tfjobs.tf_config(pods["evaluator-0"])["task"] == {"type": "evaluator", "index": 0}
     with kube.step("Let it succeed"):
@@ -69,8 +66,7 @@ def test_an_evaluator(kube: Kube, tfjobs: TrainingTester) -> None:
 @conformance("TJ-35", feature=Feature.PYTORCH_ENVIRONMENT)
 def test_pytorch_ranks(kube: Kube, pytorchjobs: TrainingTester) -> None:
     """Each PyTorch replica MUST get its rank, the world size and the Master's port; workers, the Master's service."""
-    job = pytorchjobs.create(pytorchjobs.led(workers=2))
-    pods = pytorchjobs.launch(job)
+    job, pods = pytorchjobs.launched(pytorchjobs.led(workers=2))
     master = name_of(pytorchjobs.has_services(job, pods)["master-0"])
     for rank, replica in enumerate(["master-0", "worker-0", "worker-1"]):
         wanted = {"RANK": str(rank), "WORLD_SIZE": "3", "MASTER_PORT": "23456"}
@@ -97,11 +93,9 @@ def test_torchrun(kube: Kube, pytorchjobs: TrainingTester) -> None:
         assert master in " ".join(waiter["command"])
         assert "initContainers" not in pods["master-0"]["spec"]
     with kube.step("A job without a Master succeeds with its last worker"):
-        job = pytorchjobs.create({"Worker": 2})
-        pods = pytorchjobs.launch(job)
+        job, pods = pytorchjobs.launched({"Worker": 2})
         assert "MASTER_ADDR" not in pytorchjobs.main_variables(pods["worker-0"])
-        kube.pods.succeed(pods["worker-0"])
-        pytorchjobs.reaches(job, Worker={"succeeded": 1})
+        pytorchjobs.succeed_worker(job, pods["worker-0"])
         kube.pods.succeed(pods["worker-1"])
         pytorchjobs.succeeds(job)
 
@@ -124,8 +118,7 @@ def test_each_address_leads_to_its_replica(kube: Kube, tfjobs: TrainingTester) -
         container = tfjobs.container(ports=[{"name": tfjobs.kind.port_name, "containerPort": ports[type_]}])
         return tfjobs.role(replicas, containers=[container])
 
-    job = tfjobs.create({"Chief": role("Chief", 1), "PS": role("PS", 1), "Worker": role("Worker", 2)})
-    pods = tfjobs.run(job)
+    job, pods = tfjobs.running({"Chief": role("Chief", 1), "PS": role("PS", 1), "Worker": role("Worker", 2)})
     services = {name_of(each): each for each in tfjobs.has_services(job, pods).values()}
     cluster = tfjobs.tf_config(pods["chief-0"])["cluster"]
     for type_, port in ports.items():

@@ -17,9 +17,8 @@ def test_gang_scheduling(kube: Kube, jobs: TrainingTester) -> None:
     """With Volcano, a job MUST own a PodGroup of its size until it ends, and its pods MUST name the group."""
     job = jobs.create({jobs.kind.leader_type: jobs.role(schedulerName="my-own"), "Worker": 2})
     with kube.step("The job gets a PodGroup, which Volcano admits"):
-        [group] = kube.eventually(kube.select(POD_GROUP, name=name_of(job))).each(
-            {"metadata": {"ownerReferences": [owner_reference(job)]}, "spec": {"minMember": 3}}
-        )
+        wanted = {"metadata": {"ownerReferences": [owner_reference(job)]}, "spec": {"minMember": 3}}
+        [group] = kube.eventually(kube.select(POD_GROUP, name=name_of(job))).each(wanted)
         kube.patch_status(group, {"phase": "Inqueue"})
     with kube.step("Its pods name the group, and Volcano unless they name a scheduler of their own"):
         pods = jobs.launch(job)

@@ -19,8 +19,7 @@ def test_one_pod_for_each_replica(kube: Kube, jobs: TrainingTester) -> None:
 @conformance("TJ-02", feature=Feature.SERVICES)
 def test_a_headless_service_for_each_replica(kube: Kube, jobs: TrainingTester) -> None:
     """Each replica MUST get a headless service of its pod's name that selects that pod alone, on the default port."""
-    job = jobs.create({jobs.kind.first_type: 1, **jobs.led(workers=2)})
-    pods = jobs.launch(job)
+    job, pods = jobs.launched({jobs.kind.first_type: 1, **jobs.led(workers=2)})
     for replica, service in jobs.has_services(job, pods).items():
         metadata = {"name": name_of(pods[replica]), "ownerReferences": [owner_reference(job)]}
         ports = [{"name": jobs.kind.port_name, "port": jobs.kind.port}]
@@ -62,16 +61,14 @@ def test_worker_0_leads_where_there_is_no_chief(tfjobs: TrainingTester) -> None:
 @conformance("TJ-09", feature=Feature.REPLICAS)
 def test_a_deleted_pod_is_replaced_at_its_index(kube: Kube, jobs: TrainingTester) -> None:
     """When the Pending pod at a middle index is deleted, that index MUST be refilled and the rest left alone."""
-    job = jobs.create(jobs.led(workers=3))
-    pods = jobs.launch(job)
+    job, pods = jobs.launched(jobs.led(workers=3))
     lost = pods.pop("worker-1")
     others = jobs.pods(job).where(lambda pod: jobs.replica_of(pod) != "worker-1", "but worker-1")
     with jobs.keeps(others, pods.values()), kube.never(job).satisfies(finished), kube.step("Delete worker 1"):
         kube.delete(lost)
         replacement = jobs.pod_of(job, "worker-1", after=lost)
         assert name_of(replacement) == name_of(lost)
-        kube.pods.succeed(replacement)
-        jobs.reaches(job, Worker={"succeeded": 1})
+        jobs.succeed_worker(job, replacement)
 
 
 @conformance("TJ-10", feature=Feature.SERVICES)
@@ -88,21 +85,18 @@ def test_a_deleted_service_comes_back(kube: Kube, jobs: TrainingTester) -> None:
 @conformance("TJ-12", feature=Feature.REPLICAS)
 def test_a_pod_out_of_range_is_deleted(kube: Kube, jobs: TrainingTester) -> None:
     """An owned pod whose index is not below `replicas` MUST be deleted, and the others left alone."""
-    job = jobs.create(jobs.led(workers=1))
-    pods = jobs.launch(job)
+    job, pods = jobs.launched(jobs.led(workers=1))
     in_range = jobs.pods(job).where(lambda pod: jobs.replica_of(pod) != "worker-1", "in range")
     with jobs.keeps(in_range, pods.values()), kube.step("Give a job of one worker a pod with index 1"):
-        extra = jobs.plant_pod(name_of(job), "worker-1", ownerReferences=[owner_reference(job)])
+        extra = jobs.create_pod(name_of(job), "worker-1", ownerReferences=[owner_reference(job)])
         kube.eventually(extra).gone()
-        kube.pods.succeed(pods["worker-0"])
-        jobs.reaches(job, Worker={"succeeded": 1})
+        jobs.succeed_worker(job, pods["worker-0"])
 
 
 @conformance("TJ-31", feature=Feature.DYNAMIC_WORKERS)
 def test_dynamic_workers(kube: Kube, tfjobs: TrainingTester) -> None:
     """With enableDynamicWorker, scaling MUST add or remove the highest indexes only, and TF_CONFIG MUST be sparse."""
-    job = tfjobs.create({"PS": 1, "Worker": 2}, spec={"enableDynamicWorker": True})
-    pods = tfjobs.launch(job)
+    job, pods = tfjobs.launched({"PS": 1, "Worker": 2}, spec={"enableDynamicWorker": True})
     lasting = tfjobs.pods(job).where(lambda pod: tfjobs.replica_of(pod) in ("ps-0", "worker-0"), "that are to last")
     kube.throughout(tfjobs.keeps(lasting, [pods["ps-0"], pods["worker-0"]]))
     with kube.step("Scale from 2 workers to 4"):
@@ -123,8 +117,7 @@ def test_dynamic_workers(kube: Kube, tfjobs: TrainingTester) -> None:
 @conformance("TJ-54", feature=Feature.SCALE_DOWN)
 def test_scaling_down_fails_nothing(kube: Kube, pytorchjobs: TrainingTester) -> None:
     """A running worker that is scaled away MUST NOT fail its PyTorchJob, nor count as failed once it is gone."""
-    job = pytorchjobs.create(pytorchjobs.led(workers=pytorchjobs.role(3, terminationGracePeriodSeconds=30)))
-    pods = pytorchjobs.run(job)
+    job, pods = pytorchjobs.running(pytorchjobs.led(workers=pytorchjobs.role(3, terminationGracePeriodSeconds=30)))
     # The finalizer keeps it in sight, as the time that a real process takes to stop would.
     removed = kube.patch(pods["worker-2"], {"metadata": {"finalizers": ["kubeproof.dev/hold"]}})
     with kube.never(job).satisfies(finished):

@@ -1,8 +1,9 @@
 """What becomes of a replica that fails."""
 
 from kubeproof import Kube, condition, conformance, dig
+from kubeproof_e2e.common import holds
 from kubeproof_e2e.training import Feature
-from kubeproof_e2e.training.tester import TFJOB, TrainingTester, finished, holds
+from kubeproof_e2e.training.tester import TFJOB, TrainingTester, finished
 
 FAILED = {"status": {"conditions": [{"type": "Failed", "status": "True"}]}}
 
@@ -22,8 +23,7 @@ def test_never_fails_the_job(kube: Kube, jobs: TrainingTester) -> None:
     """Under Never, one failed pod of any type MUST fail the job and MUST NOT be replaced, whatever the backoffLimit."""
     for type_ in ("Worker", jobs.kind.first_type):
         with kube.step(f"A {type_} is killed"):
-            job = jobs.create({jobs.kind.first_type: 1, "Worker": 1}, backoffLimit=3)
-            pods = jobs.launch(job)
+            job, pods = jobs.launched({jobs.kind.first_type: 1, "Worker": 1}, backoffLimit=3)
             kube.throughout(jobs.keeps(jobs.pods(job), pods.values()))
             kube.pods.fail(pods[f"{type_.lower()}-0"], 137)
             jobs.fails(job, **{type_: {"failed": 1}})
@@ -52,8 +52,7 @@ def test_a_permanent_exit_fails_the_job(kube: Kube, jobs: TrainingTester) -> Non
     failed = []
     for code in sorted({1, 2, 127, 128, 139} - jobs.dialect.retryable_exit_codes):
         with kube.step(f"The only replica exits with {code}"):
-            job = jobs.create(jobs.led(), restart="ExitCode")
-            pods = jobs.launch(job)
+            job, pods = jobs.launched(jobs.led(), restart="ExitCode")
             kube.throughout(jobs.keeps(jobs.pods(job), pods.values()))
             kube.pods.fail(pods[jobs.leader], code)
             failed.append(kube.eventually(job).satisfies(lambda seen: holds(seen, "Failed")))
@@ -65,8 +64,7 @@ def test_a_permanent_exit_fails_the_job(kube: Kube, jobs: TrainingTester) -> Non
 @conformance("TJ-20", feature=Feature.PARTIAL_RETRY)
 def test_a_retry_leaves_the_others_running(kube: Kube, jobs: TrainingTester) -> None:
     """Under ExitCode, a retryable exit of one worker MUST replace that pod alone, and MUST NOT fail the job."""
-    job = jobs.create(jobs.led(workers=2), restart="ExitCode")
-    pods = jobs.run(job)
+    job, pods = jobs.running(jobs.led(workers=2), restart="ExitCode")
     killed = pods.pop("worker-1")
     others = jobs.pods(job).where(lambda pod: jobs.replica_of(pod) != "worker-1", "but worker-1")
     with jobs.keeps(others, pods.values()), kube.never(job).satisfies(finished), kube.step("Worker 1 is killed"):
@@ -92,8 +90,7 @@ def test_the_backoff_limit(kube: Kube, jobs: TrainingTester) -> None:
     """A job MUST fail when its pods' restarts add up to backoffLimit, at the first if that is 0, and never without."""
     for limit, tolerated in ((3, 1), (0, 0), (None, 5)):
         with kube.step(f"With a limit of {limit}, {2 * tolerated} restarts are borne"):
-            job = jobs.create(jobs.led(workers=2), restart="OnFailure", backoffLimit=limit)
-            pods = jobs.launch(job)
+            job, pods = jobs.launched(jobs.led(workers=2), restart="OnFailure", backoffLimit=limit)
             for replica in (jobs.leader, "worker-0"):
                 kube.pods.crash(pods[replica], tolerated)
             kube.pods.succeed(pods["worker-1"])  # Once this is counted, the restarts have been seen.
@@ -112,8 +109,7 @@ def test_a_permanent_exit_of_any_replica_fails_the_job(kube: Kube, jobs: Trainin
         cases += [({"Worker": 2}, "worker-0"), ({"PS": 1, "Worker": 1}, "ps-0")]
     for roles, replica in cases:
         with kube.step(f"In a job of {' and '.join(roles)}, {replica} exits with 1"):
-            job = jobs.create(roles, restart="ExitCode")
-            pods = jobs.run(job)
+            job, pods = jobs.running(roles, restart="ExitCode")
             kube.throughout(jobs.keeps(jobs.pods(job), pods.values()))
             kube.pods.fail(pods[replica], 1)
             kube.eventually(job).has(FAILED)

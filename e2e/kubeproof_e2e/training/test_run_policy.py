@@ -3,12 +3,11 @@
 import time
 
 from kubeproof import Kube, Object, condition, conformance, dig, parse_time, timestamp
+from kubeproof_e2e.common import EARLY, KEPT, holds
 from kubeproof_e2e.training import Feature
-from kubeproof_e2e.training.tester import TrainingTester, finished, holds
+from kubeproof_e2e.training.tester import TrainingTester, finished
 
-EARLY = 1  # Timestamps are whole seconds, so a timer may fire this much too soon.
 HOUR = 3600
-KEPT = {"metadata": {"deletionTimestamp": None}}
 
 
 @conformance("TJ-26", feature=Feature.RUN_POLICY)
@@ -90,11 +89,9 @@ def test_time_to_live(kube: Kube, jobs: TrainingTester) -> None:
 def test_suspend(kube: Kube, jobs: TrainingTester) -> None:
     """A suspended job MUST have no pods or services and not be Running, and on resuming MUST start afresh."""
     job = jobs.create(jobs.led(workers=1), suspend=True)
-    with (
-        kube.step("Create it suspended"),
-        kube.always(jobs.pods(job), from_start=True).count(0),
-        kube.always(jobs.services(job), from_start=True).count(0),
-    ):
+    no_pods = kube.always(jobs.pods(job), from_start=True).count(0)
+    no_services = kube.always(jobs.services(job), from_start=True).count(0)
+    with kube.step("Create it suspended"), no_pods, no_services:
         jobs.reaches(job, "Suspended")
     with kube.step("Resume it"):
         jobs.edit(job, suspend=False)
@@ -104,7 +101,7 @@ def test_suspend(kube: Kube, jobs: TrainingTester) -> None:
         assert not holds(jobs.reaches(job, "Suspended", Worker={"active": None}), "Running")
         jobs.has_services(job, jobs.has_pods(job, []))
     with kube.step("Resume it, with the start of its last run long past"):
-        long_ago = timestamp(time.time() - 24 * 3600)
+        long_ago = timestamp(time.time() - 24 * HOUR)
         kube.patch_status(job, {"startTime": long_ago})
         jobs.edit(job, suspend=False)
         resumed = kube.eventually(job).has({"status": {"conditions": [{"type": "Suspended", "status": "False"}]}})
@@ -116,20 +113,16 @@ def test_suspend(kube: Kube, jobs: TrainingTester) -> None:
 def test_a_job_managed_by_another_is_left_alone(kube: Kube, jobs: TrainingTester) -> None:
     """A job whose managedBy names another controller MUST get no pods and no status."""
     theirs = jobs.create(jobs.led(), managedBy="kueue.x-k8s.io/multikueue")
-    with (
-        kube.always(jobs.pods(theirs), from_start=True).count(0),
-        kube.always(theirs).has({"status": None}),
-        kube.step("A later job that names this operator runs"),
-    ):
+    no_pods = kube.always(jobs.pods(theirs), from_start=True).count(0)
+    with no_pods, kube.always(theirs).has({"status": None}), kube.step("A later job that names this operator runs"):
         jobs.run(jobs.create(jobs.led(), managedBy="kubeflow.org/training-operator"))
 
 
 @conformance("TJ-55", feature=Feature.RUN_POLICY)
 def test_a_deadline_and_a_time_to_live(kube: Kube, jobs: TrainingTester) -> None:
     """A job with a time to live MUST still fail at its deadline, and MUST be deleted that long after failing."""
-    kept, expiring = (
-        jobs.create(jobs.led(), activeDeadlineSeconds=HOUR, ttlSecondsAfterFinished=ttl) for ttl in (HOUR, 1)
-    )
+    kept = jobs.create(jobs.led(), activeDeadlineSeconds=HOUR, ttlSecondsAfterFinished=HOUR)
+    expiring = jobs.create(jobs.led(), activeDeadlineSeconds=HOUR, ttlSecondsAfterFinished=1)
     for job in (kept, expiring):
         jobs.run(job)
     with kube.always(kept).has(KEPT):
@@ -150,11 +143,9 @@ def test_a_deadline_does_not_undo_a_success(kube: Kube, jobs: TrainingTester) ->
     jobs.succeeds(punctual)
     yesterday = dict.fromkeys(("startTime", "completionTime"), timestamp(time.time() - 24 * HOUR))
     kube.patch_status(punctual, yesterday)
-    with (
-        kube.step("The deadline has passed, as the failure of an unfinished job shows"),
-        kube.never(punctual).satisfies(lambda seen: holds(seen, "Failed")),
-        kube.always(punctual).has({"status": yesterday}),
-    ):
+    never_fails = kube.never(punctual).satisfies(lambda seen: holds(seen, "Failed"))
+    keeps_its_times = kube.always(punctual).has({"status": yesterday})
+    with kube.step("The deadline has passed, as the failure of an unfinished job shows"), never_fails, keeps_its_times:
         jobs.backdate(late, 24 * HOUR)
         jobs.fails(late)
         kube.quiet(0.3)
@@ -163,8 +154,7 @@ def test_a_deadline_does_not_undo_a_success(kube: Kube, jobs: TrainingTester) ->
 @conformance("TJ-57", feature=Feature.RUN_POLICY)
 def test_cleaning_up_after_a_failure(kube: Kube, jobs: TrainingTester) -> None:
     """The clean-pod policy and the time to live MUST apply to a job that a pod has failed, as after a success."""
-    job = jobs.create(jobs.led(workers=1), cleanPodPolicy="Running")
-    pods = jobs.run(job)
+    job, pods = jobs.running(jobs.led(workers=1), cleanPodPolicy="Running")
     jobs.has_services(job, pods)
     with kube.step("Under Running, only the failed pod stays"), kube.always(pods["worker-0"]).has(KEPT):
         kube.pods.fail(pods["worker-0"])
@@ -188,8 +178,7 @@ def test_a_backoff_limit_and_a_time_to_live(kube: Kube, jobs: TrainingTester) ->
 @conformance("TJ-59", feature=Feature.SUSPEND)
 def test_no_timer_runs_during_a_suspension(kube: Kube, jobs: TrainingTester) -> None:
     """A suspended job MUST NOT fail at its deadline or be deleted by its time to live, and MUST run once resumed."""
-    job = jobs.create(jobs.led(), activeDeadlineSeconds=HOUR, ttlSecondsAfterFinished=0)
-    jobs.run(job)
+    job, _ = jobs.running(jobs.led(), activeDeadlineSeconds=HOUR, ttlSecondsAfterFinished=0)
     with kube.never(job).satisfies(finished), kube.always(job).has(KEPT):
         with kube.step("Suspend it, and let its deadline pass"):
             jobs.edit(job, suspend=True)

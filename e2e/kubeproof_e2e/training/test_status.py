@@ -1,8 +1,9 @@
 """Conditions, counts, and when a job has succeeded."""
 
 from kubeproof import Kube, Object, conformance, dig
+from kubeproof_e2e.common import holds
 from kubeproof_e2e.training import Feature
-from kubeproof_e2e.training.tester import TFJOB, TrainingTester, holds
+from kubeproof_e2e.training.tester import TFJOB, TrainingTester
 
 
 @conformance("TJ-08", feature=Feature.STATUS)
@@ -48,8 +49,7 @@ def test_the_leader_decides_success(kube: Kube, jobs: TrainingTester) -> None:
     job, other = (jobs.create(jobs.led(workers=1)) for _ in range(2))
     with kube.step("Every worker succeeds, and then the leader"):
         pods = jobs.launch(job)
-        kube.pods.succeed(pods["worker-0"])
-        jobs.reaches(job, Worker={"succeeded": 1})
+        jobs.succeed_worker(job, pods["worker-0"])
         kube.pods.succeed(pods[jobs.leader])
         jobs.succeeds(job)
     with kube.step("The leader succeeds first"):
@@ -64,8 +64,7 @@ def test_the_leader_decides_success(kube: Kube, jobs: TrainingTester) -> None:
 @conformance("TJ-22", feature=Feature.SUCCESS_POLICY)
 def test_worker_0_decides_success(kube: Kube, tfjobs: TrainingTester) -> None:
     """A TFJob with no Chief or Master MUST succeed when worker 0 does, and not when another worker does."""
-    job = tfjobs.create({"Worker": 3})
-    pods = tfjobs.run(job)
+    job, pods = tfjobs.running({"Worker": 3})
     with kube.step("Worker 1 succeeds"):
         kube.pods.succeed(pods["worker-1"])
         tfjobs.reaches(job, "Running", Worker={"active": 2, "succeeded": 1})
@@ -77,11 +76,9 @@ def test_worker_0_decides_success(kube: Kube, tfjobs: TrainingTester) -> None:
 @conformance("TJ-23", feature=Feature.SUCCESS_POLICY)
 def test_all_workers(kube: Kube, tfjobs: TrainingTester) -> None:
     """With successPolicy AllWorkers, a TFJob with no Chief or Master MUST succeed only with its last worker."""
-    job = tfjobs.create({"Worker": 2}, spec={"successPolicy": "AllWorkers"})
-    pods = tfjobs.launch(job)
+    job, pods = tfjobs.launched({"Worker": 2}, spec={"successPolicy": "AllWorkers"})
     with kube.step("Worker 0 succeeds"):
-        kube.pods.succeed(pods["worker-0"])
-        tfjobs.reaches(job, Worker={"succeeded": 1})
+        tfjobs.succeed_worker(job, pods["worker-0"])
     with kube.step("The last worker succeeds"):
         kube.pods.succeed(pods["worker-1"])
         tfjobs.succeeds(job, Worker={"succeeded": 2})

@@ -19,8 +19,7 @@ def _each_is_rejected(kube: Kube, jobs: TrainingTester, flawed: dict[str, tuple[
                     complaint = dig(condition(jobs.fails(job), "Failed"), "message", default="")
                 assert field in complaint, f"the complaint does not name {field}"
     with kube.step("A valid job is not disturbed"):
-        valid = jobs.create(jobs.led())
-        pods = jobs.run(valid)
+        pods = jobs.run(jobs.create(jobs.led()))
         kube.throughout(jobs.keeps(kube.select("v1/Pod"), pods.values()))
 
 

@@ -9,20 +9,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias, TypeVar
 
-from kubeproof import (
-    ExpectationFailed,
-    Kube,
-    Object,
-    Selection,
-    condition,
-    dig,
-    is_terminating,
-    labels_of,
-    name_of,
-    timestamp,
-    uid_of,
-)
-from kubeproof_e2e.training.dialect import Dialect, KindDialect
+from kubeproof import ExpectationFailed, Kube, Object, Selection, is_terminating, labels_of, name_of, timestamp, uid_of
+from kubeproof_e2e.common import holds, without_none
+from kubeproof_e2e.training import Dialect, KindDialect
 
 __tracebackhide__ = True  # A failure shows the spec's line.
 
@@ -48,10 +37,6 @@ class Kind:
 
 TFJOB = Kind("TFJob", "tfReplicaSpecs", "tensorflow", "tfjob-port", 2222, "Chief", "PS")
 PYTORCHJOB = Kind("PyTorchJob", "pytorchReplicaSpecs", "pytorch", "pytorchjob-port", 23456, "Master", "Master")
-
-
-def holds(job: Object, type_: str) -> bool:
-    return bool(dig(condition(job, type_), "status") == "True")
 
 
 def finished(job: Object) -> bool:
@@ -84,27 +69,20 @@ class TrainingTester:
     ) -> Object:
         """An entry for `Roles`. None leaves a field out."""
         entry = {"replicas": replicas, "restartPolicy": restart}
-        return _stated(entry) | {"template": {"metadata": metadata or {}, "spec": self._pod_spec(pod)}}
+        return without_none(entry) | {"template": {"metadata": metadata or {}, "spec": self._pod_spec(pod)}}
 
     def manifest(
-        self,
-        roles: Roles,
-        *,
-        restart: str = "Never",
-        name: str | None = None,
-        namespace: str | None = None,
-        spec: Object | None = None,
-        **run_policy: Any,
+        self, roles: Roles, *, restart: str = "Never", name: str = "", spec: Object | None = None, **run_policy: Any
     ) -> Object:
         """The restart and clean-pod policies are spelled out, as their defaults differ between operators."""
         entries = {
             type_: self.role(each, restart=restart) if isinstance(each, int) else each for type_, each in roles.items()
         }
-        policy = self._run_policy(_stated({"cleanPodPolicy": "None", **run_policy}))
+        policy = self._run_policy(without_none({"cleanPodPolicy": "None", **run_policy}))
         return {
             "apiVersion": self.dialect.api_version,
             "kind": self.kind.name,
-            "metadata": _stated({"name": name or self._kube.name(), "namespace": namespace}),
+            "metadata": {"name": name or self._kube.name()},
             "spec": {self.kind.replicas_field: entries, **policy, **(spec or {})},
         }
 
@@ -127,7 +105,7 @@ class TrainingTester:
         own = {keys.job_name: job_name, keys.replica_type: type_, keys.replica_index: index}
         return self.kind_dialect.labels | own
 
-    def plant_pod(self, job_name: str, replica: str, **metadata: Any) -> Object:
+    def create_pod(self, job_name: str, replica: str, **metadata: Any) -> Object:
         """Create a pod that claims to be this replica. It has no owner unless it is given one."""
         metadata = {"name": f"{job_name}-{replica}", "labels": self.labels(job_name, replica), **metadata}
         spec = self._pod_spec({"restartPolicy": "Never"})
@@ -185,7 +163,7 @@ class TrainingTester:
         """Start all the job's pods but these, and wait until its status shows it."""
         pods = self.launch(job)
         for replica, pod in pods.items():
-            if replica not in pending and dig(pod, "status", "phase") != "Running":
+            if replica not in pending and pod["status"]["phase"] != "Running":
                 pods[replica] = self._kube.pods.ready(pod)
         # Operators differ on whether a Pending pod that has a node is active.
         active = {
@@ -195,6 +173,21 @@ class TrainingTester:
         }
         self.reaches(job, "Running", **active)
         return pods
+
+    def launched(self, roles: Roles, **fields: Any) -> tuple[Object, ByReplica]:
+        """Create a job and `launch` it."""
+        job = self.create(roles, **fields)
+        return job, self.launch(job)
+
+    def running(self, roles: Roles, **fields: Any) -> tuple[Object, ByReplica]:
+        """Create a job and `run` it."""
+        job = self.create(roles, **fields)
+        return job, self.run(job)
+
+    def succeed_worker(self, job: Object, pod: Object) -> None:
+        """Let the first worker succeed, and wait for its count, which shows that earlier changes have been seen."""
+        self._kube.pods.succeed(pod)
+        self.reaches(job, Worker={"succeeded": 1})
 
     def complete(self, pods: ByReplica) -> list[str]:
         """Let the fewest pods of a led job succeed that make it succeed, and return their replicas."""
@@ -218,8 +211,8 @@ class TrainingTester:
         assert not finished(seen), f"the job has finished too early: {seen['status']['conditions'][-1]}"
         return seen
 
-    def succeeds(self, job: Object, timeout: float | str = "reaction", /, **counts: Object) -> Object:
-        return self._finishes(job, "Succeeded", "Failed", timeout, counts)
+    def succeeds(self, job: Object, /, **counts: Object) -> Object:
+        return self._finishes(job, "Succeeded", "Failed", "reaction", counts)
 
     def fails(self, job: Object, timeout: float | str = "reaction", /, **counts: Object) -> Object:
         return self._finishes(job, "Failed", "Succeeded", timeout, counts)
@@ -231,10 +224,9 @@ class TrainingTester:
         def the_same_as_before(found: list[Object]) -> None:
             seen = {uid_of(obj): name_of(obj) for obj in found if not is_terminating(obj)}
             if seen != wanted:
-                lost, new = (
-                    [some[uid] for uid in some.keys() - rest] for some, rest in ((wanted, seen), (seen, wanted))
-                )
-                raise AssertionError(f"lost: {sorted(lost)}\nnew: {sorted(new)}")
+                lost = sorted(name for uid, name in wanted.items() if uid not in seen)
+                new = sorted(name for uid, name in seen.items() if uid not in wanted)
+                raise AssertionError(f"lost: {lost}\nnew: {new}")
 
         return self._kube.always(selection).satisfies(the_same_as_before)
 
@@ -254,7 +246,7 @@ class TrainingTester:
     def _pod_spec(self, fields: Object) -> Object:
         # Without a grace period a deleted pod just goes. With one it reports a failure, which may fail its job.
         placed = {"nodeName": self._node, "terminationGracePeriodSeconds": 0, "automountServiceAccountToken": False}
-        return _stated({"containers": [self.container()], **placed, **fields})
+        return without_none({"containers": [self.container()], **placed, **fields})
 
     def _run_policy(self, fields: Object) -> Object:
         return fields if self.dialect.run_policy_at == "spec" else {"runPolicy": fields}
@@ -271,7 +263,6 @@ class TrainingTester:
         return {self.replica_of(obj): obj for obj in sorted(found, key=name_of)}
 
     def _finishes(self, job: Object, verdict: str, opposite: str, timeout: float | str, counts: Object) -> Object:
-
         def the_opposite_verdict(seen: Object) -> bool:
             return holds(seen, opposite)
 
@@ -284,8 +275,4 @@ class TrainingTester:
 
 def _status(state: str | None, counts: Object) -> Object:
     conditions = [{"type": state, "status": "True"}] if state else None
-    return {"status": _stated({"conditions": conditions, "replicaStatuses": counts or None})}
-
-
-def _stated(fields: Object) -> Object:
-    return {key: value for key, value in fields.items() if value is not None}
+    return {"status": without_none({"conditions": conditions, "replicaStatuses": counts or None})}

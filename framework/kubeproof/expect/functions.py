@@ -134,8 +134,5 @@ def _drops_a_comparison(code: CodeType) -> bool:
 def _tail_calls(code: CodeType) -> frozenset[int]:
     """The offsets at which it returns what a call has just returned."""
     pairs = pairwise(dis.get_instructions(code))
-    return frozenset(
-        then.offset
-        for first, then in pairs
-        if then.opname == "RETURN_VALUE" and first.opname.startswith("CALL") and not then.is_jump_target
-    )
+    returns = [(first, then) for first, then in pairs if then.opname == "RETURN_VALUE" and not then.is_jump_target]
+    return frozenset(then.offset for first, then in returns if first.opname.startswith("CALL"))

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from types import TracebackType
 
 from kubeproof.errors import BadInput, ClusterError, OperatorExited, RunAborted
 from kubeproof.expect.checks import Check
@@ -48,7 +47,7 @@ class Invariant:
         history.guards.append(self._examine)
         self.open_blocks.append(self)
 
-    def __exit__(self, _: type[BaseException] | None, leaving: BaseException | None, __: TracebackType | None) -> None:
+    def __exit__(self, _: object, leaving: BaseException | None, __: object) -> None:
         self.open_blocks.remove(self)
         if self._examine not in self.history.guards:
             return  # A fixture held it, and the spec has already failed.

@@ -1,6 +1,6 @@
 """Following owner references upward."""
 
-from kubeproof.api import ApiError, Object, UnknownKind, describe, dig, namespace_of, reference, uid_of
+from kubeproof.api import ApiError, Object, Resource, UnknownKind, describe, dig, namespace_of, reference, uid_of
 from kubeproof.expect.history import History, Stream
 from kubeproof.expect.matching import Match
 
@@ -33,8 +33,9 @@ class Descent:
                 pending += above or []
         return found
 
-    def why_not_owner(self, stream: Stream) -> str | None:
+    def why_not_owner(self, resource: Resource, namespace: str | None) -> str | None:
         """If it has descendants of this kind and has never had a child of it, as a Deployment has pods."""
+        stream = self._history.stream(resource, namespace)
         latest = {change.uid: change for change in stream.changes[:]}
         objects = [change.object for change in latest.values()]
         if any(self.is_child(obj) for obj in objects):
@@ -43,7 +44,7 @@ class Descent:
         if descendant is None or any(self.is_child(change.object) for change in stream.changes[:]):
             return None
         return (
-            f"{describe(self._ancestor)} owns no {stream.resource.plural} itself, but {describe(descendant)} "
+            f"{describe(self._ancestor)} owns no {resource.plural} itself, but {describe(descendant)} "
             f"descends from it through a {_references(descendant)[0]['kind']}; select by ancestor= and not by owner="
         )
 

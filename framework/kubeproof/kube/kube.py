@@ -1,12 +1,10 @@
 """The object behind the `kube` fixture."""
 
-import os
 import re
-from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from kubeproof.kube.context import SpecContext
 from kubeproof.kube.expectations import Expectations
@@ -19,6 +17,7 @@ if TYPE_CHECKING:
     from faker import Faker
 
     from kubeproof.scheduling import Scheduler
+    from kubeproof.scheduling.profiles import ConfigSource, PathLike
 
 
 class Kube(Expectations):
@@ -65,11 +64,7 @@ class Kube(Expectations):
                 return f"{name}-{self._context.token}" if cluster_wide else name
 
     def scheduler(
-        self,
-        *plugins: object,
-        config: Mapping[str, Any] | str | os.PathLike[str] | None = None,
-        binary: str | os.PathLike[str] | None = None,
-        probe: bool = False,
+        self, *plugins: object, config: "ConfigSource" = None, binary: "PathLike | None" = None, probe: bool = False
     ) -> "Scheduler":
         """Start a private kube-scheduler with these Python plugins. With `probe`, decisions name built-in filters."""
         __tracebackhide__ = True

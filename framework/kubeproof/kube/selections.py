@@ -64,9 +64,7 @@ def refuse_illegal_labels(labels: Mapping[str, str]) -> None:
 def owned(selection: Selection, history: History, owner: Object) -> Selection:
     descent = Descent(history, _stored(owner, "owner"))
     narrower = selection.within(descent.is_child, f"of {describe(owner)}")
-    return narrower.unless_mistaken(
-        lambda: descent.why_not_owner(history.stream(selection.resource, selection.namespace))
-    )
+    return narrower.unless_mistaken(lambda: descent.why_not_owner(selection.resource, selection.namespace))
 
 
 def descended(selection: Selection, history: History, ancestor: Object) -> Selection:

@@ -57,9 +57,7 @@ def main(arguments: Namespace) -> int:
         folder.create()
         exits.callback(folder.erase)
         folder.write("owner", str(Identity.of(os.getpid())))
-        setup = EnvironmentSetup(
-            folder.run, settings, folder.path, folder.children, exits, lambda error: say(str(error))
-        )
+        setup = EnvironmentSetup(folder.run, settings, folder.path, folder.children, exits, lambda why: say(str(why)))
         client = LocalCluster(setup).start()
         host = Host(client, setup.kubeconfig, folder.children, settings.timeouts, "default", client.create)
         binary = arguments.scheduler or binaries.scheduler(settings.kubernetes_version, settings.assets)

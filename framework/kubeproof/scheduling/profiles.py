@@ -38,9 +38,8 @@ class Profiles:
         self._profiles: list[Object] = self._config["profiles"] or [{}]
         self._given = [each.get("schedulerName", "default-scheduler") for each in self._profiles]
         self._prefix = prefix
-        self.settings: list[object] = [
-            each[field] for each in self._profiles for field in ("plugins", "pluginConfig") if each.get(field)
-        ]
+        settings = [each.get(field) for each in self._profiles for field in ("plugins", "pluginConfig")]
+        self.settings: list[object] = [each for each in settings if each]
         """All that makes these profiles differ from the default one."""
 
     def name_for(self, asked: str | None) -> str:

@@ -12,7 +12,7 @@ from kubeproof.api import Object
 from kubeproof.debug.dump import Dump
 from kubeproof.kube.changes import parts_of
 from kubeproof.kube.context import SpecContext
-from kubeproof.scheduling.annotations import PREFIXES
+from kubeproof.scheduling.decision import PREFIXES
 from kubeproof.scheduling.profiles import ConfigSource, PathLike
 from kubeproof.scheduling.scheduler import Host, Scheduler
 from kubeproof.supervisor.folder import RunFolder

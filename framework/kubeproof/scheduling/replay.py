@@ -20,9 +20,8 @@ def replay(client: Client, objects: list[Object], pod: Object) -> Object:
     pod.pop("status", None)
     portable = [_portable(client, obj) for obj in objects]
     pods = [obj for obj in portable if obj["kind"] == "Pod"]
-    resident = [
-        obj for obj in pods if obj["spec"].get("nodeName") and not is_finished(obj) and key_of(obj) != key_of(pod)
-    ]
+    bound = [obj for obj in pods if obj["spec"].get("nodeName")]
+    resident = [obj for obj in bound if not is_finished(obj) and key_of(obj) != key_of(pod)]
     others = [obj for obj in portable if obj["kind"] != "Pod"]
     first = [obj for obj in others if obj["kind"] == "Namespace"]
     everything = [*others, *resident, pod]

@@ -17,9 +17,8 @@ from kubeproof.api import Object, condition, describe, dig, key_of, labels_of, n
 from kubeproof.api.client import Client
 from kubeproof.api.watch import Event, Watch
 from kubeproof.errors import BadInput, ClusterError, KubeproofError
-from kubeproof.scheduling.annotations import ANNOTATIONS_LIMIT, PREFIXES, annotations, size_of
 from kubeproof.scheduling.deciding import Scorer, decide
-from kubeproof.scheduling.decision import Decision
+from kubeproof.scheduling.decision import ANNOTATIONS_LIMIT, PREFIXES, Decision, annotations, size_of
 from kubeproof.scheduling.extender import PROBE, Extender
 from kubeproof.scheduling.plugins import SCALE, PluginFailed, as_plugins
 from kubeproof.scheduling.process import SchedulerProcess

@@ -1,6 +1,6 @@
 import time
 
-from kubeproof_e2e.training.dialect import Dialect
+from kubeproof_e2e.training import Dialect
 from kubeproof_e2e.training.tester import TFJOB, TrainingTester
 
 WORKERS = 500
