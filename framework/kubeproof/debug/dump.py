@@ -11,7 +11,7 @@ from kubeproof.debug.redaction import without_secrets
 from kubeproof.debug.timeline import concerns, moments_of, timeline
 from kubeproof.faults.traffic import Traffic
 from kubeproof.kube.context import SpecContext
-from kubeproof.kube.kube import Kube
+from kubeproof.kube.operator import Operator
 from kubeproof.nodes.pod_status import container_statuses
 from kubeproof.supervisor.leftovers import find_objects
 from kubeproof.system.redaction.redactor import Redactor
@@ -51,7 +51,9 @@ def safe_name(name: str) -> str:
     return re.sub(r"[^\w.-]+", "_", name, flags=re.ASCII).strip("._")[-120:] or "unnamed"
 
 
-def gather(dump: Dump, kube: Kube, context: SpecContext, redactor: Callable[[], Redactor], failed_at: float) -> None:
+def gather(
+    dump: Dump, operator: Operator, context: SpecContext, redactor: Callable[[], Redactor], failed_at: float
+) -> None:
     """`redactor` gives one that knows all that has been read by then."""
     objects: list[Object] = []
     events: list[Object] = []
@@ -61,7 +63,7 @@ def gather(dump: Dump, kube: Kube, context: SpecContext, redactor: Callable[[], 
         dump.attach("timeline.txt", timeline(context, dump.moments))
     with dump.gathering("the operator's log"):
         if context.reservation.facts.operator:
-            dump.attach("operator.log", log := kube.operator.log())
+            dump.attach("operator.log", log := operator.log())
     if context.traffic:
         dump.attach("requests.txt", _requests(context.traffic))
     with dump.gathering("the objects"):

@@ -32,7 +32,7 @@ def gather_evidence(item: pytest.Item, error: BaseException, dump: Dump, redacti
     outage = next((each.watch.outage for each in context.history.streams.values() if each.watch.outage), None)
     if outage and not broken:
         dump.suspect(f"the API server was away during this spec, so it says nothing of the operator: {outage}")
-    gather(dump, kube, context, redaction.redactor, failed_at)
+    gather(dump, kube.operator, context, redaction.redactor, failed_at)
     if not (outage or dump.problems):
         redaction.read_secrets()
     context.history.guards.clear()  # So that a hook may wait.
