@@ -28,7 +28,7 @@ SPECS = """
 
     pytestmark = [pytest.mark.serial, pytest.mark.slow]
 
-    @pytest.mark.parametrize("n", range(4))
+    @pytest.mark.parametrize("n", range(6))
     def test_it(kube, n):
         pathlib.Path("cluster-" + kube.list("Node")[0]["metadata"]["uid"]).touch()
         THEN
@@ -48,7 +48,7 @@ def clusters(project):
 
 
 def test_serial_specs_overlap_on_two_clusters_and_each_failure_names_its_own(project):
-    finished = project.run(*write(project, f"{MEET}; assert False"), "--keep-failed").expect(1, "4 failed")
+    finished = project.run(*write(project, f"{MEET}; assert False"), "--keep-failed").expect(1, "6 failed")
     assert len({word for word in finished.output.split() if word.startswith("--kubeconfig=")}) == 2
     assert len([*project.out.rglob("kube-apiserver.log")]) == 2
     project.kubeproof("cluster", "down").expect(0)
@@ -57,7 +57,7 @@ def test_serial_specs_overlap_on_two_clusters_and_each_failure_names_its_own(pro
 
 @pytest.mark.parametrize(("target", "options"), [(TARGET, ["--memory=1G"]), (TARGET.replace("true", "false"), [])])
 def test_without_memory_or_the_targets_word_there_is_one(project, target, options):
-    project.run(*write(project, "", target), *options).expect(0, "4 passed")
+    project.run(*write(project, "", target), *options).expect(0, "6 passed")
     assert clusters(project) == 1
 
 

@@ -63,7 +63,7 @@ def test_a_place_is_kept_until_each_hold_is_released():
     assert places(waiting) == [0]
 
 
-@pytest.mark.parametrize(("backlog", "room", "size"), [(5, 9, 1), (20, 9, 2), (100, 9, 4), (MUCH, 3, 3), (MUCH, 0, 1)])
+@pytest.mark.parametrize(("backlog", "room", "size"), [(5, 9, 1), (20, 9, 2), (100, 9, 3), (MUCH, 3, 3), (MUCH, 0, 1)])
 def test_it_grows_while_that_saves_time_and_there_is_room(backlog, room, size):
     pool = pool_of(room)
     assert sum(pool.choose([A_ALONE], backlog) is not None for _ in range(9)) == size

@@ -11,7 +11,7 @@ from kubeproof.debug.redaction import without_secrets
 from kubeproof.debug.timeline import concerns, moments_of, timeline
 from kubeproof.faults.traffic import Traffic
 from kubeproof.kube.context import SpecContext
-from kubeproof.kube.kube import Kube
+from kubeproof.kube.operator import Operator
 from kubeproof.nodes.pod_status import container_statuses
 from kubeproof.supervisor.leftovers import find_objects
 from kubeproof.system.redaction.redactor import Redactor
@@ -51,7 +51,9 @@ def safe_name(name: str) -> str:
     return re.sub(r"[^\w.-]+", "_", name, flags=re.ASCII).strip("._")[-120:] or "unnamed"
 
 
-def gather(dump: Dump, kube: Kube, context: SpecContext, redactor: Callable[[], Redactor], failed_at: float) -> None:
+def gather(
+    dump: Dump, operator: Operator, context: SpecContext, redactor: Callable[[], Redactor], failed_at: float
+) -> None:
     """`redactor` gives one that knows all that has been read by then."""
     objects: list[Object] = []
     events: list[Object] = []
@@ -61,7 +63,7 @@ def gather(dump: Dump, kube: Kube, context: SpecContext, redactor: Callable[[], 
         dump.attach("timeline.txt", timeline(context, dump.moments))
     with dump.gathering("the operator's log"):
         if context.reservation.facts.operator:
-            dump.attach("operator.log", log := kube.operator.log())
+            dump.attach("operator.log", log := operator.log())
     if context.traffic:
         dump.attach("requests.txt", _requests(context.traffic))
     with dump.gathering("the objects"):
@@ -84,11 +86,8 @@ def _objects(context: SpecContext) -> list[Object]:
     """What the spec made comes first."""
     found = {uid_of(obj): obj for name in context.namespaces for obj in find_objects(context.client, namespace=name)}
     for made in context.created:
-        if (
-            made["kind"] != "Node"
-            and namespace_of(made) not in context.namespaces
-            and (obj := context.client.find(made))
-        ):
+        is_elsewhere = made["kind"] != "Node" and namespace_of(made) not in context.namespaces
+        if is_elsewhere and (obj := context.client.find(made)):
             found[uid_of(obj)] = obj
     own = {uid_of(obj) for obj in context.created if obj["kind"] != "Namespace"}
     boilerplate = {("ServiceAccount", "default"), ("ConfigMap", "kube-root-ca.crt")}
@@ -116,13 +115,9 @@ def _event_line(event: Object) -> str:
 
 
 def _container_logs(dump: Dump, context: SpecContext, objects: list[Object]) -> None:
-    real = [
-        (pod, status["name"])
-        for pod in objects
-        if pod["kind"] == "Pod"
-        for status in container_statuses(pod)
-        if not dig(status, "containerID", default="simulated://").startswith("simulated://")
-    ]
+    statuses = [(pod, status) for pod in objects if pod["kind"] == "Pod" for status in container_statuses(pod)]
+    started = [(pod, status) for pod, status in statuses if dig(status, "containerID") is not None]
+    real = [(pod, status["name"]) for pod, status in started if not status["containerID"].startswith("simulated://")]
     for pod, container in real[:_CONTAINER_LOGS]:
         try:
             text = b"".join(context.client.logs(pod, container=container, tailLines=_CONTAINER_LOG_LINES))

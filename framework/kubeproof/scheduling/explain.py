@@ -17,9 +17,8 @@ from kubeproof.clusters.base import EnvironmentSetup
 from kubeproof.clusters.local import LocalCluster
 from kubeproof.debug.redaction import without_secrets
 from kubeproof.errors import BadInput
-from kubeproof.scheduling.loading import load_plugin
-from kubeproof.scheduling.plugins import PluginFailed, as_plugins
-from kubeproof.scheduling.replay import Replay
+from kubeproof.scheduling.plugins import PluginFailed, as_plugins, load_plugin
+from kubeproof.scheduling.replay import replay
 from kubeproof.scheduling.scheduler import Host, Scheduler
 from kubeproof.settings import Settings
 from kubeproof.supervisor.folder import RunFolder
@@ -58,18 +57,14 @@ def main(arguments: Namespace) -> int:
         folder.create()
         exits.callback(folder.erase)
         folder.write("owner", str(Identity.of(os.getpid())))
-        setup = EnvironmentSetup(
-            folder.run, settings, folder.path, folder.children, exits, lambda error: say(str(error))
-        )
+        setup = EnvironmentSetup(folder.run, settings, folder.path, folder.children, exits, lambda why: say(str(why)))
         client = LocalCluster(setup).start()
         host = Host(client, setup.kubeconfig, folder.children, settings.timeouts, "default", client.create)
         binary = arguments.scheduler or binaries.scheduler(settings.kubernetes_version, settings.assets)
         try:
-            pod = Replay(client).load(objects, pod)
-            scheduler = exits.enter_context(
-                Scheduler(host, plugins, config=arguments.config, binary=binary, probe=True)
-            )
-            decision = scheduler.place(pod)
+            pod = replay(client, objects, pod)
+            scheduler = Scheduler(host, plugins, config=arguments.config, binary=binary, probe=True)
+            decision = exits.enter_context(scheduler).place(pod)
         except ApiError as error:
             raise BadInput(str(error)) from None
         except PluginFailed as error:
@@ -111,9 +106,8 @@ def _plugins(options: list[tuple[str, str]]) -> list[object]:
             if more:
                 raise BadInput(f"--arg {name} holds {len(more) + 1} YAML documents, and takes one value")
         else:
-            raise BadInput(
-                f"--{option} takes {'NAME=VALUE' if option == 'arg' else 'a positive integer'}, not {text!r}"
-            )
+            expected = "NAME=VALUE" if option == "arg" else "a positive integer"
+            raise BadInput(f"--{option} takes {expected}, not {text!r}")
     instances = [load_plugin(plugin, arguments, **weight) for plugin, arguments, weight in wanted]
     as_plugins(instances)  # So that a class that is no plugin is refused before anything starts.
     return instances

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-_START_SECONDS = 6  # What a further environment costs the run, in the processor time that it takes from the specs.
+_START_SECONDS = 10  # What a further environment costs the run, in the processor time that it takes from the specs.
 
 
 @dataclass(frozen=True)
