@@ -69,7 +69,7 @@ def _refuse_mixed_selections(parts: list[Part]) -> None:
             sides = ((first_folder, first, shard), (folder, shard, first))
             alone = [(where, sorted({*one.selection} - {*other.selection})) for where, one, other in sides]
             how = "; ".join(f"only {where} selected {words.some(ids)}" for where, ids in alone if ids)
-            how = how or f"{first_folder} and {folder} dealt the specs in different orders, so their markers differ"
+            how = how or f"{first_folder} and {folder} put the specs in different orders, so their markers differ"
             raise BadResults(f"the shards have different selections: {how}")
 
 

@@ -27,7 +27,7 @@ class Bench:
         self.tls = ssl.create_default_context(cafile=proxy.authority)
         self.path = f"/api/v1/namespaces/{namespace}/configmaps"
         self.events, self.watches = queue.Queue(), []
-        proxy.admit(self.spec, exclusive=False)
+        proxy.begin_spec(self.spec, alone=False)
 
     def touch(self, path):
         self.direct.call(

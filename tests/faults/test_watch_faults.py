@@ -245,8 +245,8 @@ def test_holding_back_a_bookmark_is_no_fault(bench, then_a_change):
 
 def test_holding_back_what_an_earlier_spec_left_is_no_fault(bench):
     earlier = secrets.token_hex(6)
-    bench.proxy.admit(earlier, exclusive=False)
-    bench.proxy.dismiss(earlier)
+    bench.proxy.begin_spec(earlier, alone=False)
+    bench.proxy.end_spec(earlier)
     watcher = Watcher(bench, "json", path=f"/api/v1/configmaps?watch=1&fieldSelector=metadata.name%3Dcm-z{earlier}")
     disarm = bench.arm("hold configmaps")
     bench.direct.create(placed(config_map(f"cm-z{earlier}"), "default"))

@@ -70,7 +70,7 @@ def test_shards_that_showed_nothing_make_no_pass_though_their_specs_passed(merge
         ({"shard": shard(4)}, "s2 says that it is shard 4/3"),
         ({"shard": shard(2, count=4)}, "different numbers of shards:\n  s1: 3\n  s2: 4"),
         ({"shard": shard(2, selection=["A", "B", "C", "E"])}, "only s1 selected D; only s2 selected E"),
-        ({"shard": shard(2, selection=["D", "B", "C", "A"])}, "dealt the specs in different orders"),
+        ({"shard": shard(2, selection=["D", "B", "C", "A"])}, "put the specs in different orders"),
         ({"shard": shard(2, target="other sha256:22"), "environment": None}, "different targets"),
         ({"environment": environment(digest="sha256:bb")}, "s2: example 1.0 (process) sha256:bb"),
         ({"environment": environment(kubernetes="v1.33.0")}, "different clusters"),

@@ -10,7 +10,7 @@ from kubeproof.supervisor import client
 from kubeproof.supervisor.folder import RunFolder
 from kubeproof.supervisor.kept import BY_CLUSTER_UP, keep, kept_clusters, target_fingerprint
 from kubeproof.supervisor.location import new_run_id
-from kubeproof.supervisor.protocol import Describe, Facts
+from kubeproof.supervisor.protocol import DESCRIBE, Facts
 from kubeproof.system.console import say
 from kubeproof.system.processes import Identity
 from kubeproof.targets.target import load_target, locate_target
@@ -42,7 +42,7 @@ def _up(settings: Settings) -> None:
     try:
         folder.write("target", target_fingerprint(settings.target))
         client.launch(folder, settings)
-        facts: Facts = client.ask(folder, Describe())
+        facts: Facts = client.ask(folder, DESCRIBE)
     except BaseException:
         folder.remove()
         raise

@@ -21,9 +21,9 @@ _ONLY_FOR = {
 def choose_cluster(setup: EnvironmentSetup) -> Cluster:
     kind = setup.settings.cluster
     if kind == "auto":
-        obstacle = why_not_kind()
-        kind = "local" if obstacle else "kind"
-        say(f"using a {kind} cluster, because {obstacle or 'a container engine answers'}")
+        problem = why_not_kind()
+        kind = "local" if problem else "kind"
+        say(f"using a {kind} cluster, because {problem or 'a container engine answers'}")
     check_options_apply(setup.settings, kind)
     if kind == "kind":
         return KindCluster(setup)

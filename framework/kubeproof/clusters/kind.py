@@ -43,8 +43,8 @@ class KindCluster(Cluster):
     kind = "kind"
 
     def __init__(self, setup: EnvironmentSetup) -> None:
-        if obstacle := why_not_kind():
-            raise ClusterError(f"cannot use kind: {obstacle}")
+        if problem := why_not_kind():
+            raise ClusterError(f"cannot use kind: {problem}")
         import pytest_kind
 
         self._setup = setup

@@ -18,8 +18,8 @@ _TOKENS_REMEMBERED = 4096
 class SpecTraffic:
     """One spec's share of the traffic, and its faults."""
 
-    def __init__(self, exclusive: bool) -> None:
-        self.exclusive = exclusive
+    def __init__(self, alone: bool) -> None:
+        self.alone = alone
         self.log = RequestLog()
         self.injections: list[Injection] = []
         self._writing = 0
@@ -87,8 +87,8 @@ class TrafficBySpec:
         finally:
             self._is_starting = False
 
-    def open(self, token: str, exclusive: bool) -> None:
-        self._open[token.encode()] = SpecTraffic(exclusive)
+    def open(self, token: str, alone: bool) -> None:
+        self._open[token.encode()] = SpecTraffic(alone)
 
     def close(self, token: str) -> None:
         del self._open[token.encode()]
@@ -105,7 +105,7 @@ class TrafficBySpec:
             for token in _TOKEN.findall(text):
                 if token in self._open or token in self._closed:
                     return self._open.get(token)
-        return None if self._is_starting else next((spec for spec in self._open.values() if spec.exclusive), None)
+        return None if self._is_starting else next((spec for spec in self._open.values() if spec.alone), None)
 
     def note_events(self, resource: str, events: list[bytes]) -> None:
         for token, spec in self._open.items():

@@ -37,18 +37,18 @@ class Proxy:
     def __exit__(self, *_: object) -> None:
         self._server.close(self._upstream)
 
-    def admit(self, spec: str, exclusive: bool) -> None:
-        self._server.loop.call_soon_threadsafe(self.by_spec.open, spec, exclusive)
+    def begin_spec(self, spec: str, alone: bool) -> None:
+        self._server.loop.call_soon_threadsafe(self.by_spec.open, spec, alone)
 
-    def dismiss(self, spec: str) -> None:
-        async def dismiss() -> None:
+    def end_spec(self, spec: str) -> None:
+        async def end_spec() -> None:
             try:
                 for injection in self.by_spec[spec].injections:
                     await injection.disarm(0)
             finally:
                 self.by_spec.close(spec)
 
-        self._server.run(dismiss())
+        self._server.run(end_spec())
 
     def arm(self, spec: str, fault: Fault, operator: OperatorControl) -> int:
         """Returns the number by which to disarm it."""
@@ -64,7 +64,7 @@ class Proxy:
     def disarm(self, spec: str, number: int, timeout: float) -> Firing:
         return self._server.run(self.by_spec[spec].injections[number].disarm(timeout))
 
-    def has_struck(self, spec: str) -> bool:
+    def has_fired(self, spec: str) -> bool:
         return any(injection.firing.at for injection in self.by_spec[spec].injections)
 
     def traffic(self, spec: str, quiet: float, timeout: float, at_least: dict[str, int]) -> Traffic:

@@ -33,7 +33,7 @@ class Relay:
         if not hmac.compare_digest(given, self._authorization):
             return _refusal(401, "this proxy takes only the credentials in the operator's kubeconfig")
         request = Request.of(incoming.method, incoming.rel_url.raw_path_qs, await incoming.content.read())
-        spec = self._by_spec.owner(request) or SpecTraffic(exclusive=False)
+        spec = self._by_spec.owner(request) or SpecTraffic(alone=False)
         try:
             if "Upgrade" in incoming.headers and request.verb != "watch":
                 return await self._tunnel(incoming, request, spec)

@@ -46,7 +46,6 @@ class SpecContext:
     client: Client
     reservation: Reservation
     history: History
-    exclusive: bool
     dialect: Any
     plugins: pytest.PytestPluginManager
     exits: ExitStack = field(default_factory=ExitStack)

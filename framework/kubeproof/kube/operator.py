@@ -10,7 +10,6 @@ from kubeproof.errors import BadInput, KubeproofError
 from kubeproof.expect.failure import ExpectationFailed
 from kubeproof.faults.fault import Fault, Firing
 from kubeproof.kube.context import SpecContext
-from kubeproof.supervisor.protocol import ReadTraffic
 from kubeproof.system.processes import read_from
 
 
@@ -29,7 +28,7 @@ class Operator:
         """The operator is down during the block, and ready again after it. Skips the spec if it cannot be stopped."""
         if self._facts is None:
             raise BadInput("there is no operator to stop; name a target")
-        if not self._context.exclusive:
+        if not self._context.reservation.need.alone:
             raise BadInput("other specs share the operator; mark this one with @pytest.mark.serial to stop it")
         if self._facts.fixed_configuration is not None:
             pytest.skip(f"the operator is run as {self._facts.run_as}, so kubeproof cannot stop it")
@@ -49,7 +48,7 @@ def injected(context: SpecContext, text: str, on_enter: Callable[[], object]) ->
     fault, operator = Fault.parse(text), context.reservation.facts.operator
     if operator is None:
         raise BadInput("there is no operator to inject a fault into; name a target")
-    if not context.exclusive:
+    if not context.reservation.need.alone:
         raise BadInput("other specs share the operator; mark this one with @pytest.mark.serial to inject a fault")
     if context.write_lock is None:
         pytest.skip(f"the operator is run as {operator.run_as}, and faults need --run-as process")
@@ -68,7 +67,7 @@ def injected(context: SpecContext, text: str, on_enter: Callable[[], object]) ->
 
 def _fail_as_unfired(context: SpecContext, fault: Fault) -> None:
     __tracebackhide__ = True
-    requests = context.reservation.traffic(ReadTraffic()).requests
+    requests = context.reservation.traffic().requests
     seen = [f"{each['count']} x {each['verb']} {each['resource']}" for each in requests] or ["none"]
     ending = "A fault that never fired proves nothing."
     raise ExpectationFailed(f"Expected the fault '{fault}' to fire. The operator's requests were:", seen, ending)

@@ -78,7 +78,7 @@ class Controller:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, str] | None:
-        # Each worker runs into the same obstacle. It is shown once, at the end.
+        # Each worker runs into the same problem. It is shown once, at the end.
         return ("", "", "") if "abort" in getattr(report, REPORTED, {}) else None
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:

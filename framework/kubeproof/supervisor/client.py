@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable
 from multiprocessing.connection import Client, Connection
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from filelock import FileLock
 
@@ -19,19 +19,7 @@ from kubeproof.faults.traffic import Traffic
 from kubeproof.settings import Settings
 from kubeproof.supervisor.folder import RunFolder
 from kubeproof.supervisor.kept import kept_cluster_for
-from kubeproof.supervisor.protocol import (
-    Arm,
-    Begin,
-    Disarm,
-    Facts,
-    Finish,
-    Notice,
-    ReadTraffic,
-    Release,
-    Reserve,
-    RunSummary,
-    SetOperator,
-)
+from kubeproof.supervisor.protocol import Call, Facts, Finish, Notice, Reserve, RunSummary
 from kubeproof.system.console import say
 from kubeproof.system.processes import Identity, last_lines, poll, read_from
 
@@ -42,8 +30,8 @@ def join(run: str, owner: Identity, settings: Settings) -> RunFolder:
     folder.create()
     with FileLock(folder.path / "start.lock"):
         if not folder.read("owner"):
-            folder.write("owner", str(owner))
             kept = kept_cluster_for(settings)
+            folder.write("owner", str(owner))
             if kept:
                 say(f"using the {kept.cluster} cluster kept by `kubeproof cluster up`")
             if kept and settings.target in (None, kept.target):
@@ -108,27 +96,28 @@ class Reservation:
 
     def begin(self, token: str) -> None:
         """Wait for the environment."""
-        self.facts = self._ask(Begin(token))
+        self.facts = self._ask(Call("begin", (token,)))
 
     def set_operator(self, running: bool) -> None:
-        self._ask(SetOperator(running))
+        self._ask(Call("set_operator", (running,)))
 
     def arm(self, fault: Fault) -> int:
-        number: int = self._ask(Arm(fault))
-        return number
+        """Returns the number by which to disarm it."""
+        return cast(int, self._ask(Call("arm", (fault,))))
 
-    def disarm(self, number: int, patience: float) -> Firing:
-        firing: Firing = self._ask(Disarm(number, patience))
-        return firing
+    def disarm(self, number: int, timeout: float) -> Firing:
+        """Returns once the fault has passed. One that is not yet due is waited for this long."""
+        return cast(Firing, self._ask(Call("disarm", (number, timeout))))
 
-    def traffic(self, request: ReadTraffic) -> Traffic:
-        traffic: Traffic = self._ask(request)
-        return traffic
+    def traffic(self, quiet: float = 0, timeout: float = 0, at_least: dict[str, int] | None = None) -> Traffic:
+        """Returns once the operator has reached these counts and then been quiet, or at the timeout."""
+        return cast(Traffic, self._ask(Call("traffic", (quiet, timeout, at_least or {}))))
 
     def release(self, keep: bool = False) -> None:
+        """With `keep`, the spec has left its objects for someone to look at."""
         self._releasing = True
         with contextlib.suppress(ClusterError):
-            self._ask(Release(keep))
+            self._ask(Call("release", (keep,)))
 
     def _ask(self, request: object) -> Any:
         try:

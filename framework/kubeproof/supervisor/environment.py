@@ -25,7 +25,7 @@ class Environment:
 
     def __init__(self, setup: EnvironmentSetup, secrecy: Secrecy) -> None:
         self._setup = setup
-        self.has_served = False
+        self._controllers_are_up = False
         self._awaiting = threading.Lock()
         self.operator: Operator | None = None
         target = None
@@ -71,33 +71,32 @@ class Environment:
         if self.operator:
             self.operator.run(configuration)
         with self._awaiting:
-            if not self.has_served:
+            if not self._controllers_are_up:
                 self.cluster.await_controllers(self.client)
-                self.has_served = True
+                self._controllers_are_up = True
 
     def await_server(self) -> None:
         """Without this, every spec that is left would fail in the seconds that a restart of the API server takes."""
         if self.cluster.kind == "local":  # Its parts are our children, and are missed at once.
             return
-        troubles: list[KubeproofError] = []
+        errors: list[KubeproofError] = []
 
         def answers() -> bool:
             try:
                 self.client.call("GET", "/api/v1/namespaces", what="list namespaces", query={"limit": 1})
             except KubeproofError as error:
-                troubles.append(error)
+                errors.append(error)
                 return False
             return True
 
         seconds = self._setup.settings.timeouts.seconds("cluster_start")
         if not poll(answers, seconds, every=0.25):
-            raise ClusterError(f"the API server has not answered for {seconds:g} s: {troubles[-1]}")
+            raise ClusterError(f"the API server has not answered for {seconds:g} s: {errors[-1]}")
 
     def _remove_at_exit(self, selector: str) -> None:
         def remove() -> None:
-            leftovers.remove(
-                self.client, leftovers.find_objects(self.client, labels=selector), self._setup.settings.timeouts
-            )
+            objects = leftovers.find_objects(self.client, labels=selector)
+            leftovers.remove(self.client, objects, self._setup.settings.timeouts)
 
         if not self.cluster.disposable:
             self._setup.exits.callback(remove)

@@ -64,9 +64,9 @@ class Operator:
     def forget_builds(self) -> None:
         self._runner.builds.clear()
 
-    def facts_with_digest(self) -> OperatorFacts:
+    def facts_with_digest(self, copies: "list[Operator]") -> OperatorFacts:
         """Which build was tested is known only at a run's end, and only if one known build has served all along."""
-        builds = list(self._runner.builds)
+        builds = list({build for copy in copies for build in copy._runner.builds})
         return replace(self.facts, digest=builds[0] if len(builds) == 1 else None)
 
     def _start(self, configuration: str) -> None:

@@ -1,12 +1,14 @@
 """What travels over the supervisor's socket. A request's answer is a value, or an exception to raise."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
-from kubeproof.faults.fault import Fault
 from kubeproof.faults.write_lock import WriteLock
 from kubeproof.supervisor.pool import Need
 from kubeproof.system.processes import Identity
+
+DESCRIBE = "describe"
+"""Answered with Facts, once everything is up."""
 
 
 @dataclass(frozen=True)
@@ -37,11 +39,6 @@ class Facts:
 
 
 @dataclass(frozen=True)
-class Describe:
-    """Answered with Facts, once everything is up."""
-
-
-@dataclass(frozen=True)
 class WorkerId:
     run: str
     owner: Identity
@@ -67,45 +64,11 @@ class Reserve:
 
 
 @dataclass(frozen=True)
-class Begin:
-    """Follows Reserve. Answered with Facts, once the environment is ready for the spec with this token."""
+class Call:
+    """Follows Reserve, and names a method of `ServedReservation`, or `release`."""
 
-    token: str
-
-
-@dataclass(frozen=True)
-class SetOperator:
-    running: bool
-
-
-@dataclass(frozen=True)
-class Arm:
-    """Answered with the fault's number."""
-
-    fault: Fault
-
-
-@dataclass(frozen=True)
-class Disarm:
-    """Answered with a Firing, once the fault has passed. One that is not yet due is waited for this long."""
-
-    number: int
-    patience: float
-
-
-@dataclass(frozen=True)
-class ReadTraffic:
-    """Answered with Traffic, once the operator has reached these counts and fallen quiet, or patience is out."""
-
-    quiet: float = 0
-    patience: float = 0
-    at_least: dict[str, int] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Release:
-    keep: bool
-    """The spec has left its objects for someone to look at."""
+    method: str
+    arguments: tuple[object, ...]
 
 
 @dataclass(frozen=True)

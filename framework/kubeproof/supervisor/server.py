@@ -11,27 +11,12 @@ from multiprocessing.connection import Connection, Listener
 from pathlib import Path
 from typing import Any
 
-from kubeproof import labels
 from kubeproof.errors import ClusterError, KubeproofError, OperatorExited, RunAborted
-from kubeproof.supervisor import leftovers
 from kubeproof.supervisor.environment import Environment
 from kubeproof.supervisor.environments import Environments
 from kubeproof.supervisor.pool import Need, Pool, Ticket
-from kubeproof.supervisor.protocol import (
-    Arm,
-    Begin,
-    Choose,
-    Disarm,
-    Facts,
-    Finish,
-    Notice,
-    ReadTraffic,
-    Release,
-    Reserve,
-    RunSummary,
-    SetOperator,
-    WorkerId,
-)
+from kubeproof.supervisor.protocol import Choose, Finish, Notice, Reserve, RunSummary, WorkerId
+from kubeproof.supervisor.reservation import ServedReservation
 from kubeproof.supervisor.secrecy import Secrecy
 from kubeproof.system.processes import Identity
 
@@ -39,10 +24,6 @@ from kubeproof.system.processes import Identity
 @dataclass(eq=False)
 class _Peer:
     connection: "Connection[Any, Any]"
-    ticket: Ticket | None = None
-    token: str = ""
-    environment: Environment | None = None
-    """Set once its spec has begun."""
     sending: threading.Lock = field(default_factory=threading.Lock)
 
     def send(self, message: object) -> None:
@@ -53,7 +34,7 @@ class _Peer:
 @dataclass
 class _Run:
     owner: Identity
-    peers: set[_Peer] = field(default_factory=set)
+    reservations: dict[_Peer, ServedReservation] = field(default_factory=dict)
     chosen: dict[str, Ticket] = field(default_factory=dict)
     """What is kept for each worker."""
     kept_specs: int = 0
@@ -76,18 +57,16 @@ class Server:
     def report(self, error: Exception, environment: int | None = None, *, is_lasting: bool = True) -> None:
         """Tell the specs in that environment, or in all. No further spec begins."""
         with self._lock:
-            peers = [peer for run in self._runs.values() for peer in run.peers]
-        peers = [
-            peer for peer in peers if peer.token and peer.ticket and environment in (None, peer.ticket.environment)
-        ]
+            every = [pair for run in self._runs.values() for pair in run.reservations.items()]
+        told = {peer: each for peer, each in every if each.token and environment in (None, each.ticket.environment)}
         is_exit = isinstance(error, OperatorExited)
         # A crash under an injected fault fails that spec, and the run goes on.
-        if not (is_exit and any(_has_met_fault(peer) for peer in peers)):
+        if not (is_exit and any(each.has_met_fault() for each in told.values())):
             self._error = self._error or error
             if is_lasting and not is_exit:
                 self._lasting_error = self._lasting_error or error
         notice = Notice(self.explained(error))
-        for peer in peers:
+        for peer in told:
             peer.send(notice)
 
     def explained(self, error: Exception) -> Exception:
@@ -171,66 +150,31 @@ class Server:
                 ticket = self._pool.hold(chosen)
             else:
                 ticket = self._pool.request(request.need, request.backlog)
-            peer.ticket = ticket
-            run.peers.add(peer)
+            reservation = run.reservations[peer] = ServedReservation(ticket, self._prepare)
+        is_released = False
         try:
             peer.send(None)
-            while not isinstance(message := peer.connection.recv(), Release):
-                self._answer(peer, lambda: self._carry_out(message, peer, ticket))
+            while (call := peer.connection.recv()).method != "release":
+                self._answer(peer, lambda: getattr(reservation, call.method)(*call.arguments))
+            is_released = True
             with self._lock:
-                run.kept_specs += message.keep
-        except (EOFError, ConnectionError):
-            # The worker died. Clear its objects away before the next spec can meet them.
-            if environment := peer.environment:
-                with contextlib.suppress(KubeproofError):
-                    objects = leftovers.find_objects(environment.client, labels=f"{labels.SPEC}={peer.token}")
-                    leftovers.start_removing(environment.client, objects)
+                run.kept_specs += call.arguments[0]
         finally:
             with self._lock:
-                run.peers.remove(peer)
+                del run.reservations[peer]
             try:
-                if peer.environment and peer.environment.proxy:
-                    peer.environment.proxy.dismiss(peer.token)
+                reservation.end(worker_died=not is_released)
             finally:
                 self._pool.release(ticket)
         peer.send(None)
 
-    def _carry_out(self, request: object, peer: _Peer, ticket: Ticket) -> object:
-        if isinstance(request, Begin):
-            return self._begin(peer, ticket, request.token)
-        environment = peer.environment
-        assert environment
-        assert environment.operator
-        if isinstance(request, SetOperator):
-            if request.running:
-                self._run_operator(ticket)
-            else:
-                environment.operator.stop()
-            return None
-        assert environment.proxy
-        if isinstance(request, Arm):
-            return environment.proxy.arm(peer.token, request.fault, environment.operator)
-        if isinstance(request, ReadTraffic):
-            return environment.proxy.traffic(peer.token, request.quiet, request.patience, request.at_least)
-        assert isinstance(request, Disarm)
-        return environment.proxy.disarm(peer.token, request.number, request.patience)
-
-    def _begin(self, peer: _Peer, ticket: Ticket, token: str) -> Facts:
-        self._pool.wait(ticket)
-        peer.token = token
-        environment = self._run_operator(ticket)
-        if environment.proxy:
-            environment.proxy.admit(token, ticket.need.alone)
-        peer.environment = environment
-        return environment.facts
-
-    def _run_operator(self, ticket: Ticket) -> Environment:
-        if ticket.environment is None:
+    def _prepare(self, ticket: Ticket) -> Environment:
+        if (number := self._pool.wait(ticket)) is None:
             raise RunAborted("the run has ended")
         try:
-            self._working(ticket.environment).await_server()
-            self._working(ticket.environment).run_operator(ticket.need.configuration)
-            return self._working(ticket.environment)
+            self._working(number).await_server()
+            self._working(number).run_operator(ticket.need.configuration)
+            return self._working(number)
         except KubeproofError as error:
             self._error = self._error or error
             raise
@@ -239,9 +183,8 @@ class Server:
         with self._lock:
             self._finished.add(request.run)
             run = self._runs.pop(request.run, None)
-            for peer in run.peers if run else ():
-                assert peer.ticket
-                self._pool.cancel(peer.ticket)
+            for peer, reservation in run.reservations.items() if run else ():
+                self._pool.cancel(reservation.ticket)
                 peer.send(Notice(RunAborted("the run has ended")))
             while run and run.chosen:
                 self._pool.release(run.chosen.popitem()[1])
@@ -254,14 +197,8 @@ class Server:
             self._export_logs(first, request.export_logs_to)
             for each in others:
                 self._export_logs(each, request.export_logs_to / each.facts.kubeconfig.parent.name)
-        operator = first.operator.facts_with_digest() if first.operator else None
-        # A certificate names one build, and each environment has read the binary for itself.
-        if operator and any(
-            each.operator.facts_with_digest().digest != operator.digest
-            for each in others
-            if each.operator and each.has_served
-        ):
-            operator = replace(operator, digest=None)
+        tested = [each.operator for each in self._environments.started if each.operator]
+        operator = tested[0].facts_with_digest(tested) if tested else None
         error = self._error if run else self._lasting_error
         explained = str(self.explained(error)) if error else None
         return RunSummary(replace(first.facts, operator=operator), run.kept_specs if run else 0, explained)
@@ -278,7 +215,3 @@ class Server:
             peer.send(work())
         except Exception as error:
             peer.send(self.explained(error))
-
-
-def _has_met_fault(peer: _Peer) -> bool:
-    return bool(peer.environment and peer.environment.proxy and peer.environment.proxy.has_struck(peer.token))

@@ -84,13 +84,12 @@ class PoolScheduling(LoadScheduling):  # type: ignore[misc]
 
     def _give_work(self, node: Any, plan: Plan) -> bool:
         if self.pending:
-            needs = list(dict.fromkeys(plan.needs[index] for index in self.pending))
-            need = (
-                None if None in needs else self._choose(node, plan.in_order(self.pending), plan.backlog(self.pending))
-            )
-            if need is None and None not in needs and self._is_busy:
-                return False
-            index = next((index for index in self.pending if plan.needs[index] == need), self.pending[0])
+            index = next((index for index in self.pending if plan.needs[index] is None), None)
+            if index is None:
+                need = self._choose(node, plan.in_order(self.pending), plan.backlog(self.pending))
+                if need is None and self._is_busy:
+                    return False
+                index = next(index for index in self.pending if need in (None, plan.needs[index]))
             self.pending.remove(index)
             self.node2pending[node].append(index)
             self._send(node, [index])

@@ -8,7 +8,6 @@ from kubeproof.errors import KubeproofError
 from kubeproof.kube.context import SpecContext
 from kubeproof.plugin.running.admission import Admissions, selects
 from kubeproof.suites import suite_named
-from kubeproof.supervisor.protocol import ReadTraffic
 from kubeproof.targets.installer import WEBHOOK_KINDS
 from kubeproof.targets.schema import Named
 from kubeproof.targets.target import Target
@@ -57,7 +56,7 @@ class Exercise:
         seconds = self._context.history.timeouts.seconds
         # The spec may have seen a write whose reply has not yet passed the proxy.
         for quiet in (0, seconds("quiet") * _QUIET):
-            requests = self._context.reservation.traffic(ReadTraffic(quiet, seconds("reaction"))).requests
+            requests = self._context.reservation.traffic(quiet, seconds("reaction")).requests
             if any(Requests(**each).is_work for each in requests):
                 return True
         # A replica that only stands by serves the webhooks too, while another does the work.

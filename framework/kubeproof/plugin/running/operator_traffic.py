@@ -16,7 +16,6 @@ from kubeproof.faults.fault import LONGEST_RETRY
 from kubeproof.faults.trial import Attempt
 from kubeproof.kube.context import SpecContext
 from kubeproof.kube.operator import arm, disarm
-from kubeproof.supervisor.protocol import ReadTraffic
 
 ATTEMPT = pytest.StashKey[Attempt]()
 """On an item while a fault campaign runs it again."""
@@ -25,7 +24,7 @@ DEADLINE = pytest.StashKey[float | None]()
 
 # As shares of the timeouts `quiet` and `reaction`.
 _QUIET = 0.25
-_PATIENCE = 0.25
+_TIMEOUT = 0.25
 
 
 class CountsDiffer(ExpectationFailed):
@@ -33,7 +32,7 @@ class CountsDiffer(ExpectationFailed):
 
 
 def begin(context: SpecContext, attempt: Attempt | None) -> None:
-    if context.write_lock and context.exclusive:
+    if context.write_lock and context.reservation.need.alone:
         context.client.around_writes = context.write_lock.writing
     if attempt and attempt.is_fresh:
         context.reservation.set_operator(running=False)
@@ -61,13 +60,11 @@ def conclude(context: SpecContext, attempt: Attempt | None) -> None:
     if not (context.write_lock and context.settings.injects_faults):
         return
     baseline, seconds = attempt and attempt.baseline, context.history.timeouts.seconds
-    settled = ReadTraffic(
-        seconds("quiet") * _QUIET, seconds("reaction") * _PATIENCE, baseline.agreed if baseline else {}
-    )
-    context.traffic = context.reservation.traffic(settled)
+    settled = (seconds("quiet") * _QUIET, seconds("reaction") * _TIMEOUT, baseline.agreed if baseline else {})
+    context.traffic = context.reservation.traffic(*settled)
     if context.armed:
         _disarm_all(context)
-        context.traffic = context.reservation.traffic(settled)
+        context.traffic = context.reservation.traffic(*settled)
     context.history.wait(lambda: True, 0)  # The operator may have crashed meanwhile.
     context.traffic.discount(garbage_of(context))
     has_fired = any(firing.at for firing in context.firings)
@@ -82,7 +79,7 @@ def observe(context: SpecContext, attempt: Attempt | None) -> dict[str, Any]:
         return {}
     with contextlib.suppress(KubeproofError):  # The spec has met the same trouble.
         _disarm_all(context)
-        context.traffic = context.traffic or context.reservation.traffic(ReadTraffic())
+        context.traffic = context.traffic or context.reservation.traffic()
         # client-go doubles its wait before a new list with each expiry, which would soon fail some later spec.
         if has_expired := any(firing.at and firing.fault.kind == "expire" for firing in context.firings):
             context.reservation.set_operator(running=False)

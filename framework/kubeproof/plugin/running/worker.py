@@ -174,7 +174,6 @@ class Worker:
                 client=client,
                 reservation=reservation,
                 history=History(client, run.settings.timeouts),
-                exclusive=reservation.need.alone,
                 dialect=claims.dialect(spec, self._target),
                 plugins=self._config.pluginmanager,
             )
