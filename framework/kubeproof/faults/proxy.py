@@ -11,7 +11,7 @@ from kubeproof.faults.injection import Injection, OperatorControl
 from kubeproof.faults.relay import Relay
 from kubeproof.faults.server import LoopbackServer
 from kubeproof.faults.traffic import Traffic
-from kubeproof.faults.watch_upstream import WatchUpstream
+from kubeproof.faults.upstream import Upstream
 from kubeproof.faults.watches import Watches
 from kubeproof.faults.write_lock import WriteLock
 
@@ -74,5 +74,5 @@ class Proxy:
         return self._server.run(traffic())
 
     async def _listen(self) -> str:
-        self._upstream = WatchUpstream(self._connection)
+        self._upstream = Upstream(self._connection)
         return await self._server.listen(Relay(self.token, self._upstream, self.by_spec, self._watches).answer)

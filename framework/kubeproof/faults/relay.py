@@ -13,15 +13,14 @@ from kubeproof.faults.fault import AFTER_COMMIT
 from kubeproof.faults.injection import Injection
 from kubeproof.faults.request import Request
 from kubeproof.faults.streams import Streams, expired, hang_up
-from kubeproof.faults.upstream import end_to_end
-from kubeproof.faults.watch_upstream import Socket, WatchUpstream
+from kubeproof.faults.upstream import Socket, Upstream, end_to_end
 from kubeproof.faults.watches import Watches
 
 _STREAMED = ("log", "proxy")
 
 
 class Relay:
-    def __init__(self, token: str, upstream: WatchUpstream, by_spec: TrafficBySpec, watches: Watches) -> None:
+    def __init__(self, token: str, upstream: Upstream, by_spec: TrafficBySpec, watches: Watches) -> None:
         self._authorization = f"Bearer {token}".encode()
         self._upstream = upstream
         self._by_spec = by_spec

@@ -10,8 +10,7 @@ from aiohttp import web
 from kubeproof.faults.attribution import TrafficBySpec
 from kubeproof.faults.events import JSON, PROTOBUF, expiry_event, is_change, whole_events
 from kubeproof.faults.request import Request
-from kubeproof.faults.upstream import end_to_end
-from kubeproof.faults.watch_upstream import Socket, offered_protocols, wants_websocket
+from kubeproof.faults.upstream import Socket, end_to_end, offered_protocols, wants_websocket
 from kubeproof.faults.watches import Watches
 
 _READ_AHEAD = 256  # Chunks or messages. Beyond them a slow operator slows the server, as it would without a proxy.

@@ -4,7 +4,7 @@ import asyncio
 import json
 from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
-from typing import cast
+from typing import Literal, TypeAlias, cast
 
 import aiohttp
 from aiohttp import web
@@ -16,11 +16,21 @@ from kubeproof.faults.connect import connect
 from kubeproof.faults.events import failure_status
 from kubeproof.faults.write_limit import WriteLimit
 
+Socket: TypeAlias = "aiohttp.ClientWebSocketResponse[Literal[False]]"
 _NOT_PASSED_ON = {"authorization", "connection", "content-length", "host", "keep-alive", "transfer-encoding"}
 
 
 def end_to_end(headers: Mapping[str, str]) -> CIMultiDict[str]:
     return CIMultiDict((name, value) for name, value in headers.items() if name.lower() not in _NOT_PASSED_ON)
+
+
+def wants_websocket(incoming: web.BaseRequest) -> bool:
+    headers = incoming.headers
+    return headers.get("Upgrade", "").lower() == "websocket" and "upgrade" in headers.get("Connection", "").lower()
+
+
+def offered_protocols(incoming: web.BaseRequest) -> list[str]:
+    return incoming.headers.get("Sec-WebSocket-Protocol", "").replace(",", " ").split()
 
 
 class Upstream:
@@ -53,6 +63,34 @@ class Upstream:
                 allow_redirects=False,
                 server_hostname=self._name,
             )
+
+    async def watch(self, incoming: web.BaseRequest) -> "aiohttp.ClientResponse | Socket":
+        """By the operator's own transport, and never compressed, so that the proxy can tell its events apart."""
+        headers = CIMultiDict(
+            (name, value)
+            for name, value in incoming.headers.items()
+            if not name.lower().startswith(("upgrade", "sec-websocket-"))
+        )
+        headers["Accept-Encoding"] = "identity"
+        plain = incoming.clone(headers=headers)
+        if not wants_websocket(incoming):
+            return await self.send(plain, b"")
+        try:
+            return await self._session.ws_connect(
+                self._url(plain),
+                headers=self._headers(plain),
+                protocols=offered_protocols(incoming),
+                server_hostname=self._name,
+                max_msg_size=0,
+                decode_text=False,
+            )
+        except aiohttp.WSServerHandshakeError as refusal:
+            # The library drops the Status that says why, so ask for it again.
+            answer = await self.send(plain, b"")
+            if answer.status == refusal.status:
+                return answer
+            answer.close()
+            raise
 
     async def tunnel(self, incoming: web.BaseRequest) -> None:
         """Pass bytes both ways until either side closes, as exec and port-forward need."""

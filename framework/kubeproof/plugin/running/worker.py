@@ -58,21 +58,18 @@ class Worker:
             except BadInput as error:
                 self._collection_error, item.stash[SPEC] = error, Spec(item.nodeid, item.name, item.nodeid)
         try:
-            self._select(items)
-            self._share_plan(items)
+            if not self._collection_error:
+                self._select(items)
+                self._share_plan(items)
         except KubeproofError as error:
             self._collection_error = error
         self._outcomes = Outcomes(config, self._target)
 
     def _select(self, items: list[pytest.Item]) -> None:
-        settings = self._run.settings
-        if self._collection_error:
-            return
-        selection.choose(self._config, items)
+        config, named = self._config, self._run.settings.target
+        selection.choose(config, items)
         specs = [item.stash[SPEC] for item in items]
-        self._target = claims.target_for(
-            specs, settings.target, self._config.rootpath, self._config.invocation_params.dir
-        )
+        self._target = claims.target_for(specs, named, config.rootpath, config.invocation_params.dir)
 
     def _share_plan(self, items: list[pytest.Item]) -> None:
         seconds = [_SLOW_SECONDS if item.get_closest_marker("slow") else 1 for item in items]
