@@ -36,8 +36,14 @@ def e2e(session: nox.Session) -> None:
 
 @nox.session(python=False)
 def tests(session: nox.Session) -> None:
-    """kubeproof's own tests."""
-    run(session, "pytest", "-n3", "--dist=loadfile", *session.posargs)
+    """kubeproof's own tests, without the slowest."""
+    run(session, "pytest", "-n3", "--dist=loadfile", "-mnot nightly", *session.posargs)
+
+
+@nox.session(python=False)
+def slow_tests(session: nox.Session) -> None:
+    """The tests that are marked `nightly`."""
+    run(session, "pytest", "-n3", "--dist=loadfile", "-mnightly", *session.posargs)
 
 
 @nox.session(python=False)

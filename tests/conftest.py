@@ -23,6 +23,10 @@ def pytest_addoption(parser):
     )
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "nightly: a slow proof, which `nox -s slow_tests` runs and `.ci/run` does not")
+
+
 @contextlib.contextmanager
 def project_in(folder):
     # Not under pytest's own temporary folder, whose path is too long for a socket.

@@ -103,7 +103,7 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
-      - run: hack/nox -s versions comparisons
+      - run: hack/nox -s versions comparisons slow_tests
 
   report:
     needs: [suites, faults, mutants, versions]

@@ -3,6 +3,8 @@ import re
 import shlex
 import subprocess
 
+import pytest
+
 from kubeproof.api import name_of, reference
 from tests.project import client_for, finish
 
@@ -55,6 +57,7 @@ def test_clean_lists_and_removes_a_finished_runs_objects_and_spares_a_live_runs(
     finish(live).expect(0)
 
 
+@pytest.mark.nightly
 def test_an_operator_started_by_hand_serves_repeated_runs(project):
     up = project.kubeproof("cluster", "up", "--target=bundled", "--run-as=manual").expect(0)
     [kubeconfig] = up.stdout.splitlines()

@@ -22,6 +22,7 @@ def inventory(client):
     }
 
 
+@pytest.mark.nightly
 def test_a_run_leaves_the_clusters_objects_as_it_found_them(project):
     theirs = shutil.copy(project.cluster_up(), project.folder / "theirs")
     client = client_for(theirs)

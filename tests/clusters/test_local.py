@@ -32,6 +32,7 @@ def test_neither_no_token_nor_another_clusters_is_let_in(kept_cluster, kube, tmp
             client_for(tmp_path / "config").list("v1/Pod")
 
 
+@pytest.mark.nightly
 def test_two_runs_at_once_share_nothing_and_leave_the_users_kubeconfig_alone(project):
     users = project.write("kubeconfig", "{ not even YAML")
     project.env["KUBECONFIG"] = str(users)
@@ -53,6 +54,7 @@ def test_two_runs_at_once_share_nothing_and_leave_the_users_kubeconfig_alone(pro
     assert (project.processes(), project.run_folders()) == ([], [])
 
 
+@pytest.mark.nightly
 def test_specs_that_count_room_pass_beside_a_network_plugin(project):
     client = client_for(project.cluster_up("--target=bundled"))
     client.create(network_plugin("busybox"))

@@ -70,6 +70,7 @@ def run_into_an_outage(project, server, *options):
     return run
 
 
+@pytest.mark.nightly
 def test_a_restart_costs_only_the_spec_that_it_struck(project, server):
     run = run_into_an_outage(project, server)
     assert any(line.startswith("ERROR") for line in run.stdout)
@@ -79,6 +80,7 @@ def test_a_restart_costs_only_the_spec_that_it_struck(project, server):
     assert (project.processes(), project.run_folders()) == ([], [])
 
 
+@pytest.mark.nightly
 def test_a_server_that_stays_away_ends_the_run_with_one_message(project, server):
     finished = finish(run_into_an_outage(project, server, "--timeout=cluster_start=1")).expect(3)
     assert finished.output.count("the API server has not answered for 1 s") == 1

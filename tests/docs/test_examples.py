@@ -26,6 +26,7 @@ def test_the_tutorial_passes_and_then_fails_as_it_says(project):
     project.pytest("--kube-timeout=reaction=8").expect(1, *shown.splitlines())
 
 
+@pytest.mark.nightly
 def test_the_first_example_passes_in_an_empty_folder_from_a_built_wheel(project, tmp_path_factory):
     home = tmp_path_factory.mktemp("installed")
     subprocess.run([sys.executable, "-m", "build", "--wheel", "--no-isolation", f"--outdir={home}", ROOT], check=True)

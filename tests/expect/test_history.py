@@ -20,6 +20,7 @@ def flood(kube, obj, states):
         stream._record([Event(changed, obj)])
 
 
+@pytest.mark.nightly
 def test_one_bad_state_in_100_000_is_found_within_200_mb(kube):
     made = kube.eventually(kube.create(pod(schedulerName="none"))).exists()
     before = psutil.Process().memory_info().rss

@@ -113,6 +113,7 @@ def test_a_run_in_which_no_fault_fired_is_no_pass(buggy):
     buggy.pytest("test_one.py", *options).expect(5, "NOT FIRED", "no fault both fired and could be judged")
 
 
+@pytest.mark.nightly
 def test_the_budget_stops_a_trial_that_is_under_way(buggy):
     buggy.write("test_rerun.py", ONE_WRITE + HANGS_IF_RERUN)
     buggy.run("test_rerun.py", buggy.target, "--faults", "--fault-budget=20", "-n1").expect(5, "no fault both fired")

@@ -13,6 +13,7 @@ def run_specs(project, *options):
     assert project.outcomes == {name: "passed" for name in globals() if name.startswith("spec_")}
 
 
+@pytest.mark.nightly
 def test_as_a_process(project):
     run_specs(project)
 

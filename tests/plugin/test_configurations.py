@@ -95,6 +95,7 @@ def test_under_xdist_each_configuration_starts_once_and_a_small_group_is_spread(
     assert sorted(lines(vendor, "red.workers")) == ["gw0", "gw1", "gw2"]
 
 
+@pytest.mark.nightly
 def test_plain_pytest_also_starts_each_configuration_once(vendor):
     vendor.write("test_it.py", MIXED)
     vendor.pytest("--kube-target=target.yaml", "-n2").expect(0, "17 passed")

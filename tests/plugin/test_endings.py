@@ -76,6 +76,7 @@ def test_after_sigkill_the_children_die_too(project):
     assert not (project.out / "results.json").exists()
 
 
+@pytest.mark.nightly
 def test_when_the_supervisor_is_killed_too_the_next_run_removes_the_orphans_and_spares_the_living(project):
     victim = hanging_run(project)
     (project.folder / "waiting").unlink()
@@ -99,6 +100,7 @@ def test_when_the_supervisor_is_killed_too_the_next_run_removes_the_orphans_and_
 
 
 @pytest.mark.parametrize("selection", [["--shard=1/36"], ["--focus=^BJ-33$"]])
+@pytest.mark.nightly
 def test_a_suite_on_workers_leaves_no_temporary_file(project, selection):
     project.run("broadcastjob", "-n2", *selection).expect(0)
     assert list(project.scratch.iterdir()) == []

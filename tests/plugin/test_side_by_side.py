@@ -56,12 +56,14 @@ def test_serial_specs_overlap_on_two_clusters_and_each_failure_names_its_own(pro
 
 
 @pytest.mark.parametrize(("target", "options"), [(TARGET, ["--memory=1G"]), (TARGET.replace("true", "false"), [])])
+@pytest.mark.nightly
 def test_without_memory_or_the_targets_word_there_is_one(project, target, options):
     project.run(*write(project, "", target), *options).expect(0, "6 passed")
     assert clusters(project) == 1
 
 
 @pytest.mark.parametrize("ending", ["the second cluster dies", "Ctrl-C", "SIGKILL"])
+@pytest.mark.nightly
 def test_nothing_is_left_of_either(project, ending):
     # A spec in the sound environment goes on to its end.
     is_sound = "kube._context.reservation.facts.kubeconfig.parent.name != '2'"

@@ -1,6 +1,7 @@
 """A kept cluster after a run whose operator did not start."""
 
 import psutil
+import pytest
 
 TARGET = """
     version: 1
@@ -13,7 +14,8 @@ SPECS = """
 """
 
 
-def test_only_a_fault_of_the_cluster_outlasts_its_run(project):
+@pytest.mark.nightly
+def test_only_an_error_of_the_cluster_outlasts_its_run(project):
     project.write("target.yaml", TARGET)
     project.write("test_it.py", SPECS)
     operator, build = project.write("operator", "#!/bin/sh\necho up\nexec sleep 600"), project.write("build", "1")

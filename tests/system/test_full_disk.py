@@ -46,11 +46,13 @@ def test_a_run_does_not_start_without_room(project, run_with_small, size):
     run_with_small(project.scratch, size).expect(3, "MiB free; make room, or set TMPDIR", "left:\n")
 
 
+@pytest.mark.nightly
 def test_scratch_space_that_fills_ends_the_run(project, run_with_small):
     run_with_small(project.scratch, "320m").expect(3, "has only 0 MiB free; make room", "left: filler\n")
     assert project.outcomes == {"test_fills_the_disk": "error"}
 
 
+@pytest.mark.nightly
 def test_reports_that_cannot_be_written_are_no_pass(project, run_with_small):
     finished = run_with_small(project.out, "1m").expect(3, "cannot write reports to", "No space left on device")
     assert "results.json" not in finished.stdout.rpartition("left:")[2].split()
