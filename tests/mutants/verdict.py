@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from tests.mutants.mutant import Mutant
 
 # Many bugs show only as a wait that ends, and the control spec shows that this is time enough.
 TIMEOUTS = ["--timeout=reaction=4", "--timeout=pod_start=12", "--timeout=garbage_collection=8"]
+_WHOLE_SUITE = threading.Lock()
 
 
 class BrokenRun(Exception):
@@ -39,8 +41,7 @@ def try_bug(suite, mutant, spec_ids):
     with tempfile.TemporaryDirectory() as scratch:
         target = mutant.plant(Path(scratch))
         try:
-            # With the usual timeouts, as a whole suite runs in parallel and is meant to pass.
-            without_fault = _run(suite, target, Path(scratch, "whole")) if fault else None
+            without_fault = _run_whole(suite, target, Path(scratch, "whole")) if fault else None
             results = _run(suite, target, Path(scratch, "aimed"), focus, *TIMEOUTS, *fault)
         except BrokenRun as error:
             return Verdict(suite, mutant, [], [str(error)])
@@ -73,6 +74,12 @@ def _objection(spec_id, results, shown=None):
     if shown and shown not in spec.message:
         return f"{spec_id} failed without showing {shown!r}\n{spec.message}"
     return None
+
+
+def _run_whole(suite, target, out):
+    """With the usual timeouts, as it is meant to pass. One fills the processor, so only one runs at a time."""
+    with _WHOLE_SUITE:
+        return _run(suite, target, out, "--memory=0")
 
 
 def _run(suite, target, out, *options):
