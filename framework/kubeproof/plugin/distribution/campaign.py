@@ -51,6 +51,7 @@ class Campaign:
         self._began = time.time()
         self._clean: dict[str, _CleanRun] = {}
         self._offered: list[tuple[str, Fault]] = []
+        self._taken: set[tuple[str, Fault]] = set()
         self._outcomes: Counter[str] = Counter()
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -96,12 +97,12 @@ class Campaign:
 
     def take(self, need: Need) -> FaultTrial:
         nodeid, fault = next(trial for trial in self._offered if self._clean[trial[0]].need == need)
-        self._planned.remove((nodeid, fault))
+        self._taken.add((nodeid, fault))
         return FaultTrial(nodeid, fault, self._clean[nodeid].baseline, self._deadline)
 
     @property
     def backlog(self) -> float:
-        return len(self._planned) * _TRIAL_SECONDS
+        return max(0, len(self._planned) - len(self._taken)) * _TRIAL_SECONDS
 
     def abort(self, reason: str) -> None:
         self._collector.stop("error", reason)
@@ -114,9 +115,8 @@ class Campaign:
         clean, result, outcome = self._clean[trial.nodeid], self._collector.results[trial.nodeid], trial.result.outcome
         clean.baseline = max(clean.baseline, trial.baseline, key=lambda baseline: len(baseline.runs))
         fault, seconds, detail = trial.fault, trial.seconds, trial.result.detail
-        result.trials.append(
-            Trial(fault=str(fault), sentence=fault.sentence, outcome=outcome, seconds=seconds, detail=detail)
-        )
+        tried = Trial(fault=str(fault), sentence=fault.sentence, outcome=outcome, seconds=seconds, detail=detail)
+        result.trials.append(tried)
         self._outcomes[outcome] += 1
         terminal = self._config.pluginmanager.get_plugin("terminalreporter")
         if terminal and self._config.get_verbosity() >= 0:
@@ -130,15 +130,14 @@ class Campaign:
     def _plan_again(self, nodeid: str, alone: Traffic) -> None:
         """Other specs' events add writes and fill silences, so a run alone shows better where faults can fire."""
         self._clean[nodeid].was_alone = True
-        tried = {trial.fault for trial in self._collector.results[nodeid].trials}
-        likeliest = [*timer_kills(alone)[:1], *last_write_errors(alone)[:1]]
+        likeliest = [(nodeid, fault) for fault in (*timer_kills(alone)[:1], *last_write_errors(alone)[:1])]
         made = Counter((write.verb, write.resource) for write in alone.writes)
         can_fire = [
             (other, fault)
             for other, fault in self._planned
             if other != nodeid or fault.verb == SILENCE or fault.nth <= made[fault.verb or "", fault.resource or ""]
         ]
-        self._planned[:] = dict.fromkeys([*((nodeid, each) for each in likeliest if str(each) not in tried), *can_fire])
+        self._planned[:] = dict.fromkeys([*likeliest, *can_fire])
 
     def _fail(self, nodeid: str, evidence: Evidence) -> None:
         results, config = self._collector.results, self._config
@@ -155,7 +154,8 @@ class Campaign:
     def _next_trials(self) -> list[tuple[str, Fault]]:
         def is_due(trial: tuple[str, Fault]) -> bool:
             result = self._collector.results[trial[0]]  # One finding for a spec is enough.
-            return result.outcome == "passed" and time.time() + result.seconds < (self._deadline or float("inf"))
+            has_time = time.time() + result.seconds < (self._deadline or float("inf"))
+            return trial not in self._taken and result.outcome == "passed" and has_time
 
         self._offered = [] if self._collector.stopped else list(islice(filter(is_due, self._planned), _WINDOW))
         return self._offered
