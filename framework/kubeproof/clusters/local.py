@@ -2,7 +2,6 @@
 
 import os
 import secrets
-import socket
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -71,7 +70,7 @@ class LocalCluster(Cluster):
             "--election-timeout=50",
         )
         # The API server would otherwise wait a whole second before it tries etcd again.
-        self._await("etcd", lambda: _accepts(folder / _ETCD_SOCKET))
+        self._await("etcd", (folder / _ETCD_SOCKET).is_socket)
         self._launch(
             "kube-apiserver",
             *self._feature_gates(),
@@ -179,11 +178,6 @@ def _age_definitions(client: Client) -> None:
 
     for definition in client.list("apiextensions.k8s.io/v1/CustomResourceDefinition"):
         client.update(definition, age, "status")
-
-
-def _accepts(path: Path) -> bool:
-    with socket.socket(socket.AF_UNIX) as probe:
-        return probe.connect_ex(str(path)) == 0
 
 
 def _is_ready(client: Client) -> bool:
