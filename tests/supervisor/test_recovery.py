@@ -3,6 +3,8 @@
 import psutil
 import pytest
 
+from tests.project import finish
+
 TARGET = """
     version: 1
     implementation: {name: fickle}
@@ -37,3 +39,24 @@ def test_only_an_error_of_the_cluster_outlasts_its_run(project):
     scheduler.kill()
     psutil.wait_procs([scheduler], timeout=60)
     run().expect(3, "the local cluster broke")
+
+
+def test_a_stop_that_lands_in_a_finalizer_still_ends_the_supervisor(project):
+    project.write(
+        "stopped.py",
+        """
+        import io, signal
+        from kubeproof.supervisor.__main__ import Environments, RunFolder, main
+
+        class Response(io.IOBase):
+            def close(self):
+                signal.raise_signal(signal.SIGTERM)
+
+        Environments.start_next = lambda *_: Response()
+        (folder := RunFolder("abcdef")).create()
+        folder.write("settings", {})
+        main(folder)
+        folder.erase()
+        """,
+    )
+    finish(project.start("stopped")).expect(0)

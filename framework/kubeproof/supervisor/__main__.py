@@ -37,7 +37,7 @@ def main(folder: RunFolder) -> None:
             # Progress has gone to the user's terminal. Let go of it, or a pipe would stay open as long as we live.
             sys.stderr.flush()
             os.dup2(sys.stdout.fileno(), sys.stderr.fileno())
-            while True:
+            while signal.getsignal(signal.SIGTERM) is _stop:  # Python drops a _Stop that is raised in a finalizer.
                 environments.start_next(server.report)
     except Exception as error:
         folder.write("problem", str(server.explained(error)))
