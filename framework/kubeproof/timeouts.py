@@ -30,6 +30,9 @@ class Timeouts:
             timeout = self.overrides.get(timeout, DEFAULTS[known_name(timeout)])
         return timeout * self.scale
 
+    def with_numbers_doubled(self) -> "Timeouts":
+        return Timeouts(self.scale * 2, {name: each / 2 for name, each in {**DEFAULTS, **self.overrides}.items()})
+
 
 def known_name(name: str) -> str:
     if name not in DEFAULTS:

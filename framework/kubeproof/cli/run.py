@@ -19,7 +19,6 @@ from kubeproof_reports import output
 
 # Specs often wait, so more workers than cores pay off; each one costs over a second of CPU to start.
 _WORKERS = 6
-_FAULT_WORKERS = 8  # A trial has its environment to itself, and waits even more.
 
 
 def main(arguments: Namespace) -> int:
@@ -41,8 +40,7 @@ def main(arguments: Namespace) -> int:
 
     # A user's own tests may not be written to run in parallel, and a focused run is too short to gain from it.
     is_short = settings.focus and settings.repeat == 1
-    usual = 0 if paths or is_short else _FAULT_WORKERS if settings.faults else _WORKERS
-    workers = usual if arguments.workers is None else arguments.workers
+    workers = (0 if paths or is_short else _WORKERS) if arguments.workers is None else arguments.workers
     if workers < 0:
         raise BadInput(f"-n {workers} is not a number of workers")
     selection = (

@@ -168,8 +168,7 @@ def _is_welcome(pod: Object, node: Object) -> bool:
 
 
 def _node_name(pod: Object) -> str:
-    name: str = pod["spec"]["nodeName"]
-    return name
+    return str(pod["spec"]["nodeName"])
 
 
 def _log_failure(key: object, error: Exception) -> None:

@@ -25,7 +25,6 @@ from kubeproof_reports.results import Trial
 
 _WINDOW = 12  # A trial may overtake so many others, if that saves a restart in another configuration.
 _LIKELIEST = 2  # So many of each spec's kills during a timer, and of its errors at a last write, are tried early.
-_FIRST_KILLS = 3  # These come before the pool grows: a lost timer shows only if the operator restarts quickly.
 _CLOSING_SECONDS = 10  # Of the budget, for starting pytest, and for the last trials' clean-up and the reports.
 _TRIAL_SECONDS = 5
 _COLOURS = {"survived": "green", "finding": "red"}
@@ -103,8 +102,7 @@ class Campaign:
 
     @property
     def backlog(self) -> float:
-        is_early = self._outcomes.total() < _FIRST_KILLS
-        return 0 if is_early else max(0, len(self._planned) - len(self._taken)) * _TRIAL_SECONDS
+        return max(0, len(self._planned) - len(self._taken)) * _TRIAL_SECONDS
 
     def abort(self, reason: str) -> None:
         self._collector.stop("error", reason)
@@ -181,13 +179,11 @@ class Campaign:
         if self._named:
             return [(nodeid, self._named) for nodeid in specs]
         hold = self._run.settings.timeouts.seconds("quiet")
-        longest_first = sorted(specs, key=lambda nodeid: -self._collector.results[nodeid].seconds)
-        kills = _in_turns({nodeid: timer_kills(self._passed[nodeid])[:_LIKELIEST] for nodeid in longest_first})
+        kills = _in_turns({nodeid: timer_kills(self._passed[nodeid])[:_LIKELIEST] for nodeid in specs})
         errors = _in_turns({nodeid: last_write_errors(self._passed[nodeid])[:_LIKELIEST] for nodeid in specs})
         others = _in_turns({nodeid: faults_for(self._passed[nodeid], seeds[nodeid], hold) for nodeid in specs})
         # In turn, or an operator that batches its writes on a timer would get nothing but kills.
-        turns = (kills[:_FIRST_KILLS], *zip_longest(kills, errors, others))
-        return list(dict.fromkeys(trial for turn in turns for trial in turn if trial))
+        return list(dict.fromkeys(trial for turn in zip_longest(kills, errors, others) for trial in turn if trial))
 
 
 def _traffic(data: dict[str, Any]) -> Traffic:

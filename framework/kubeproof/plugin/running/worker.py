@@ -12,6 +12,7 @@ import pytest
 from kubeproof.api import Client, Connection
 from kubeproof.errors import BadInput, KubeproofError
 from kubeproof.expect.history import History
+from kubeproof.faults.fault import SILENCE
 from kubeproof.kube.cleanup import clean_up
 from kubeproof.kube.context import SpecContext, namespace_name, new_token
 from kubeproof.kube.guards import install_guards
@@ -161,6 +162,9 @@ class Worker:
                 self._clients[facts.kubeconfig] = Client(Connection(facts.kubeconfig))
             client = self._clients[facts.kubeconfig].named(f"kubeproof/{ascii(spec.id)[1:-1][-200:]}")
             title = spec.id if spec.requirement else spec.name.removeprefix("test_")
+            timeouts, fault = run.settings.timeouts, attempt.fault if attempt else None
+            if fault and fault.verb == SILENCE and spec.suite and spec.configuration == DEFAULT_CONFIGURATION:
+                timeouts = timeouts.with_numbers_doubled()  # A lost timer shows only if the operator is back in time.
             state.context = context = SpecContext(
                 run=run.id,
                 token=token,
@@ -170,7 +174,7 @@ class Worker:
                 settings=run.settings,
                 client=client,
                 reservation=reservation,
-                history=History(client, run.settings.timeouts),
+                history=History(client, timeouts),
                 dialect=claims.dialect(spec, self._target),
                 plugins=self._config.pluginmanager,
             )
