@@ -71,6 +71,12 @@ def versions(session: nox.Session) -> None:
 
 
 @nox.session(python=False)
+def record_kind(session: nox.Session) -> None:
+    """Run the scenarios of tests/fidelity on kind, and record again what its real pods do."""
+    run(session, "python", "-m", "tests.fidelity.record", *session.posargs)
+
+
+@nox.session(python=False)
 def comparisons(session: nox.Session) -> None:
     """The seeded comparisons with kubectl and with the reference checks, on many more cases than the tests use."""
     session.env |= {"KUBEPROOF_MANIFEST_CASES": "40000", "KUBEPROOF_HISTORIES": "240"}

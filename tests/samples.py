@@ -60,3 +60,25 @@ def workload(kind, replicas, name="web", **container):
         "metadata": {"name": name},
         "spec": {"replicas": replicas, "selector": {"matchLabels": labels}, "template": template},
     }
+
+
+def claim(name, **spec):
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}, **spec}
+    return {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": name}, "spec": spec}
+
+
+def mounting(claim_name, name="pod"):
+    manifest = pod(name, volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": claim_name}}])
+    manifest["spec"]["containers"][0]["volumeMounts"] = [{"name": "data", "mountPath": "/data"}]
+    return manifest
+
+
+def service(name, **spec):
+    spec = {"type": "LoadBalancer", "ports": [{"port": 80}], **spec}
+    return {"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": spec}
+
+
+def needing_secret(secret, name="pod", **spec):
+    manifest = pod(name, **spec)
+    manifest["spec"]["containers"][0]["envFrom"] = [{"secretRef": {"name": secret}}]
+    return manifest

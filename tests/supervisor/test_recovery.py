@@ -56,7 +56,6 @@ def test_a_stop_that_lands_in_a_finalizer_still_ends_the_supervisor(project):
         (folder := RunFolder("abcdef")).create()
         folder.write("settings", {})
         main(folder)
-        folder.erase()
         """,
     )
     finish(project.start("stopped")).expect(0)

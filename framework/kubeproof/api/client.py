@@ -12,7 +12,7 @@ from kubeproof.api.connection import Connection
 from kubeproof.api.discovery import Discovery, Resource
 from kubeproof.api.errors import Conflict, NotFound
 from kubeproof.api.objects import Object, describe, dig, name_of, namespace_of
-from kubeproof.errors import BadInput
+from kubeproof.errors import BadInput, ClusterError
 
 Propagation: TypeAlias = Literal["Background", "Foreground", "Orphan"]
 Objects: TypeAlias = list[Object]
@@ -47,7 +47,7 @@ class Client:
 
     def get(self, obj: Object) -> Object:
         """The current state of whatever now has this object's name."""
-        return self.call("GET", self._path(obj), what=f"get {describe(obj)}")
+        return self.call("GET", self.path_of(obj), what=f"get {describe(obj)}")
 
     def find(self, obj: Object) -> Object | None:
         try:
@@ -81,21 +81,21 @@ class Client:
         return self.call("POST", path, what=f"create {describe(obj)}", query=query, body=obj)
 
     def replace(self, obj: Object, subresource: str | None = None) -> Object:
-        return self.call("PUT", self._path(obj, subresource), what=f"update {describe(obj)}", query=_STRICT, body=obj)
+        return self.call("PUT", self.path_of(obj, subresource), what=f"update {describe(obj)}", query=_STRICT, body=obj)
 
     def patch(self, obj: Object, patch: Patch, subresource: str | None = None) -> Object:
         """Apply a merge patch (a dict) or a JSON patch (a list)."""
         content_type = f"application/{'merge' if isinstance(patch, dict) else 'json'}-patch+json"
-        path, what = self._path(obj, subresource), f"patch {describe(obj)}"
+        path, what = self.path_of(obj, subresource), f"patch {describe(obj)}"
         return self.call("PATCH", path, what=what, query=_STRICT, body=patch, content_type=content_type, patched=obj)
 
-    def apply(self, obj: Object, manager: str = "kubeproof") -> Object:
+    def apply(self, obj: Object, manager: str = "kubeproof", *, force: bool = True, strict: bool = False) -> Object:
         """Create or overwrite, by server-side apply."""
         return self.call(
             "PATCH",
-            self._path(obj),
+            self.path_of(obj),
             what=f"apply {describe(obj)}",
-            query={"fieldManager": manager, "force": "true"},
+            query={"fieldManager": manager, "force": "true" if force else None, **(_STRICT if strict else {})},
             body=obj,
             content_type="application/apply-patch+yaml",
         )
@@ -123,7 +123,7 @@ class Client:
         if uid := dig(obj, "metadata", "uid"):
             options["preconditions"] = {"uid": uid}
         try:
-            answer = self.call("DELETE", self._path(obj), what=f"delete {describe(obj)}", body=options)
+            answer = self.call("DELETE", self.path_of(obj), what=f"delete {describe(obj)}", body=options)
         except NotFound:
             return None
         except Conflict as conflict:
@@ -135,7 +135,7 @@ class Client:
 
     def logs(self, pod: Object, **options: object) -> Iterator[bytes]:
         """The lines of a container's log; the options are the API's own."""
-        response = self.stream(self._path(pod, "log"), what=f"read the log of {describe(pod)}", query=options)
+        response = self.stream(self.path_of(pod, "log"), what=f"read the log of {describe(pod)}", query=options)
         try:
             yield from response
         except urllib3.exceptions.HTTPError:
@@ -162,17 +162,36 @@ class Client:
         accept: str = "application/json",
         patched: Object | None = None,
     ) -> dict[str, Any]:
+        answer = self.request(method, path, what, query, body, content_type, accept, patched)
+        if not isinstance(answer, dict):
+            raise ClusterError(f"{self.connection.server} did not answer with an object when asked to {what}")
+        return answer
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        what: str,
+        query: Mapping[str, object] | None,
+        body: object,
+        content_type: str,
+        accept: str,
+        patched: Object | None,
+    ) -> Any:
+        """The answer's JSON, or else its text."""
         if (on_sent := self.on_sent) and body is not None:
             on_sent(path, body, patched)
         headers = {"User-Agent": self._user_agent, "Accept": accept, "Content-Type": content_type}
         with nullcontext() if method == "GET" else self.around_writes(path):
             response = self.connection.send(method, path, what=what, headers=headers, query=query, body=body)
-        answer: Object = json.loads(response.data)
-        if on_received := self.on_received:
+        if "json" not in response.headers.get("Content-Type", ""):
+            return response.data.decode(errors="replace")
+        answer = json.loads(response.data)
+        if (on_received := self.on_received) and isinstance(answer, dict):
             on_received(answer)
         return answer
 
-    def _path(self, obj: Object, subresource: str | None = None) -> str:
+    def path_of(self, obj: Object, subresource: str | None = None) -> str:
         if not dig(obj, "metadata", "name"):  # The path would be the whole collection's.
             raise BadInput(f"this {obj.get('kind')} has no metadata.name")
         return self.resource(obj).path(namespace_of(obj), name_of(obj), subresource)

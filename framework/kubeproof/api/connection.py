@@ -136,7 +136,10 @@ class Connection:
                 cause = getattr(failure, "reason", failure)
                 raise Unreachable(f"cannot reach {self.server} to {what}: {cause.__cause__ or cause}") from None
             attempt += 1
-            is_transient = error.code == 429 or (method == "GET" and error.code in (503, 504))
+            is_overloaded = (
+                error.code == 429 and "disruption budget" not in error.message
+            )  # That is an eviction's answer.
+            is_transient = is_overloaded or (method == "GET" and error.code in (503, 504))
             if error.code == 401 and attempt == 1:
                 # A token may be revoked, or expire without having said when it would.
                 with self._credentials_lock:

@@ -3,10 +3,11 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from kubeproof.api import Client
+from kubeproof.nodes.withheld import Withheld
 from kubeproof.settings import Settings
 
 
@@ -23,6 +24,7 @@ class EnvironmentSetup:
     exits: ExitStack
     """Unwound at the end, also after a start that failed."""
     on_error: Callable[[Exception], None]
+    withheld: Withheld = field(default_factory=Withheld)
 
     @property
     def kubeconfig(self) -> Path:

@@ -1,4 +1,4 @@
-"""Real etcd, API server, controller manager and scheduler on loopback. Only the kubelet is simulated."""
+"""Real etcd, API server, controller manager and scheduler on loopback, with simulated nodes, volumes and addresses."""
 
 import os
 import secrets
@@ -7,10 +7,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from kubeproof.api import Client, Connection, dig, timestamp
-from kubeproof.clusters import watch_list
+from kubeproof.clusters import egress, watch_list
 from kubeproof.clusters.base import Cluster, EnvironmentSetup
 from kubeproof.clusters.kubeconfig import cluster_entry, write_kubeconfig
+from kubeproof.clusters.load_balancers import SimulatedLoadBalancers
+from kubeproof.clusters.volumes import SimulatedVolumes
 from kubeproof.errors import BadInput, ClusterError, KubeproofError
+from kubeproof.nodes.addresses import CONTROL_PLANE
 from kubeproof.nodes.manifest import add_shared_workers
 from kubeproof.system import binaries, certificates
 from kubeproof.system.ports import reserve_port
@@ -21,6 +24,16 @@ from kubeproof.system.scratch import scratch_is_full, scratch_shortage
 _ETCD_SOCKET = "etcd:0"
 _ETCD_PEER_SOCKET = "etcd-peer:0"
 _UNTHROTTLED = ("--kube-api-qps=2000", "--kube-api-burst=4000")
+_FRONT_PROXY = "front-proxy-client"
+_AGGREGATION = (
+    "--proxy-client-cert-file=front-proxy/tls.crt",
+    "--proxy-client-key-file=front-proxy/tls.key",
+    "--requestheader-client-ca-file=front-proxy/ca.crt",
+    f"--requestheader-allowed-names={_FRONT_PROXY}",
+    "--requestheader-username-headers=X-Remote-User",
+    "--requestheader-group-headers=X-Remote-Group",
+    "--requestheader-extra-headers-prefix=X-Remote-Extra-",
+)
 _ENVIRONMENT = {
     "GOGC": "200",
     # Where the parts outnumber the cores, each would spend a fifth of its CPU on waking idle threads.
@@ -50,11 +63,13 @@ class LocalCluster(Cluster):
 
     def start(self) -> Client:
         folder, port, token = self._setup.folder, reserve_port(), secrets.token_urlsafe(32)
-        serving = certificates.issue("127.0.0.1", "localhost")
-        serving.write(folder / "tls")
+        authority = certificates.Authority()
+        authority.issue("127.0.0.1", "localhost").write(folder / "tls")
+        certificates.Authority("front-proxy-ca").issue_to_client(_FRONT_PROXY).write(folder / "front-proxy")
+        (folder / "tls/ca.key").write_text(authority.key)
         (folder / "tls/service-accounts.key").write_text(certificates.private_key())
         (folder / "tls/tokens.csv").write_text(f"{token},kubeproof,kubeproof,system:masters\n")
-        cluster = cluster_entry(f"https://127.0.0.1:{port}", serving.authority)
+        cluster = cluster_entry(f"https://127.0.0.1:{port}", authority.certificate)
         write_kubeconfig(self._setup.kubeconfig, cluster, {"token": token})
 
         self._launch(
@@ -69,6 +84,7 @@ class LocalCluster(Cluster):
             "--heartbeat-interval=10",
             "--election-timeout=50",
         )
+        self._setup.exits.enter_context(egress.Egress(folder, folder / "tls"))
         # The API server would otherwise wait a whole second before it tries etcd again.
         self._await("etcd", (folder / _ETCD_SOCKET).is_socket)
         self._launch(
@@ -76,18 +92,21 @@ class LocalCluster(Cluster):
             *self._feature_gates(),
             f"--etcd-servers=unix://{_ETCD_SOCKET}",
             "--bind-address=127.0.0.1",
-            "--advertise-address=127.0.0.1",
-            "--endpoint-reconciler-type=none",
+            f"--advertise-address={CONTROL_PLANE[254]}",  # For the Service `kubernetes`, which cannot name loopback.
+            f"--egress-selector-config-file={egress.CONFIGURATION}",
+            "--kubelet-preferred-address-types=InternalIP,Hostname",
             f"--secure-port={port}",
             "--tls-cert-file=tls/tls.crt",
             "--tls-private-key-file=tls/tls.key",
             "--token-auth-file=tls/tokens.csv",
+            "--client-ca-file=tls/ca.crt",
+            *_AGGREGATION,
             "--anonymous-auth=false",
             "--authorization-mode=RBAC",
             "--service-account-issuer=https://kubernetes.default.svc",
             "--service-account-key-file=tls/service-accounts.key",
             "--service-account-signing-key-file=tls/service-accounts.key",
-            "--service-cluster-ip-range=10.96.0.0/16",
+            f"--service-cluster-ip-range={egress.SERVICES}",
             # Simulated nodes are born Ready, so the not-ready taint would only be added to be removed again.
             "--disable-admission-plugins=TaintNodesByCondition",
             "--allow-privileged=true",
@@ -107,10 +126,15 @@ class LocalCluster(Cluster):
             *common,
             f"--node-monitor-grace-period={self.node_grace_seconds}s",
             "--root-ca-file=tls/ca.crt",
+            "--cluster-signing-cert-file=tls/ca.crt",
+            "--cluster-signing-key-file=tls/ca.key",
             "--service-account-private-key-file=tls/service-accounts.key",
         )
         self._launch("kube-scheduler", *common)
-        add_shared_workers(client, self._setup.name)
+        setup, version = self._setup, server_version(client)
+        add_shared_workers(client, setup.name, version)
+        setup.exits.enter_context(SimulatedVolumes(client, setup.withheld))
+        setup.exits.enter_context(SimulatedLoadBalancers(client, binaries.numbers(version[1:]), setup.withheld))
         _age_definitions(client)
 
     def await_controllers(self, client: Client) -> None:

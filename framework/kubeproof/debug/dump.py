@@ -12,6 +12,7 @@ from kubeproof.debug.timeline import concerns, moments_of, timeline
 from kubeproof.faults.traffic import Traffic
 from kubeproof.kube.context import SpecContext
 from kubeproof.kube.operator import Operator
+from kubeproof.nodes.container_status import is_simulated
 from kubeproof.nodes.pod_status import container_statuses
 from kubeproof.supervisor.leftovers import find_objects
 from kubeproof.system.redaction.redactor import Redactor
@@ -73,7 +74,7 @@ def gather(
         nodes = [node for node in context.client.list("v1/Node") if concerns(context, node)]
         dump.attach("nodes.yaml", _as_yaml(nodes, redactor()))
     with dump.gathering("the events"):
-        events = [event for namespace in context.namespaces for event in context.client.list("v1/Event", namespace)]
+        events = [event for namespace in context.all_namespaces for event in context.client.list("v1/Event", namespace)]
         events.sort(key=_event_time)
         dump.attach("events.txt", "".join(_event_line(event) for event in events) or "There were no events.\n")
     with dump.gathering("container logs"):
@@ -84,12 +85,13 @@ def gather(
 
 def _objects(context: SpecContext) -> list[Object]:
     """What the spec made comes first."""
-    found = {uid_of(obj): obj for name in context.namespaces for obj in find_objects(context.client, namespace=name)}
-    for made in context.created:
-        is_elsewhere = made["kind"] != "Node" and namespace_of(made) not in context.namespaces
+    namespaces, created = context.all_namespaces, [obj for each in context.with_module for obj in each.created]
+    found = {uid_of(obj): obj for name in namespaces for obj in find_objects(context.client, namespace=name)}
+    for made in created:
+        is_elsewhere = made["kind"] != "Node" and namespace_of(made) not in namespaces
         if is_elsewhere and (obj := context.client.find(made)):
             found[uid_of(obj)] = obj
-    own = {uid_of(obj) for obj in context.created if obj["kind"] != "Namespace"}
+    own = {uid_of(obj) for obj in created if obj["kind"] != "Namespace"}
     boilerplate = {("ServiceAccount", "default"), ("ConfigMap", "kube-root-ca.crt")}
     kept = [obj for obj in found.values() if (obj["kind"], name_of(obj)) not in boilerplate]
     return sorted(kept, key=lambda obj: uid_of(obj) not in own)
@@ -117,7 +119,7 @@ def _event_line(event: Object) -> str:
 def _container_logs(dump: Dump, context: SpecContext, objects: list[Object]) -> None:
     statuses = [(pod, status) for pod in objects if pod["kind"] == "Pod" for status in container_statuses(pod)]
     started = [(pod, status) for pod, status in statuses if dig(status, "containerID") is not None]
-    real = [(pod, status["name"]) for pod, status in started if not status["containerID"].startswith("simulated://")]
+    real = [(pod, status["name"]) for pod, status in started if not is_simulated(status)]
     for pod, container in real[:_CONTAINER_LOGS]:
         try:
             text = b"".join(context.client.logs(pod, container=container, tailLines=_CONTAINER_LOG_LINES))

@@ -13,6 +13,7 @@ from kubeproof_reports.results import Moment
 
 _NOISE = {labels.BARRIER, "resourceVersion", "generation", "observedGeneration", "containerID", "imageID", "podIPs"}
 _NOISE |= {"lastTransitionTime", "lastProbeTime", "lastHeartbeatTime", "lastUpdateTime", "startedAt", "finishedAt"}
+_NOISE |= {"hostIPs", "allocatedResources"}
 _CHANGES_SHOWN = 8
 TIMELINE_CHANGES = 20_000
 """Of each kind, the latest."""
@@ -23,7 +24,8 @@ def moments_of(context: SpecContext, failed_at: float) -> list[Moment]:
     for firing in context.firings:
         if firing.at:
             moments.append(Moment(at=firing.at, kind="fault", text=f"FAULT {firing.fault.sentence}"))
-    for stream in context.history.streams.values():
+    streams = {key: stream for each in context.with_module for key, stream in each.history.streams.items()}
+    for stream in streams.values():
         changes = stream.changes[:]
         start = max(stream.origin, len(changes) - TIMELINE_CHANGES)
         if start > stream.origin:
@@ -53,7 +55,7 @@ def timeline(context: SpecContext, moments: list[Moment]) -> str:
 
 def concerns(context: SpecContext, obj: Object) -> bool:
     """Cluster-scoped kinds are recorded whole, other specs' objects included."""
-    return labels_of(obj).get(labels.SPEC, context.token) == context.token
+    return labels.SPEC not in labels_of(obj) or context.owns(obj)
 
 
 def _moment(at: float, event: Event, hidden: tuple[str, ...]) -> Moment | None:

@@ -115,6 +115,8 @@ class History:
         """Called whenever a wait wakes; each raises if waiting on has become pointless."""
         self.deferred: list[Exception] = []
         """Problems of blocks that another exception has left. They fail a spec that catches that exception."""
+        self.fellow: History | None = None
+        """A spec's and its module's point to each other, as a write through either is the spec's."""
         self._last_write: Mark | None = None
         self._is_in_foreign_writes = False
 
@@ -159,11 +161,12 @@ class History:
 
     def note_write(self, *, may_be_an_operators: bool = False) -> None:
         """Call before a write. Of those that may be an operator's, only the first since a check or a write counts."""
-        if not (may_be_an_operators and self._is_in_foreign_writes):
-            self._last_write = None
-            for stream in self.streams.values():  # Without the lock, as a check's function may be what is writing.
-                stream.cursor = stream.before_write = len(stream.changes)
-        self._is_in_foreign_writes = may_be_an_operators
+        for history in filter(None, (self, self.fellow)):
+            if not (may_be_an_operators and history._is_in_foreign_writes):
+                history._last_write = None
+                for stream in history.streams.values():  # Without the lock, as a check's function may be writing.
+                    stream.cursor = stream.before_write = len(stream.changes)
+            history._is_in_foreign_writes = may_be_an_operators
 
     def passed(self, stream: Stream, position: int) -> None:
         """Later waits start from the state that this one has found."""

@@ -87,11 +87,15 @@ class TrafficBySpec:
         finally:
             self._is_starting = False
 
-    def open(self, token: str, alone: bool) -> None:
+    def open(self, token: str, alone: bool, module: str | None = None) -> None:
+        """Until the spec ends, it also has the requests for its module's objects."""
         self._open[token.encode()] = SpecTraffic(alone)
+        if module:
+            self._open[module.encode()] = self[token]
 
     def close(self, token: str) -> None:
-        del self._open[token.encode()]
+        ended = self._open.pop(token.encode())
+        self._open |= {module: SpecTraffic(False) for module, traffic in self._open.items() if traffic is ended}
         self._closed[token.encode()] = None
         if len(self._closed) > _TOKENS_REMEMBERED:
             self._closed.popitem(last=False)

@@ -37,8 +37,8 @@ class Proxy:
     def __exit__(self, *_: object) -> None:
         self._server.close(self._upstream)
 
-    def begin_spec(self, spec: str, alone: bool) -> None:
-        self._server.loop.call_soon_threadsafe(self.by_spec.open, spec, alone)
+    def begin_spec(self, spec: str, alone: bool, module: str | None = None) -> None:
+        self._server.loop.call_soon_threadsafe(self.by_spec.open, spec, alone, module)
 
     def end_spec(self, spec: str) -> None:
         async def end_spec() -> None:

@@ -10,7 +10,7 @@ from typing import Any
 import pytest
 
 from kubeproof import labels
-from kubeproof.api import Client, Object
+from kubeproof.api import Client, Object, labels_of
 from kubeproof.expect.history import History
 from kubeproof.faults.fault import Firing
 from kubeproof.faults.traffic import Traffic
@@ -48,6 +48,8 @@ class SpecContext:
     history: History
     dialect: Any
     plugins: pytest.PytestPluginManager
+    module: "SpecContext | None" = None
+    """That of `module_kube`, while the spec's module has one."""
     exits: ExitStack = field(default_factory=ExitStack)
     """Unwound before the spec's objects are deleted."""
     hidden_fields: tuple[str, ...] = ()
@@ -88,3 +90,16 @@ class SpecContext:
     @property
     def namespaces(self) -> list[str]:
         return [obj["metadata"]["name"] for obj in self.created if obj["kind"] == "Namespace"]
+
+    @property
+    def with_module(self) -> "list[SpecContext]":
+        """Those whose objects the spec works with."""
+        return [self, self.module] if self.module else [self]
+
+    @property
+    def all_namespaces(self) -> list[str]:
+        return [name for each in self.with_module for name in each.namespaces]
+
+    def owns(self, obj: Object) -> bool:
+        """Whether the spec or its module has created it."""
+        return any(labels_of(obj).get(labels.SPEC) == each.token for each in self.with_module)

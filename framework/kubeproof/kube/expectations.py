@@ -88,18 +88,20 @@ class Expectations(ObjectVerbs):
         """Give the operator a stated time in which to break an open block. A witness, where there is one, is better."""
         self._history.wait(lambda: False, self._history.timeouts.seconds(seconds))
 
-    def _conclude(self) -> None:
-        """Called by the plugin when the spec's body has passed."""
-        self._whole_spec.close()
+    def _conclude(self, *, ends: bool = True) -> None:
+        """Called by the plugin when the spec's body has passed. A module's `kube` ends only with its last spec."""
+        if ends:
+            self._whole_spec.close()
         for block in [*self._open_blocks]:
             block.verify()
         self._history.wait(lambda: True, 0)
         if self._history.deferred:
-            raise self._history.deferred[0]
-        if self._unfinished:
+            raise self._history.deferred.pop(0)
+        if unfinished := [*self._unfinished.values()]:
+            self._unfinished.clear()
             raise BadInput(
-                f"{next(iter(self._unfinished.values()))} checked nothing: it needs a check such as .has(...), "
-                "and `always`, `never` and `fault` need `with`"
+                f"{unfinished[0]} checked nothing: it needs a check such as .has(...), "
+                "and `always`, `never`, `fault` and `withhold` need `with`"
             )
         self._has_passed = True
 

@@ -3,6 +3,7 @@
 from kubeproof.api import dig, name_of, uid_of
 from kubeproof.errors import ClusterError
 from kubeproof.kube.context import SpecContext
+from kubeproof.nodes.images import WITHHELD
 from kubeproof.nodes.manifest import is_simulated
 from kubeproof.nodes.pod_status import container_statuses
 from kubeproof.targets.deployment import IMAGE_ERRORS
@@ -21,7 +22,10 @@ def install_guards(context: SpecContext) -> None:
                 for change in stream.changes[examined.get(key, 0) :]:
                     for status in container_statuses(change.object):
                         waiting = dig(status, "state", "waiting", default={})
-                        if waiting.get("reason") in IMAGE_ERRORS and status["image"] == context.settings.workload_image:
+                        has_failed = waiting.get("reason") in IMAGE_ERRORS and WITHHELD not in waiting.get(
+                            "message", ""
+                        )
+                        if has_failed and status["image"] == context.settings.workload_image:
                             raise ClusterError(
                                 f"the workload image cannot be pulled: {waiting.get('message')}\n"
                                 "Name a busybox that the nodes can get with --workload-image."

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kubeproof.kube.context import SpecContext
-from kubeproof.kube.expectations import Expectations
 from kubeproof.kube.nodes import Nodes
 from kubeproof.kube.operator import Operator, injected
 from kubeproof.kube.pods import Pods
+from kubeproof.kube.requests import Requests
+from kubeproof.kube.withholding import Withhold
 from kubeproof.supervisor.location import folder_of
 
 if TYPE_CHECKING:
@@ -20,13 +21,14 @@ if TYPE_CHECKING:
     from kubeproof.scheduling.profiles import ConfigSource, PathLike
 
 
-class Kube(Expectations):
+class Kube(Requests):
     """One spec's view of the cluster. All that is created through it is removed when the spec ends."""
 
     def __init__(self, context: SpecContext) -> None:
         super().__init__(context)
         self.nodes = Nodes(self, context)
         self.pods = Pods(self, context)
+        self.withhold = Withhold(self, context)
         self.operator = Operator(context)
         self.workload_image = context.settings.workload_image
         """A busybox that the cluster's real nodes can run."""
@@ -34,14 +36,14 @@ class Kube(Expectations):
         """The target's dialect of the suite that this spec belongs to."""
         self._names: set[str] = set()
 
-    @cached_property
+    @property
     def kubeconfig(self) -> Path:
         """For kubectl, helm or another client, whose writes then count as the spec's."""
         from kubeproof.kube.relay import relay_to
 
         relay = relay_to(self._context.reservation.facts.kubeconfig, folder_of(self._context.run))
+        self._context.exits.callback(setattr, relay, "history", relay.history)
         relay.history = self._history
-        self._context.exits.callback(setattr, relay, "history", None)
         self._context.secrets.append({"kind": "Secret", "stringData": {"token": relay.token}})
         return relay.kubeconfig
 

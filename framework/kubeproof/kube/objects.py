@@ -150,9 +150,12 @@ class ObjectVerbs:
         manifest = with_labels(self._placed(manifest), self._context.labels)
         if dry_run:
             return self._client.create(manifest, dry_run=True)
+        return self._write_new(manifest, self._client.create)
+
+    def _write_new(self, manifest: Object, request: Callable[[Object], Object]) -> Object:
         if namespace_of(manifest):  # Whatever this object causes to happen to pods belongs in the timeline.
             self._history.stream(self._client.resource("v1/Pod"), namespace_of(manifest))
-        created = self._write(manifest, self._client.create)
+        created = self._write(manifest, request)
         if dig(created, "metadata", "uid"):
             self._context.created.append(copy.deepcopy(created))
         if is_definition(created):

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 
-from kubeproof import labels
-from kubeproof.api import Object, describe, dig, is_terminating, labels_of
+from kubeproof.api import Object, describe, dig, is_terminating
 from kubeproof.errors import BadInput
 from kubeproof.expect.failure import ExpectationFailed
+from kubeproof.kube import eviction
 from kubeproof.kube.context import SpecContext
 from kubeproof.kube.expectations import Expectations
-from kubeproof.nodes import pod_status
+from kubeproof.nodes import pod_status, references
+from kubeproof.nodes.container_status import has_run, state_of
+from kubeproof.nodes.manifest import Host, is_simulated
+from kubeproof.nodes.references import Reference
 
 __tracebackhide__ = True  # A failure shows the spec's line.
 
@@ -17,47 +20,55 @@ class Pods:
     def __init__(self, kube: Expectations, context: SpecContext) -> None:
         self._kube = kube
         self._context = context
-        self._simulated: set[str] = set()
+        self._hosts: dict[str, Host] = {}
 
     def ready(self, pod: Object) -> Object:
         """It runs, and is Ready."""
-        return self._act(pod, lambda fresh: pod_status.set_ready(fresh, True))
+        return self._act(pod, lambda fresh, _: _set_ready(fresh, True))
 
     def unready(self, pod: Object) -> Object:
         """It runs, and is not Ready."""
-        return self._act(pod, lambda fresh: pod_status.set_ready(fresh, False))
+        return self._act(pod, lambda fresh, _: _set_ready(fresh, False))
 
     def succeed(self, pod: Object) -> Object:
         """Its containers exit with 0."""
         if dig(pod, "spec", "restartPolicy") == "Always":
             raise BadInput(f"{describe(pod)} has restartPolicy Always, so it can never succeed")
-        return self._act(pod, lambda fresh: pod_status.finish(fresh, 0))
+        return self._act(pod, lambda fresh, host: _finish(fresh, host, 0))
 
     def fail(self, pod: Object, exit_code: int = 1, *, reason: str | None = None) -> Object:
         """It fails for good, whatever its restart policy, as on an eviction."""
         if exit_code == 0:
             raise BadInput("a pod cannot fail with exit code 0")
-        return self._act(pod, lambda fresh: pod_status.finish(fresh, exit_code, reason))
+        return self._act(pod, lambda fresh, host: _finish(fresh, host, exit_code, reason), must_be_able_to_run=False)
 
     def crash(self, pod: Object, times: int = 1, *, container: str | None = None, exit_code: int = 1) -> Object:
         """A container, the first by default, exits and is restarted."""
 
-        def crash(fresh: Object) -> None:
+        def crash(fresh: Object, host: Host) -> None:
             name = container or fresh["spec"]["containers"][0]["name"]
-            if name not in [status["name"] for status in pod_status.container_statuses(fresh)]:
+            crashing = next((each for each in pod_status.containers(fresh) if each.spec["name"] == name), None)
+            if crashing is None:
                 raise BadInput(f"{describe(fresh)} has no container {name}")
-            if not pod_status.restarts_after(fresh, name, exit_code):
+            if not pod_status.restarts_after(fresh, crashing, exit_code):
                 raise BadInput(f"by its restartPolicy, {describe(fresh)} would not restart {name}; use `fail`")
             for _ in range(times):
-                pod_status.end_container(fresh, name, exit_code)
-                pod_status.restart_container(fresh, name)
+                pod_status.end_container(crashing, exit_code)
+                _run(fresh, crashing, host)
 
         return self._act(pod, crash)
 
-    def _act(self, pod: Object, change: Callable[[Object], None]) -> Object:
+    def evict(self, pod: Object) -> None:
+        """Through the Eviction API, on any node. A disruption budget may refuse it, with an ApiError of code 429."""
+        eviction.evict(self._context, pod if dig(pod, "metadata", "uid") else self._kube.get(pod))
+
+    def _act(self, pod: Object, change: Callable[[Object, Host], None], *, must_be_able_to_run: bool = True) -> Object:
         if not _bound_to_a_node(pod):
             pod = self._kube.eventually(pod, timeout="pod_start").satisfies(_bound_to_a_node)
-        self._refuse_real_node(pod)
+        host = self._host_of(pod)
+        if must_be_able_to_run and not pod_status.has_started(pod):
+            for reference in references.of_pod(pod):
+                self._await(pod, reference)
 
         def act(fresh: Object) -> None:
             if pod_status.is_finished(fresh):
@@ -66,17 +77,67 @@ class Pods:
                 headline = f"Expected {describe(fresh)} to be unfinished:"
                 raise ExpectationFailed(headline, details, "It cannot be told what to do.")
             if not pod_status.has_started(fresh):
-                pod_status.start(fresh)
-            change(fresh)
+                self._start(fresh, host)
+            change(fresh, host)
+            if not pod_status.is_finished(fresh):
+                pod_status.summarise(fresh, host)
 
         return self._kube.update_status(pod, act)
 
-    def _refuse_real_node(self, pod: Object) -> None:
+    def _await(self, pod: Object, reference: Reference) -> None:
+        """No kubelet would run the pod before that object is there."""
+        context, target = self._context, reference.target
+        if reference.problem_with(context.client.find(target)) is None or pod_status.has_started(self._kube.get(pod)):
+            return
+        stream = context.history.stream(context.client.resource(target), reference.namespace)
+
+        def problem() -> str | None:
+            named = (each for each in stream.current.values() if each["metadata"]["name"] == reference.name)
+            return reference.problem_with(next(named, None))
+
+        seconds = context.history.timeouts.seconds("reaction")
+        if not context.history.wait(lambda: not problem(), seconds):
+            headline = f"Expected {describe(pod)} to be able to start:"
+            raise ExpectationFailed(headline, [str(problem())], f"Waited {seconds:g} s. It cannot be told to run.")
+
+    def _start(self, pod: Object, host: Host) -> None:
+        if not pod_status.is_admitted(pod, host):
+            pod_status.admit(pod, host)
+        pod_status.start_sandbox(pod, pod["status"].get("podIP") or self._context.reservation.pod_address())
+        for each in pod_status.containers(pod):
+            if not (pod_status.is_initialized(each) if each.role == "init" else has_run(each.status)):
+                if state_of(each.status) == "running":
+                    pod_status.end_container(each, 0)
+                else:
+                    _run(pod, each, host)
+
+    def _host_of(self, pod: Object) -> Host:
         name = pod["spec"]["nodeName"]
-        if name not in self._simulated:
-            if labels.SIMULATOR not in labels_of(self._kube.get("v1/Node", name)):
+        if name not in self._hosts:
+            if not is_simulated(node := self._kube.get("v1/Node", name)):
                 raise BadInput(f"{describe(pod)} is on the real node {name}, whose kubelet alone writes its status")
-            self._simulated.add(name)
+            self._hosts[name] = Host.of(node)
+        return self._hosts[name]
+
+
+def _run(pod: Object, container: pod_status.Container, host: Host) -> None:
+    pod_status.run_container(pod, container, host)
+    if container.role == "init":
+        pod_status.end_container(container, 0)
+
+
+def _set_ready(pod: Object, ready: bool) -> None:
+    for each in pod["status"].get("containerStatuses", []):
+        each["ready"] = ready and state_of(each) == "running"
+
+
+def _finish(pod: Object, host: Host, exit_code: int, reason: str | None = None) -> None:
+    for each in pod_status.containers(pod):
+        if each.role == "main" and state_of(each.status) != "terminated":
+            pod_status.end_container(each, exit_code)
+    pod_status.stop(pod, host)
+    if reason:
+        pod["status"]["reason"] = reason
 
 
 def _bound_to_a_node(pod: Object) -> bool:

@@ -3,7 +3,7 @@
 import copy
 import logging
 import math
-import time
+from functools import partial
 from typing import Self
 
 from kubeproof import labels
@@ -21,34 +21,41 @@ from kubeproof.api import (
     key_of,
     labels_of,
     name_of,
-    timestamp,
     uid_of,
 )
 from kubeproof.api.cache import Key
-from kubeproof.nodes import pod_status
-from kubeproof.nodes.manifest import START, healthy_conditions
-from kubeproof.nodes.script import script_of
-
-_HEARTBEAT_SECONDS = 10
-_HEARTBEATS_A_SECOND = 10  # Those of 1,000 nodes would otherwise take a third of a small API server's time.
-_KILLED_BY_SIGTERM = 143
+from kubeproof.nodes import addresses, events, pod_status, resizing
+from kubeproof.nodes.heartbeats import beat, between_beats
+from kubeproof.nodes.manifest import Host, address_of
+from kubeproof.nodes.pod_sync import PodMemory, PodSync, Surroundings
+from kubeproof.nodes.reference_watches import ReferenceWatches
+from kubeproof.nodes.withheld import Withheld
 
 
 class SimulatedKubelet:
-    def __init__(self, client: Client, name: str, node_grace_seconds: float) -> None:
+    def __init__(self, client: Client, name: str, node_grace_seconds: float, withheld: Withheld) -> None:
+        self._name = name
         self._grace_seconds = node_grace_seconds
+        self._withheld = withheld
         self._client = client.named("kubeproof-kubelet")
-        self._nodes = Cache(self._client, "v1/Node", labels=f"{labels.SIMULATOR}={name}")
+        self._nodes = Cache(self._client, "v1/Node", labels=labels.SIMULATOR)  # Other runs' too, for their addresses.
         self._pods = Cache(self._client, "v1/Pod", fields="spec.nodeName!=")
+        self._nodes.index(address_of)
         self._pods.index(_node_name)
+        self._pods.index(_pod_address)
         self._nodes.listen(self._on_node)
         self._pods.listen(self._on_pod)
-        self._pod_work: WorkQueue[Key] = WorkQueue(self._sync_pod, _log_failure)
-        self._heartbeats: WorkQueue[str] = WorkQueue(self._beat, _log_failure)
+        self.node_addresses = addresses.Allocator(addresses.FAKE_NODES, name, partial(self._nodes.by, address_of))
+        self.pod_addresses = addresses.Allocator(addresses.PODS, name, partial(self._pods.by, _pod_address))
+        self._pod_work: WorkQueue[Key] = WorkQueue(self._sync_pod, log_failure)
+        self._heartbeats: WorkQueue[str] = WorkQueue(self._beat, log_failure)
+        self._references = ReferenceWatches(self._client, self._pod_work.add)
         self._node_count = 0
-        self._stranded: set[str] = set()
-        # The API keeps whole seconds, too coarse for `sleep 0.5`: when each state of each container began.
-        self._since: dict[str, dict[tuple[str, int, str], float]] = {}
+        self._have_been_unready: set[str] = set()
+        self._stranded: dict[str, Object] = {}
+        """By a pod's uid, its node that is gone."""
+        self._awaiting_room: set[Key] = set()
+        self._memories: dict[str, PodMemory] = {}
 
     def __enter__(self) -> Self:
         self._nodes.start()
@@ -58,103 +65,96 @@ class SimulatedKubelet:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for part in (self._nodes, self._pods, self._pod_work, self._heartbeats):
+        for part in (self._nodes, self._pods, self._pod_work, self._heartbeats, self._references):
             part.stop()
 
+    def _own_node(self, name: str) -> Object | None:
+        node = self._nodes.get(None, name)
+        return node if node and labels_of(node)[labels.SIMULATOR] == self._name else None
+
     def _on_node(self, event: Event) -> None:
-        pods = self._pods.by(_node_name, name_of(event.object))
+        node, name = event.object, name_of(event.object)
+        if labels_of(node).get(labels.SIMULATOR) != self._name:
+            return
+        pods = self._pods.by(_node_name, name)
+        if dig(condition(node, "Ready"), "status") != "True":
+            self._have_been_unready.add(name)
         if event.deleted:
             self._node_count -= 1
-            self._stranded.update(uid_of(pod) for pod in pods)
+            self._have_been_unready.discard(name)
+            self._stranded |= {uid_of(pod): node for pod in pods}
         elif event.previous is None:
             self._node_count += 1
-            self._heartbeats.add(name_of(event.object), after=between_beats(self._node_count, self._grace_seconds))
+            self._heartbeats.add(name, after=between_beats(self._node_count, self._grace_seconds))
         for pod in pods:
             self._pod_work.add(key_of(pod))
 
     def _on_pod(self, event: Event) -> None:
         if event.deleted:
-            self._stranded.discard(uid_of(event.object))
-            self._since.pop(uid_of(event.object), None)
-        else:
-            self._pod_work.add(key_of(event.object))
+            self._stranded.pop(uid_of(event.object), None)
+            self._memories.pop(uid_of(event.object), None)
+        for key in {key_of(event.object), *self._awaiting_room.copy()}:
+            self._pod_work.add(key)
 
     def _sync_pod(self, key: Key) -> float | None:
         cached = self._pods.get(*key)
-        if cached is None:
+        self._awaiting_room.discard(key)
+        if cached is None or pod_status.is_finished(cached):
+            self._references.forget(key)
+        if cached is None or (node := self._node_that_runs(cached)) is None:
             return None
-        node = self._nodes.get(None, _node_name(cached))
-        if node is None and not (uid_of(cached) in self._stranded and is_terminating(cached)):
-            return None
-        if cached["metadata"].get("deletionGracePeriodSeconds") == 0 and not cached["metadata"].get("finalizers"):
-            return None  # The request that marked it is about to remove it.
-        pod = copy.deepcopy(cached)
-        again = None
-        if pod_status.is_finished(pod):
-            pass
-        elif node is None or is_terminating(pod):
-            pod_status.finish(pod, _KILLED_BY_SIGTERM)
-        else:
-            again = self._run(pod, node)
+        pod, memory = copy.deepcopy(cached), self._memories.setdefault(uid_of(cached), PodMemory())
+        sync = PodSync(pod, memory, self._surroundings(key, node))
+        self._awaiting_room.add(key)  # Already now, so that room that is freed during the sync is not missed.
+        if not pod_status.is_finished(pod):
+            sync.run()
+        if dig(condition(pod, resizing.PENDING), "reason") != "Deferred":
+            self._awaiting_room.discard(key)
         try:
+            # First, so that whoever sees the new status finds its events too.
+            self._record(pod, memory, sync.events, Host.of(node))
             if pod != cached:
                 self._client.replace(pod, "status")
             if is_terminating(pod) and pod["metadata"].get("deletionGracePeriodSeconds"):
                 self._client.delete(pod, force=True)
         except (Conflict, NotFound):
             return None  # A newer event is on its way.
-        return again
+        return None if sync.again_in == math.inf else sync.again_in
 
-    def _run(self, pod: Object, node: Object) -> float | None:
-        start = dig(node, "metadata", "annotations", START)
-        if not pod_status.has_started(pod):
-            if start != "manual" and _is_welcome(pod, node):
-                pod_status.start(pod, ready=start != "unready")
+    def _node_that_runs(self, pod: Object) -> Object | None:
+        if pod["metadata"].get("deletionGracePeriodSeconds") == 0 and not pod["metadata"].get("finalizers"):
+            return None  # The request that marked it is about to remove it.
+        if self._withheld.holds("node", _node_name(pod), None, self._pod_work.add, key_of(pod)):
             return None
-        if pod["spec"].get("readinessGates") and dig(condition(pod, "ContainersReady"), "status") == "True":
-            pod_status.set_ready(pod, True)
-        return self._play(pod) if start == "scripted" else None
+        node = self._own_node(_node_name(pod))
+        if is_terminating(pod):
+            return node or self._stranded.get(uid_of(pod))
+        return node if node and (_is_welcome(pod, node) or pod_status.has_started(pod)) else None
 
-    def _play(self, pod: Object) -> float | None:
-        """Move each container along its script; returns the seconds until the next move."""
-        scripts = {container["name"]: script_of(container) for container in pod["spec"]["containers"]}
-        since = self._since.setdefault(uid_of(pod), {})
-        soonest = math.inf
-        for status in pod["status"].get("containerStatuses", []):
-            name, restarts, state = status["name"], status["restartCount"], next(iter(status["state"]), "")
-            # Like the real one: the first restart is at once, then after 10 s, doubling up to 5 minutes.
-            backoff = min(5 * 2**restarts, 300) if restarts else 0
-            lasts = {"running": scripts[name].seconds, "waiting": backoff}.get(state, math.inf)
-            left = since.setdefault((name, restarts, state), time.monotonic()) + lasts - time.monotonic()
-            if left > 0:
-                soonest = min(soonest, left)
-            elif state == "running":
-                pod_status.end_container(pod, name, scripts[name].exit_code)
-            else:
-                pod_status.restart_container(pod, name)
-        return None if soonest == math.inf else soonest
+    def _surroundings(self, key: Key, node: Object) -> Surroundings:
+        is_ready = dig(condition(node, "Ready"), "status") == "True"
+        return Surroundings(
+            node,
+            has_been_unready=is_ready and name_of(node) in self._have_been_unready,
+            problem_with=partial(self._references.problem, key),
+            is_withheld=lambda image: self._withheld.holds("image", image, key[0], self._pod_work.add, key),
+            take_address=self.pod_addresses.take,
+            neighbours=lambda: [each for each in self._pods.by(_node_name, name_of(node)) if key_of(each) != key],
+        )
+
+    def _record(self, pod: Object, memory: PodMemory, occurrences: list[events.Occurrence], host: Host) -> None:
+        for each in occurrences:
+            # On fake nodes the routine ones would more than double the cost of a pod.
+            if each not in memory.recorded and (host.is_shared or each.type == "Warning"):
+                memory.recorded.add(each)
+                events.record(self._client, pod, each, "kubelet", host.name)
 
     def _beat(self, name: str) -> float | None:
-        node = self._nodes.get(None, name)
-        if node is None:
+        node = self._own_node(name)
+        if node is None or self._withheld.holds("node", name, None, self._heartbeats.add, name):
             return None
-        owner = {"apiVersion": "v1", "kind": "Node", "name": name, "uid": uid_of(node)}
-        run = {key: value for key, value in labels_of(node).items() if key == labels.RUN}
-        self._client.apply(
-            {
-                "apiVersion": "coordination.k8s.io/v1",
-                "kind": "Lease",
-                "metadata": {"name": name, "namespace": "kube-node-lease", "ownerReferences": [owner], "labels": run},
-                "spec": {"holderIdentity": name, "leaseDurationSeconds": 40, "renewTime": timestamp(micro=True)},
-            }
-        )
-        if dig(condition(node, "Ready"), "status") == "Unknown":  # Beats were missed, as when the machine sleeps.
-            self._client.patch(node, {"status": {"conditions": healthy_conditions()}}, "status")
+        beat(self._client, node)
         return between_beats(self._node_count, self._grace_seconds)
-
-
-def between_beats(nodes: int, grace_seconds: float) -> float:
-    return min(max(_HEARTBEAT_SECONDS, nodes / _HEARTBEATS_A_SECOND), grace_seconds / 2)
 
 
 def _is_welcome(pod: Object, node: Object) -> bool:
@@ -171,5 +171,9 @@ def _node_name(pod: Object) -> str:
     return str(pod["spec"]["nodeName"])
 
 
-def _log_failure(key: object, error: Exception) -> None:
+def _pod_address(pod: Object) -> object:
+    return dig(pod, "status", "podIP")
+
+
+def log_failure(key: object, error: Exception) -> None:
     logging.getLogger(__name__).warning("will retry %s", key, exc_info=error)

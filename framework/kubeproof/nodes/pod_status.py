@@ -1,8 +1,41 @@
-"""The status that a real kubelet writes as a pod's containers start, end and restart. All edit the pod in place."""
+"""A pod's status as a real kubelet writes it: its phase and conditions follow from its containers' states."""
 
-import zlib
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
 
 from kubeproof.api import Object, condition, dig, timestamp, uid_of
+from kubeproof.nodes import container_status
+from kubeproof.nodes.container_status import KILLED_BY_SIGTERM, exit_code, has_run, state_of
+from kubeproof.nodes.manifest import Host
+
+SANDBOX = "PodReadyToStartContainers"
+# The versions of Kubernetes that first have these by default.
+_OBSERVED_GENERATION = (1, 34)
+_RESIZE = (1, 33)
+
+
+class Container(NamedTuple):
+    role: Literal["init", "sidecar", "main", "ephemeral"]
+    spec: Object
+    status: Object
+
+
+def containers(pod: Object) -> Iterator[Container]:
+    """Those that have a status, in the order in which they start."""
+    for field in ("initContainer", "container", "ephemeralContainer"):
+        statuses = {each["name"]: each for each in dig(pod, "status", f"{field}Statuses", default=[])}
+        for spec in pod["spec"].get(f"{field}s", []):
+            if status := statuses.get(spec["name"]):
+                if field == "initContainer":
+                    yield Container("sidecar" if spec.get("restartPolicy") == "Always" else "init", spec, status)
+                else:
+                    yield Container("main" if field == "container" else "ephemeral", spec, status)
+
+
+def container_statuses(pod: Object) -> list[Object]:
+    """Those of the init containers, then the others."""
+    status = pod.get("status", {})
+    return [*status.get("initContainerStatuses", []), *status.get("containerStatuses", [])]
 
 
 def is_finished(pod: Object) -> bool:
@@ -13,130 +46,142 @@ def has_started(pod: Object) -> bool:
     return dig(pod, "status", "phase") not in (None, "Pending")
 
 
-def container_statuses(pod: Object) -> list[Object]:
-    """Those of the init containers, then the others."""
-    status = pod.get("status", {})
-    return [*status.get("initContainerStatuses", []), *status.get("containerStatuses", [])]
+def is_admitted(pod: Object, host: Host) -> bool:
+    """A status that a spec wrote by hand is not."""
+    return bool(dig(pod, "status", "hostIP") == host.address and dig(pod, "status", "startTime"))
 
 
-def restarts_after(pod: Object, container: str, exit_code: int) -> bool:
-    policy = "Always" if container in _sidecars(pod) else pod["spec"].get("restartPolicy", "Always")
-    return policy == "Always" or (policy == "OnFailure" and exit_code != 0)
+def has_sandbox(pod: Object) -> bool:
+    return bool(dig(condition(pod, SANDBOX), "status") == "True")
 
 
-def start(pod: Object, *, ready: bool = True) -> None:
-    status = pod.setdefault("status", {})
-    number = zlib.crc32(uid_of(pod).encode())
-    address = f"198.{18 + number % 2}.{number >> 8 & 255}.{number >> 16 & 255}"  # Reserved for benchmarks; not routed.
-    status |= {"startTime": timestamp(), "podIP": address, "podIPs": [{"ip": address}]}
-    status["containerStatuses"] = [_running(pod, each, ready) for each in pod["spec"]["containers"]]
-    if init_containers := pod["spec"].get("initContainers"):
-        status["initContainerStatuses"] = [_running(pod, each, ready=True) for each in init_containers]
-        for each in status["initContainerStatuses"]:
-            if each["name"] not in _sidecars(pod):
-                _terminate(each, 0)
-                each["ready"] = True
-    _summarise(pod)
+def is_initialized(container: Container) -> bool:
+    return bool(container.status.get("started") if container.role == "sidecar" else exit_code(container.status) == 0)
 
 
-def set_ready(pod: Object, ready: bool) -> None:
-    for each in pod["status"]["containerStatuses"]:
-        each["ready"] = ready and "running" in each["state"]
-    _summarise(pod)
+def restarts_after(pod: Object, container: Container, code: int) -> bool:
+    policy = {"sidecar": "Always", "ephemeral": "Never"}.get(container.role) or pod["spec"].get("restartPolicy")
+    return policy != "Never" if code else policy == "Always" and container.role != "init"
 
 
-def end_container(pod: Object, container: str, exit_code: int) -> None:
-    """A container exits, and waits to be restarted if the pod's policy says so."""
-    status = _status_of(pod, container)
-    _terminate(status, exit_code)
-    if restarts_after(pod, container, exit_code):
-        status["lastState"], status["state"] = status["state"], {"waiting": {"reason": "CrashLoopBackOff"}}
-    _summarise(pod)
+def admit(pod: Object, host: Host) -> None:
+    """The kubelet has taken it on, and has started nothing yet."""
+    status, init_containers = pod.setdefault("status", {}), pod["spec"].get("initContainers", [])
+    reason = "PodInitializing" if init_containers else "ContainerCreating"
+    status |= {"startTime": timestamp(), "hostIP": host.address, "hostIPs": [{"ip": host.address}]}
+    by_name = sorted(pod["spec"]["containers"], key=lambda each: each["name"])
+    status["containerStatuses"] = [container_status.new(each, reason) for each in by_name]
+    if init_containers:
+        status["initContainerStatuses"] = [container_status.new(each, reason) for each in init_containers]
+    if pod["spec"].get("hostNetwork"):
+        status |= {"podIP": host.address, "podIPs": [{"ip": host.address}]}
+    set_condition(pod, SANDBOX, False)
 
 
-def restart_container(pod: Object, container: str) -> None:
-    status = _status_of(pod, container)
-    status |= {"state": {"running": {"startedAt": timestamp()}}, "ready": True, "started": True}
-    status["restartCount"] += 1
-    if status in pod["status"].get("initContainerStatuses", []) and container not in _sidecars(pod):
-        _terminate(status, 0)
-        status["ready"] = True
-    _summarise(pod)
+def start_sandbox(pod: Object, address: str) -> None:
+    pod["status"] |= {"podIP": address, "podIPs": [{"ip": address}]}
+    set_condition(pod, SANDBOX, True)
 
 
-def finish(pod: Object, exit_code: int, reason: str | None = None) -> None:
-    """Every container that is left exits for good."""
-    for each in pod.setdefault("status", {}).get("containerStatuses", []):
-        if "terminated" not in each["state"]:
-            _terminate(each, exit_code)
-    if reason:
-        pod["status"]["reason"] = reason
-    _summarise(pod)
+def run_container(pod: Object, container: Container, host: Host, *, ready: bool = True) -> None:
+    ready = ready and container.role in ("main", "sidecar")
+    container_status.run(container.status, container.spec, uid_of(pod), ready=ready)
+    if host.version >= _RESIZE and container.role != "ephemeral":
+        container_status.allocate(container.status, container.spec)
 
 
-def _summarise(pod: Object) -> None:
-    status = pod["status"]
-    containers = status.get("containerStatuses", [])
-    exit_codes = [dig(each, "state", "terminated", "exitCode") for each in containers]
-    if None in exit_codes:
-        status["phase"] = "Running"
+def end_container(container: Container, code: int) -> None:
+    container_status.terminate(container.status, code)
+    container.status["ready"] = container.role == "init" and code == 0
+
+
+def stop(pod: Object, host: Host, code: int = KILLED_BY_SIGTERM) -> None:
+    """It ends for good, and the containers that still run exit with `code`."""
+    every = list(containers(pod))
+    is_past_init = all(is_initialized(each) for each in every if each.role == "init")
+    for each in every:
+        if state_of(each.status) == "running":
+            end_container(each, 0 if each.role == "sidecar" else code)
+        elif state_of(each.status) == "waiting" and (has_run(each.status) or (each.role == "main" and is_past_init)):
+            container_status.abandon(each.status)
+    codes = {exit_code(each.status) for each in every if each.role == "main"}
+    _set_phase(pod, host, "Succeeded" if codes == {0} else "Failed")
+
+
+def summarise(pod: Object, host: Host) -> None:
+    """Bring the phase and the conditions in line with the containers."""
+    every = list(containers(pod))
+    mains = [each for each in every if each.role == "main"]
+
+    def is_over(container: Container) -> bool:
+        code = exit_code(container.status)
+        return code is not None and not restarts_after(pod, container, code)
+
+    if all(map(is_over, mains)) or any(
+        each.role == "init" and is_over(each) and exit_code(each.status) for each in every
+    ):
+        stop(pod, host)
     else:
-        status["phase"] = "Succeeded" if set(exit_codes) == {0} else "Failed"
-        for each in status.get("initContainerStatuses", []):
-            if "terminated" not in each["state"]:
-                _terminate(each, 0)
-    running = status["phase"] == "Running"
-    ready = running and all(each["ready"] for each in container_statuses(pod))
-    gates = [condition(pod, gate["conditionType"]) for gate in pod["spec"].get("readinessGates", [])]
-    why_not = {"Running": "ContainersNotReady", "Succeeded": "PodCompleted", "Failed": "PodFailed"}[status["phase"]]
-    _set_condition(pod, "PodReadyToStartContainers", running)
-    _set_condition(pod, "Initialized", bool(containers))
-    gated = any(dig(gate, "status") != "True" for gate in gates)
-    _set_condition(pod, "Ready", ready and not gated, "ReadinessGatesNotReady" if ready else why_not)
-    _set_condition(pod, "ContainersReady", ready, why_not)
-    _set_condition(pod, "PodScheduled", True)
+        _set_phase(pod, host, "Running" if all(has_run(each.status) for each in mains) else "Pending")
 
 
-def _set_condition(pod: Object, type_: str, holds: bool, why_not: str | None = None) -> None:
+def is_behind(pod: Object, host: Host) -> bool:
+    observed = dig(pod, "status", "observedGeneration")
+    return host.version >= _OBSERVED_GENERATION and observed != pod["metadata"].get("generation")
+
+
+def set_condition(pod: Object, type_: str, holds: bool, reason: str | None = None, message: str | None = None) -> None:
     entry = condition(pod, type_)
     if entry is None:
-        entry = {"type": type_}
+        entry = {"type": type_, "lastProbeTime": None}
         pod["status"].setdefault("conditions", []).append(entry)
     if entry.get("status") != str(holds):
         entry |= {"status": str(holds), "lastTransitionTime": timestamp()}
-    entry.pop("reason", None)
-    if why_not and not holds:
-        entry["reason"] = why_not
+    for field, value in (("reason", reason), ("message", message)):
+        entry.pop(field, None)
+        if value:
+            entry[field] = value
 
 
-def _running(pod: Object, container: Object, ready: bool) -> Object:
-    return {
-        "name": container["name"],
-        "image": container["image"],
-        "imageID": f"simulated://{container['image']}",
-        "containerID": f"simulated://{uid_of(pod)}-{container['name']}",
-        "state": {"running": {"startedAt": timestamp()}},
-        "lastState": {},
-        "ready": ready,
-        "started": True,
-        "restartCount": 0,
-    }
+def _set_phase(pod: Object, host: Host, phase: str) -> None:
+    status, every = pod.setdefault("status", {}), list(containers(pod))
+    status["phase"] = phase
+    ended = {"Succeeded": "PodCompleted", "Failed": "PodFailed"}.get(phase)
+    set_condition(pod, SANDBOX, has_sandbox(pod) and not ended)
+
+    incomplete = [each for each in every if each.role in ("init", "sidecar") and not is_initialized(each)]
+    if incomplete and not any(each.role == "main" and has_run(each.status) for each in every):
+        message = f"containers with incomplete status: {_names(incomplete)}"
+        set_condition(pod, "Initialized", False, "ContainersNotInitialized", message)
+    else:
+        set_condition(pod, "Initialized", bool(every), ended if phase == "Succeeded" else None)
+
+    unready = [each for each in every if each.role in ("sidecar", "main") and not each.status.get("ready")]
+    why_not: tuple[str, ...] = ()
+    if ended:
+        why_not = (ended,)
+    elif unready:
+        why_not = ("ContainersNotReady", f"containers with unready status: {_names(unready)}")
+    why_unready = why_not or _why_gated(pod)
+    set_condition(pod, "Ready", not why_unready, *why_unready)
+    set_condition(pod, "ContainersReady", not why_not, *why_not)
+    set_condition(pod, "PodScheduled", True)
+
+    if host.version >= _OBSERVED_GENERATION and (generation := pod["metadata"].get("generation")):
+        own = (SANDBOX, "Initialized", "Ready", "ContainersReady", "PodScheduled")
+        for each in (status, *(entry for entry in status["conditions"] if entry["type"] in own)):
+            each["observedGeneration"] = generation
 
 
-def _terminate(status: Object, exit_code: int) -> None:
-    ending = {
-        "exitCode": exit_code,
-        "reason": "Error" if exit_code else "Completed",
-        "startedAt": dig(status, "state", "running", "startedAt", default=timestamp()),
-        "finishedAt": timestamp(),
-        "containerID": status.get("containerID", ""),
-    }
-    status |= {"state": {"terminated": ending}, "ready": False, "started": False}
+def _why_gated(pod: Object) -> tuple[str, ...]:
+    problems = []
+    for type_ in (gate["conditionType"] for gate in pod["spec"].get("readinessGates", [])):
+        if (found := condition(pod, type_)) is None:
+            problems.append(f'corresponding condition of pod readiness gate "{type_}" does not exist.')
+        elif found.get("status") != "True":
+            problems.append(f'the status of pod readiness gate "{type_}" is not "True", but {found.get("status")}')
+    return ("ReadinessGatesNotReady", ", ".join(problems)) if problems else ()
 
 
-def _status_of(pod: Object, container: str) -> Object:
-    return next(each for each in container_statuses(pod) if each["name"] == container)
-
-
-def _sidecars(pod: Object) -> set[str]:
-    return {each["name"] for each in pod["spec"].get("initContainers", []) if each.get("restartPolicy") == "Always"}
+def _names(chosen: list[Container]) -> str:
+    return f"[{' '.join(each.spec['name'] for each in chosen)}]"

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from kubeproof.api import Object
 
-_SLEEP = re.compile(r"(?:\S*/)?sleep\s+(\d+(?:\.\d+)?)s?")
+_SLEEP = re.compile(r"(?:\S*/)?sleep\s+(\d+(?:\.\d+)?|infinity)s?")
 _EXIT = re.compile(r"exit\s+(\d+)")
 
 
@@ -20,7 +20,8 @@ class Script:
 FOREVER = Script(math.inf)
 
 
-def script_of(container: Object) -> Script:
+def script_of(container: Object, otherwise: Script = FOREVER) -> Script:
+    """`otherwise` is for a command that is not understood."""
     words = [*container.get("command", []), *container.get("args", [])]
     if len(words) >= 3 and PurePosixPath(words[0]).name in ("sh", "bash") and words[1] == "-c":
         statements = re.split(r";|&&|\n", words[2])
@@ -32,6 +33,6 @@ def script_of(container: Object) -> Script:
         if leaving := _EXIT.fullmatch(statement):
             return Script(seconds, int(leaving[1]) % 256)
         if not (sleeping := _SLEEP.fullmatch(statement)):
-            return FOREVER
+            return otherwise
         seconds += float(sleeping[1])
-    return Script(seconds) if statements else FOREVER
+    return Script(seconds) if statements else otherwise

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from kubeproof.api import Object, dig
 
+UNREACHABLE = "node.kubernetes.io/unreachable"
 CORDON = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
 
 

@@ -13,6 +13,7 @@ from kubeproof.system.platform import UNSUPPORTED
 
 if TYPE_CHECKING:
     from kubeproof.kube.kube import Kube
+    from kubeproof.plugin.running.worker import Worker
 
 _MARKERS = (
     "conformance(id, feature, level=None, requirement=None): a conformance spec",
@@ -79,10 +80,26 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
         config.pluginmanager.register(Worker(config, items), "kubeproof-worker")
 
 
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if "module_kube" in metafunc.fixturenames and "kube" not in metafunc.fixturenames:
+        metafunc.fixturenames.append("kube")  # It is what concludes a spec's checks, and explains its failure.
+
+
 @pytest.fixture
 def kube(request: pytest.FixtureRequest) -> Iterator["Kube"]:
     """A fresh namespace on a real control plane, with the means to create objects and to check what follows."""
     __tracebackhide__ = True
+    yield from _worker(request).provide_kube(request.node)
+
+
+@pytest.fixture(scope="module")
+def module_kube(request: pytest.FixtureRequest) -> Iterator["Kube"]:
+    """As `kube`, for objects that the tests of a module share. They are removed after the last of those."""
+    __tracebackhide__ = True
+    yield from _worker(request).fixtures.module_kube(request.node)
+
+
+def _worker(request: pytest.FixtureRequest) -> "Worker":
     if UNSUPPORTED:
         pytest.fail(UNSUPPORTED, pytrace=False)
     from kubeproof.plugin.running.worker import Worker
@@ -92,4 +109,4 @@ def kube(request: pytest.FixtureRequest) -> Iterator["Kube"]:
         plugins.register(Worker(request.config, list(request.session.items)), "kubeproof-worker")
     worker = plugins.get_plugin("kubeproof-worker")
     assert isinstance(worker, Worker)
-    yield from worker.provide_kube(request.node)
+    return worker

@@ -54,6 +54,10 @@ def is_worker(config: pytest.Config) -> bool:
     return hasattr(config, "workerinput")
 
 
+def worker_name(config: pytest.Config) -> str:
+    return str(getattr(config, "workerinput", {}).get("workerid", "main"))
+
+
 def uses_pool_scheduler(config: pytest.Config) -> bool:
     """In xdist's controller. Plain `pytest -n` keeps xdist's own, and Allure would report our placeholders."""
     settings, option = config.stash[RUN].settings, vars(config.option)

@@ -16,6 +16,7 @@ from filelock import FileLock
 from kubeproof.errors import ClusterError
 from kubeproof.faults.fault import Fault, Firing
 from kubeproof.faults.traffic import Traffic
+from kubeproof.nodes.withheld import Withholding
 from kubeproof.settings import Settings
 from kubeproof.supervisor.folder import RunFolder
 from kubeproof.supervisor.kept import kept_cluster_for
@@ -94,9 +95,23 @@ class Reservation:
         threading.Thread(target=self._listen, name="reservation", daemon=True).start()
         self._ask(request)
 
-    def begin(self, token: str) -> None:
-        """Wait for the environment."""
-        self.facts = self._ask(Call("begin", (token,)))
+    def begin(self, token: str, *, is_module: bool = False, module: str | None = None) -> None:
+        """Wait for the environment. `module` is the token of the module whose objects this spec shares."""
+        self.facts = self._ask(Call("begin", (token, is_module, module)))
+
+    def node_addresses(self, count: int) -> list[str]:
+        return cast(list[str], self._ask(Call("node_addresses", (count,))))
+
+    def pod_address(self) -> str:
+        return cast(str, self._ask(Call("pod_address", ())))
+
+    def withhold(self, withholding: Withholding) -> None:
+        """Until `stop_withholding`, or the reservation's end."""
+        self._ask(Call("withhold", (withholding,)))
+
+    def stop_withholding(self, withholding: Withholding, timeout: float = 0) -> bool:
+        """Returns whether it held anything up. If it has not yet, that is waited for this long."""
+        return cast(bool, self._ask(Call("stop_withholding", (withholding, timeout))))
 
     def set_operator(self, running: bool) -> None:
         self._ask(Call("set_operator", (running,)))

@@ -41,7 +41,9 @@ class Environment:
         self.client = self.cluster.start()
         self.heartbeats = setup.exits.enter_context(heartbeat.Heartbeats(self.client))
         self.heartbeats.begin(setup.name, target.name if target else "")
-        setup.exits.enter_context(SimulatedKubelet(self.client, setup.name, self.cluster.node_grace_seconds))
+        self.withheld = setup.withheld
+        self.kubelet = SimulatedKubelet(self.client, setup.name, self.cluster.node_grace_seconds, self.withheld)
+        setup.exits.enter_context(self.kubelet)
         if not self.cluster.disposable:
             setup.exits.callback(leftovers.remove_stranded_pods, self.client, [setup.name])
         self._remove_at_exit(f"{labels.RUN}={setup.name}")

@@ -61,6 +61,8 @@ class Reserve:
     worker: WorkerId
     need: Need
     backlog: float
+    beside: str | None = None
+    """The token of a reservation of this worker's, whose place this one shares."""
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from kubeproof.errors import KubeproofError
 from kubeproof.faults.fault import Fault, Firing
 from kubeproof.faults.proxy import Proxy
 from kubeproof.faults.traffic import Traffic
+from kubeproof.nodes.withheld import Withholding
 from kubeproof.supervisor import leftovers
 from kubeproof.supervisor.environment import Environment
 from kubeproof.supervisor.pool import Ticket
@@ -23,11 +24,12 @@ class ServedReservation:
         self.token = ""
         self._prepare = prepare
         self._environment: Environment | None = None
+        self._withholdings: set[Withholding] = set()
 
-    def begin(self, token: str) -> Facts:
+    def begin(self, token: str, is_module: bool, module: str | None) -> Facts:
         self.token, environment = token, self._prepare(self.ticket)
         if environment.proxy:
-            environment.proxy.begin_spec(token, self.ticket.need.alone)
+            environment.proxy.begin_spec(token, self.ticket.need.alone and not is_module, module)
         self._environment = environment
         return environment.facts
 
@@ -38,9 +40,8 @@ class ServedReservation:
             self._environment.operator.stop()
 
     def arm(self, fault: Fault) -> int:
-        assert self._environment
-        assert self._environment.operator
-        return self._proxy.arm(self.token, fault, self._environment.operator)
+        assert self._started.operator
+        return self._proxy.arm(self.token, fault, self._started.operator)
 
     def disarm(self, number: int, timeout: float) -> Firing:
         return self._proxy.disarm(self.token, number, timeout)
@@ -48,10 +49,26 @@ class ServedReservation:
     def traffic(self, quiet: float, timeout: float, at_least: dict[str, int]) -> Traffic:
         return self._proxy.traffic(self.token, quiet, timeout, at_least)
 
+    def node_addresses(self, count: int) -> list[str]:
+        return [self._started.kubelet.node_addresses.take() for _ in range(count)]
+
+    def pod_address(self) -> str:
+        return self._started.kubelet.pod_addresses.take()
+
+    def withhold(self, withholding: Withholding) -> None:
+        self._withholdings.add(withholding)
+        self._started.withheld.add(withholding)
+
+    def stop_withholding(self, withholding: Withholding, timeout: float = 0) -> bool:
+        self._withholdings.discard(withholding)
+        return self._started.withheld.remove(withholding, timeout)
+
     def has_met_fault(self) -> bool:
         return bool(self._environment and self._environment.proxy and self._proxy.has_fired(self.token))
 
     def end(self, *, worker_died: bool) -> None:
+        for each in self._withholdings.copy():
+            self.stop_withholding(each)
         if self._environment and self._environment.proxy:
             self._proxy.end_spec(self.token)
         if self._environment and worker_died:  # Clear its objects away before the next spec can meet them.
@@ -60,7 +77,11 @@ class ServedReservation:
                 leftovers.start_removing(client, leftovers.find_objects(client, labels=f"{labels.SPEC}={self.token}"))
 
     @property
-    def _proxy(self) -> Proxy:
+    def _started(self) -> Environment:
         assert self._environment
-        assert self._environment.proxy
-        return self._environment.proxy
+        return self._environment
+
+    @property
+    def _proxy(self) -> Proxy:
+        assert self._started.proxy
+        return self._started.proxy

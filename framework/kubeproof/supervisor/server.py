@@ -146,7 +146,9 @@ class Server:
             return
         with self._lock:
             chosen = run.chosen.get(request.worker.name)
-            if chosen and chosen.need == request.need:
+            if beside := next((each for each in run.reservations.values() if each.token == request.beside), None):
+                ticket = self._pool.hold(beside.ticket)
+            elif chosen and chosen.need == request.need:
                 ticket = self._pool.hold(chosen)
             else:
                 ticket = self._pool.request(request.need, request.backlog)

@@ -54,7 +54,7 @@ def control_plane_packages(version: str | None) -> list[str]:
 def tested_version(version: str | None) -> str:
     """The release to fetch for, say, 1.32 or 1.32.2."""
     version = version or DEFAULT_KUBERNETES
-    if _numbers(version) < _numbers(OLDEST_KUBERNETES):
+    if numbers(version) < numbers(OLDEST_KUBERNETES):
         raise BadInput(f"Kubernetes {version} is too old; the oldest supported version is {OLDEST_KUBERNETES}")
     if matching := [each for each in TESTED_KUBERNETES if f"{each}.".startswith(f"{version}.")]:
         return matching[-1]
@@ -68,7 +68,7 @@ def program_version(program: Path) -> Version:
     """Of etcd or a part of Kubernetes."""
     output = run([program, "--version"], seconds=60).decode(errors="replace")
     if found := re.search(r"\d+\.\d+\.\d+", output):
-        return _numbers(found[0])
+        return numbers(found[0])
     raise ClusterError(f"`{program} --version` names no version")
 
 
@@ -81,7 +81,7 @@ def scheduler(version: str | None, assets: str | None) -> Path:
 def nearest_version(of_cluster: str) -> str | None:
     """What to fetch for a cluster of, say, v1.31.2, as no part may be newer than its server. None is the default."""
     minor = ".".join(of_cluster.removeprefix("v").split(".")[:2])
-    return minor if _numbers(minor) < _numbers(DEFAULT_KUBERNETES)[:2] else None
+    return minor if numbers(minor) < numbers(DEFAULT_KUBERNETES)[:2] else None
 
 
 def tool(name: str, assets: str | None) -> Path:
@@ -168,5 +168,5 @@ async def _install(specs: list[str], prefix: Path) -> None:
     await rattler.install(records, prefix, cache_dir=cache_folder() / "packages", show_progress=True)
 
 
-def _numbers(version: str) -> Version:
+def numbers(version: str) -> Version:
     return tuple(int(part) for part in version.split("."))

@@ -34,6 +34,8 @@ class Spec:
     also_under: tuple[str, ...] = ()
     """Other configurations that will do, where kubeproof cannot choose."""
     real_containers: bool = False
+    module: str | None = None
+    """The node id of its module, if that has a `module_kube`."""
 
     def catalogue_entry(self) -> dict[str, str | None]:
         return {key: getattr(self, key) for key in ("id", "name", "suite", "level", "feature", "requirement")}

@@ -4,6 +4,7 @@ import hashlib
 import random
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 
 import pytest
 
@@ -26,6 +27,7 @@ def choose(config: pytest.Config, items: list[pytest.Item]) -> None:
     if dropped := [item for item in items if item not in chosen]:
         items[:] = [item for item in items if item in chosen]
         config.hook.pytest_deselected(items=dropped)
+    bind_to_modules(items)
     if run.settings.repeat > 1:
         items[:] = repeated(items, run.settings.repeat)
     arrange(items, run.seed if run.settings.out or run.settings.seed is not None else None)
@@ -62,6 +64,23 @@ def _shard_order(item: pytest.Item) -> tuple[bool, bool, str, str, str]:
     return spec.serial, item.get_closest_marker("slow") is not None, spec.configuration, spec.suite or "", spec.id
 
 
+def bind_to_modules(items: list[pytest.Item]) -> None:
+    """The specs of a module that has a `module_kube` all run in its environment, so they must need the same."""
+    by_module: dict[str, list[pytest.Item]] = {}
+    for item in filter(uses_kube, items):
+        by_module.setdefault(item.nodeid.partition("::")[0], []).append(item)
+    for module, members in by_module.items():
+        if any("module_kube" in getattr(item, "fixturenames", ()) for item in members):
+            if len(configurations := sorted({item.stash[SPEC].configuration for item in members})) > 1:
+                raise BadInput(
+                    f"the tests of {module} share `module_kube`, and so one operator, but ask for the configurations "
+                    f"{' and '.join(configurations)}; give each configuration a module of its own"
+                )
+            serial = any(item.stash[SPEC].serial for item in members)
+            for item in members:
+                item.stash[SPEC] = replace(item.stash[SPEC], serial=serial, module=module)
+
+
 def arrange(items: list[pytest.Item], seed: int | None) -> None:
     """Shuffle the specs, if there is a seed, and group those that can share the operator. Other tests stay put."""
     slots = [index for index, item in enumerate(items) if uses_kube(item)]
@@ -81,11 +100,15 @@ def refuse_repeated_ids(items: list[pytest.Item]) -> None:
             raise BadInput(f"{first} and {item.nodeid} have the same id, {item.stash[SPEC].id}")
 
 
-def _random_place(seed: int, item: pytest.Item) -> float:
+def _random_place(seed: int, item: pytest.Item) -> tuple[float, float]:
     repetition = item.stash.get(REPETITION, 1)  # Each run of a repeated spec gets other neighbours.
     own_seed = f"{seed}/{item.stash[SPEC].id}" + (f"/{repetition}" if repetition > 1 else "")
     # A slow spec that started last would keep the other workers waiting.
-    return random.Random(own_seed).uniform(0, 0.5 if item.get_closest_marker("slow") else 1)
+    place, module = (
+        random.Random(own_seed).uniform(0, 0.5 if item.get_closest_marker("slow") else 1),
+        item.stash[SPEC].module,
+    )
+    return random.Random(f"{seed}/{module}").uniform(0, 0.5) if module else place, place
 
 
 def _group(spec: Spec) -> tuple[bool, str, bool]:

@@ -20,6 +20,8 @@ class Plan:
     """By the item's index; None for one that needs no environment."""
     seconds: list[int]
     """A rough guess for each."""
+    modules: list[str | None]
+    """Items with the same one share `module_kube`, and go to one worker together."""
     target: Path | None
 
     def write(self, run: Run) -> None:

@@ -67,6 +67,7 @@ class PoolScheduling(LoadScheduling):  # type: ignore[misc]
         if not self._plan:
             return super().remove_node(node)  # type: ignore[no-any-return]
         running = self.node2pending.pop(node)
+        self.pending[:0] = running[1:]
         if self._campaign and node in self._on_trial:
             self._on_trial.remove(node)
             self._campaign.abort(f"worker {node.gateway.id} crashed during a fault trial")
@@ -90,9 +91,12 @@ class PoolScheduling(LoadScheduling):  # type: ignore[misc]
                 if need is None and self._is_busy:
                     return False
                 index = next(index for index in self.pending if need in (None, plan.needs[index]))
-            self.pending.remove(index)
-            self.node2pending[node].append(index)
-            self._send(node, [index])
+            module = plan.modules[index]
+            indices = [each for each in self.pending if plan.modules[each] == module] if module else [index]
+            for each in indices:
+                self.pending.remove(each)
+            self.node2pending[node] += indices
+            self._send(node, indices)
             return True
         # Trials are planned from the whole clean pass.
         if not self._campaign or any(self.node2pending.values()) or not (wanted := self._campaign.next_needs()):
