@@ -4,6 +4,7 @@ import contextlib
 import subprocess
 
 from kubeproof import condition, dig, name_of, uid_of
+from kubeproof.expect.history import mark_of
 from tests.fidelity import trace
 
 READY = {"status": {"conditions": [{"type": "Ready", "status": "True"}]}}
@@ -20,10 +21,10 @@ class Scenario:
         self._notes = {}
         kube.select("v1/Pod")
 
-    def container(self, name="main", *, exits=None, on_term=143, **fields):
+    def container(self, name="main", *, exits=None, after=1, on_term=143, **fields):
         """It runs until it is stopped, or briefly. A real kubelet looks once a second, and must see it running."""
         server = f'trap "exit {on_term}" TERM; sleep 3600 & wait'
-        script = server if exits is None else f"sleep {3 if self.is_real else 0.05}; exit {exits}"
+        script = server if exits is None else f"sleep {after * (3 if self.is_real else 0.05)}; exit {exits}"
         image = {"image": self.kube.workload_image, "imagePullPolicy": "IfNotPresent"}
         return {"name": name, **image, "command": ["sh", "-c", script], **fields}
 
@@ -52,6 +53,11 @@ class Scenario:
         waits = [dig(each, "state", "waiting", default={}) for each in found["status"][field]]
         return next(each.get("message") for each in waits if each.get("reason") == reason)
 
+    def end_at_backoff(self, pod, field="containerStatuses"):
+        found = self.until(pod, {"status": {field: [{"state": {"waiting": {"reason": "CrashLoopBackOff"}}}]}})
+        self.note("message", found["status"][field][0]["state"]["waiting"]["message"].partition(" pod=")[0])
+        self.end(at=found)
+
     def until_event(self, obj, reason, naming=""):
         """Returns the message."""
         events = self.kube.select("v1/Event").where({"involvedObject": {"uid": uid_of(obj)}, "reason": reason})
@@ -75,23 +81,28 @@ class Scenario:
 
     @contextlib.contextmanager
     def unreachable(self, node):
+        firewall = ["docker", "exec", name_of(node), "iptables"]
+        rule = ["OUTPUT", "-p", "tcp", "--dport", "6443", "-j", "REJECT", "--reject-with", "tcp-reset"]
         if self.is_real:
-            subprocess.run(["docker", "pause", name_of(node)], check=True)
+            subprocess.run([*firewall, "--insert", *rule], check=True)
         else:
             self.kube.nodes.disconnect(node)
         try:
             yield
         finally:
             if self.is_real:
-                subprocess.run(["docker", "unpause", name_of(node)], check=True)
+                subprocess.run([*firewall, "--delete", *rule], check=True)
             else:
                 self.kube.nodes.reconnect(node)
         self.until(
             node, lambda fresh: condition(fresh, "Ready")["status"] == "True" and not fresh["spec"].get("taints")
         )
 
-    def end(self, replacing=None):
-        """Nothing after this is compared. `replacing` is a text that depends on the machine."""
+    def end(self, replacing=None, at=None):
+        """Nothing after this is compared. `replacing` is a text that depends on the machine.
+
+        `at` is a state of an object that has not come to rest, whose later states are left out.
+        """
         if self.is_real:
             self.kube.quiet(2)  # Its events, and its last word on a status, come a moment late.
         found, history = dict(self._notes), self.kube._history
@@ -99,7 +110,8 @@ class Scenario:
         for name, obj in self._followed:
             stream = history.stream(history.client.resource(obj), self.kube.namespace)
             history.see_present(stream)
-            found |= trace.sequences_of(name, [change for change in stream.changes if change.uid == uid_of(obj)])
+            changes = stream.changes[: stream.position_of(mark_of(at)) if at else None]
+            found |= trace.sequences_of(name, [change for change in changes if change.uid == uid_of(obj)])
             if obj["kind"] == "Pod":
                 found |= trace.event_reasons(obj, events)
         self.sequences = {key: value.replace(replacing, "X") if replacing else value for key, value in found.items()}

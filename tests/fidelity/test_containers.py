@@ -29,12 +29,11 @@ def test_a_pod_fails(scenario):
 
 
 def test_a_failing_container_is_restarted_and_then_backs_off(scenario):
-    pod = scenario.pod(scenario.container(exits=3), restartPolicy="OnFailure")
-    scenario.note("message", scenario.until_waiting(pod, "CrashLoopBackOff").partition(" pod=")[0])
+    scenario.end_at_backoff(scenario.pod(scenario.container(exits=3), restartPolicy="OnFailure"))
 
 
 def test_a_container_that_succeeds_is_restarted_under_always(scenario):
-    scenario.until_waiting(scenario.pod(scenario.container(exits=0)), "CrashLoopBackOff")
+    scenario.end_at_backoff(scenario.pod(scenario.container(exits=0)))
 
 
 def test_a_pod_runs_on_when_one_container_has_ended(scenario):
@@ -43,7 +42,10 @@ def test_a_pod_runs_on_when_one_container_has_ended(scenario):
 
 
 def test_one_failed_container_fails_the_pod(scenario):
-    containers = scenario.container("good", exits=0), scenario.container("bad", exits=1)
+    containers = (
+        scenario.container("good", exits=0),
+        scenario.container("bad", exits=1, after=2 if scenario.is_real else 20),
+    )
     scenario.until(scenario.pod(*containers, restartPolicy="Never"), FAILED)
 
 
@@ -84,7 +86,7 @@ def test_a_failing_init_container_fails_the_pod(scenario):
 
 def test_a_failing_init_container_backs_off(scenario):
     pod = scenario.pod(initContainers=[scenario.container("migrate", exits=3)])
-    scenario.until_waiting(pod, "CrashLoopBackOff", "initContainerStatuses")
+    scenario.end_at_backoff(pod, "initContainerStatuses")
 
 
 def test_a_pod_is_deleted_during_its_init_container(scenario, kube):
@@ -109,7 +111,11 @@ def test_a_sidecar_is_stopped_when_the_work_is_done(scenario):
 def test_a_sidecar_is_restarted_even_under_never(scenario):
     sidecar = scenario.container("proxy", restartPolicy="Always", exits=1)
     pod = scenario.pod(initContainers=[sidecar], restartPolicy="Never")
-    scenario.until_waiting(pod, "CrashLoopBackOff", "initContainerStatuses")
+    ended = scenario.until(
+        pod, {"status": {"initContainerStatuses": [{"restartCount": 1, "state": {"terminated": {}}}]}}
+    )
+    scenario.until_event(pod, "BackOff")
+    scenario.end(at=ended)
 
 
 def test_an_ephemeral_container_starts(scenario):

@@ -1,6 +1,6 @@
 """Errors around a spec that make its waits pointless or its failure meaningless."""
 
-from kubeproof.api import dig, name_of, uid_of
+from kubeproof.api import Object, dig, name_of, uid_of
 from kubeproof.errors import ClusterError
 from kubeproof.kube.context import SpecContext
 from kubeproof.nodes.images import WITHHELD
@@ -22,10 +22,7 @@ def install_guards(context: SpecContext) -> None:
                 for change in stream.changes[examined.get(key, 0) :]:
                     for status in container_statuses(change.object):
                         waiting = dig(status, "state", "waiting", default={})
-                        has_failed = waiting.get("reason") in IMAGE_ERRORS and WITHHELD not in waiting.get(
-                            "message", ""
-                        )
-                        if has_failed and status["image"] == context.settings.workload_image:
+                        if _blames(waiting, context.settings.workload_image):
                             raise ClusterError(
                                 f"the workload image cannot be pulled: {waiting.get('message')}\n"
                                 "Name a busybox that the nodes can get with --workload-image."
@@ -34,6 +31,12 @@ def install_guards(context: SpecContext) -> None:
 
     context.history.guards += [supervisor_reports_no_error, workload_image_can_be_pulled]
     context.reservation.on_error = context.history.wake
+
+
+def _blames(waiting: Object, image: str) -> bool:
+    """By the message, as a container's status names its new image while it still has the old one's error."""
+    message = waiting.get("message", "")
+    return waiting.get("reason") in IMAGE_ERRORS and f'"{image}"' in message and WITHHELD not in message
 
 
 def vanished_nodes(context: SpecContext) -> list[str]:

@@ -108,21 +108,22 @@ def stop(pod: Object, host: Host, code: int = KILLED_BY_SIGTERM) -> None:
     _set_phase(pod, host, "Succeeded" if codes == {0} else "Failed")
 
 
-def summarise(pod: Object, host: Host) -> None:
-    """Bring the phase and the conditions in line with the containers."""
-    every = list(containers(pod))
-    mains = [each for each in every if each.role == "main"]
+def is_over(pod: Object) -> bool:
+    """Whether nothing is left to run but sidecars."""
 
-    def is_over(container: Container) -> bool:
+    def has_ended(container: Container) -> bool:
         code = exit_code(container.status)
         return code is not None and not restarts_after(pod, container, code)
 
-    if all(map(is_over, mains)) or any(
-        each.role == "init" and is_over(each) and exit_code(each.status) for each in every
-    ):
-        stop(pod, host)
-    else:
-        _set_phase(pod, host, "Running" if all(has_run(each.status) for each in mains) else "Pending")
+    every = list(containers(pod))
+    has_failed_init = any(each.role == "init" and has_ended(each) and exit_code(each.status) for each in every)
+    return has_failed_init or all(has_ended(each) for each in every if each.role == "main")
+
+
+def summarise(pod: Object, host: Host) -> None:
+    """Bring the phase and the conditions of a pod that goes on in line with its containers."""
+    have_run = all(has_run(each.status) for each in containers(pod) if each.role == "main")
+    _set_phase(pod, host, "Running" if have_run else "Pending")
 
 
 def is_behind(pod: Object, host: Host) -> bool:

@@ -16,6 +16,7 @@ from kubeproof.nodes.references import Reference
 from kubeproof.nodes.script import FOREVER, Script, script_of
 
 _BACKING_OFF = "CrashLoopBackOff"
+_READINESS = ("Ready", "ContainersReady")
 _FIELDS = {"main": "containers", "ephemeral": "ephemeralContainers"}
 
 
@@ -52,11 +53,12 @@ class PodSync:
         self._around = surroundings
         self._host = Host.of(surroundings.node)
         self._start_mode = dig(surroundings.node, "metadata", "annotations", START)
+        self._is_scripted = self._start_mode == "scripted"
 
     def run(self) -> None:
         pod = self._pod
         if is_terminating(pod):
-            self._stop()
+            self._delete()
         elif pod_status.is_admitted(pod, self._host):
             self._advance()
         elif self._start_mode != "manual" and not pod_status.has_started(pod):
@@ -76,16 +78,30 @@ class PodSync:
         if pod_status.has_started(pod) or pod_status.has_sandbox(pod) or self._start_sandbox():
             self._resize()
             self._sync_containers()
+        has_changed = pod["status"] != before
         may_be_stale = self._around.has_been_unready or pod["spec"].get("readinessGates")
-        if pod["status"] != before or may_be_stale or pod_status.is_behind(pod, self._host):
-            running = self._running()
+        # On a shared worker, the state in which only sidecars are left is written first.
+        if (
+            self._is_scripted
+            and pod_status.is_over(pod)
+            and not (has_changed and self._host.is_shared and self._running())
+        ):
+            self._stop()
+        elif has_changed or may_be_stale or pod_status.is_behind(pod, self._host):
             pod_status.summarise(pod, self._host)
-            self._note_stopped(running)
+
+    def _delete(self) -> None:
+        """A real kubelet fails a pod that never ran without looking at its readiness again."""
+        status, never_ran = self._pod.get("status", {}), not pod_status.has_started(self._pod)
+        readiness = {each["type"]: dict(each) for each in status.get("conditions", []) if each["type"] in _READINESS}
+        self._stop()
+        if never_ran:
+            status["conditions"] = [readiness.get(each["type"], each) for each in status.get("conditions", [])]
 
     def _stop(self) -> None:
-        running = self._running()
+        for each in self._running():
+            self._note(each, "Normal", "Killing", f"Stopping container {each.spec['name']}")
         pod_status.stop(self._pod, self._host)
-        self._note_stopped(running)
 
     def _start_sandbox(self) -> bool:
         problems = [*filter(None, map(self._around.problem_with, references.of_volumes(self._pod)))]
@@ -98,8 +114,8 @@ class PodSync:
         return not problems
 
     def _sync_containers(self) -> None:
-        self._admit_ephemeral_containers()
         every = list(pod_status.containers(self._pod))
+        self._admit_ephemeral_containers()  # They start in the next pass.
         is_past_init, is_held_up = any(each.role == "main" and has_run(each.status) for each in every), False
         for each in every:
             if each.role == "ephemeral" or not (is_held_up or (is_past_init and each.role == "init")):
@@ -119,7 +135,6 @@ class PodSync:
         status, name = container.status, container.spec["name"]
         state, code = state_of(status), exit_code(status)
         has_new_image = container_status.is_simulated(status) and status["image"] != container.spec["image"]
-        is_scripted = self._start_mode == "scripted"
         if state == "running" and has_new_image:
             self._restart(container, f"Container {name} definition changed, will be restarted")
         elif state == "running":
@@ -127,10 +142,10 @@ class PodSync:
             if self._has_elapsed((name, status["restartCount"], state), script.seconds):
                 pod_status.end_container(container, script.exit_code)
         elif code is not None:
-            if is_scripted and pod_status.restarts_after(self._pod, container, code):
+            if self._is_scripted and pod_status.restarts_after(self._pod, container, code):
                 self._restart_after_exit(container)
         elif waiting_reason(status) == _BACKING_OFF and not has_new_image:
-            if is_scripted and self._has_elapsed((name, status["restartCount"], state), _backoff(status)):
+            if self._is_scripted and self._has_elapsed((name, status["restartCount"], state), _backoff(status)):
                 self._start(container)
         elif has_new_image or name in self._memory.to_start or not pod_status.has_started(self._pod):
             self._start(container)
@@ -138,15 +153,17 @@ class PodSync:
     def _script(self, container: Container) -> Script:
         """An init container whose command is not understood has done its job at once."""
         otherwise = Script(0) if container.role == "init" else FOREVER
-        return script_of(container.spec, otherwise) if self._start_mode == "scripted" else otherwise
+        return script_of(container.spec, otherwise) if self._is_scripted else otherwise
 
     def _restart_after_exit(self, container: Container) -> None:
-        if seconds := _backoff(container.status):
+        status, seconds = container.status, _backoff(container.status)
+        if seconds and not self._has_elapsed((container.spec["name"], status["restartCount"], "waiting"), seconds):
             name, pod = container.spec["name"], f"{name_of(self._pod)}_{self._pod['metadata']['namespace']}"
             pod += f"({uid_of(self._pod)})"
             duration = f"{seconds // 60}m{seconds % 60}s".removeprefix("0m")
             message = f"back-off {duration} restarting failed container={name} pod={pod}"
-            container_status.wait(container.status, _BACKING_OFF, message)
+            if self._pod["spec"]["restartPolicy"] != "Never":  # There a sidecar backs off without showing it.
+                container_status.wait(status, _BACKING_OFF, message)
             self._note(container, "Warning", "BackOff", f"Back-off restarting failed container {name} in pod {pod}")
         else:
             self._start(container)
@@ -209,7 +226,7 @@ class PodSync:
 
     def _is_ready(self, container: Container) -> bool:
         probe = dig(container.spec, "readinessProbe", "exec")
-        if self._start_mode == "scripted" and probe and script_of(probe).exit_code:
+        if self._is_scripted and probe and script_of(probe).exit_code:
             self._note(container, "Warning", "Unhealthy", "Readiness probe failed: ")
             return False
         return self._start_mode != "unready" or container.role != "main"
@@ -220,10 +237,8 @@ class PodSync:
         state = None
         if why_not:
             pod_status.set_condition(pod, state := resizing.PENDING, True, *why_not)
-            self.events.append(Occurrence("Warning", f"Resize{why_not[0]}", f"Pod resize is held up: {why_not[1]}"))
         elif resized and not condition(pod, resizing.IN_PROGRESS):
             pod_status.set_condition(pod, state := resizing.IN_PROGRESS, True)
-            self.events.append(Occurrence("Normal", "ResizeStarted", "Pod resize started"))
         elif resized:
             for each in resized:
                 if resizing.needs_restart(each):
@@ -241,11 +256,6 @@ class PodSync:
 
     def _running(self) -> list[Container]:
         return [each for each in pod_status.containers(self._pod) if state_of(each.status) == "running"]
-
-    def _note_stopped(self, were_running: list[Container]) -> None:
-        for each in were_running:
-            if state_of(each.status) != "running":
-                self._note(each, "Normal", "Killing", f"Stopping container {each.spec['name']}")
 
     def _note(self, container: Container, type_: str, reason: str, message: str) -> None:
         path = f"spec.{_FIELDS.get(container.role, 'initContainers')}{{{container.spec['name']}}}"
