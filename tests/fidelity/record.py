@@ -16,7 +16,7 @@ RUNS = 3
 def main(arguments):
     with tempfile.TemporaryDirectory() as folder:
         out = Path("reports/runs/record_kind")
-        command = ["kubeproof", "run", RECORDED.parent, "--cluster=kind", "-n8", f"--repeat={RUNS}", f"--out={out}"]
+        command = ["kubeproof", "run", RECORDED.parent, "--cluster=kind", "-n12", f"--repeat={RUNS}", f"--out={out}"]
         environment = os.environ | {"KUBEPROOF_RECORD_IN": folder}
         status = subprocess.run([sys.executable, "-m", *command, *arguments], env=environment).returncode
         runs = {}

@@ -81,19 +81,16 @@ class Scenario:
 
     @contextlib.contextmanager
     def unreachable(self, node):
-        firewall = ["docker", "exec", name_of(node), "iptables"]
-        rule = ["OUTPUT", "-p", "tcp", "--dport", "6443", "-j", "REJECT", "--reject-with", "tcp-reset"]
-        if self.is_real:
-            subprocess.run([*firewall, "--insert", *rule], check=True)
-        else:
-            self.kube.nodes.disconnect(node)
+        def firewall(action):
+            rule = ["OUTPUT", "-p", "tcp", "--dport", "6443", "-j", "REJECT", "--reject-with", "tcp-reset"]
+            for program in ("iptables", "ip6tables"):
+                subprocess.run(["docker", "exec", name_of(node), program, action, *rule], check=True)
+
+        firewall("--insert") if self.is_real else self.kube.nodes.disconnect(node)
         try:
             yield
         finally:
-            if self.is_real:
-                subprocess.run([*firewall, "--delete", *rule], check=True)
-            else:
-                self.kube.nodes.reconnect(node)
+            firewall("--delete") if self.is_real else self.kube.nodes.reconnect(node)
         self.until(
             node, lambda fresh: condition(fresh, "Ready")["status"] == "True" and not fresh["spec"].get("taints")
         )

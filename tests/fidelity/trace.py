@@ -68,6 +68,6 @@ def _joined(*parts):
 
 def event_reasons(pod, events):
     own = [each for each in events if each["involvedObject"].get("uid") == pod["metadata"]["uid"]]
-    own = [each for each in own if "kube-api-access" not in each["message"]]  # A busy kubelet may fumble the token.
+    own = [each for each in own if '"kube-api-access' not in each["message"]]  # It can fail on a busy node.
     reasons = {f"{each['type']} {each['reason']}" for each in own if dig(each, "source", "component") == "kubelet"}
     return {f"{name_of(pod)}: events": ", ".join(sorted(reasons)) or "none"}

@@ -108,4 +108,4 @@ def test_a_failures_dump_has_the_modules_objects(mistakes, module_project):
 def test_one_module_cannot_have_two_configurations(warm_project):
     other = "\n    @pytest.mark.operator_configuration('other')\n    def test_other(kube): ...\n"
     warm_project.write("test_it.py", SHARING + other)
-    warm_project.run("test_it.py").expect(2, "give each configuration a module of its own")
+    warm_project.run("test_it.py").expect(4, "give each configuration a module of its own")

@@ -4,6 +4,7 @@ It hands each to a Unix socket as an HTTP CONNECT, so that none goes out to an a
 """
 
 import contextlib
+import json
 import selectors
 import socket
 import socketserver
@@ -87,11 +88,14 @@ class _Tunnel(_Handler):
 class _Kubelet(_Handler):
     def do_GET(self) -> None:
         """An error even for a log: an empty one would let a test pass that looks for the absence of a line."""
+        status = {"apiVersion": "v1", "kind": "Status", "status": "Failure", "reason": "BadRequest", "code": 400}
+        is_stream = "Upgrade" in self.headers  # The API server quotes the answer about a log, and passes others on.
+        body = json.dumps(status | {"message": _NO_CONTAINER}) if is_stream else _NO_CONTAINER
         self.send_response_only(HTTPStatus.BAD_REQUEST)
-        self.send_header("Content-Type", "text/plain")
-        self.send_header("Content-Length", str(len(_NO_CONTAINER)))
+        self.send_header("Content-Type", "application/json" if is_stream else "text/plain")
+        self.send_header("Content-Length", str(len(body)))
         self.end_headers()
-        self.wfile.write(_NO_CONTAINER.encode())
+        self.wfile.write(body.encode())
 
     def do_POST(self) -> None:
         self.do_GET()

@@ -105,9 +105,9 @@ class Upstream:
         try:
             await closed.wait()
         finally:
+            near.set_protocol(cast(asyncio.Protocol, incoming.protocol))  # First: closed twice, it would take none.
             far.close()
             near.close()
-            near.set_protocol(cast(asyncio.Protocol, incoming.protocol))
 
     async def close(self) -> None:
         await self._session.close()

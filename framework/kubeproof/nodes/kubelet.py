@@ -115,7 +115,7 @@ class SimulatedKubelet:
             self._record(pod, memory, sync.events, Host.of(node))
             if pod != cached:
                 self._client.replace(pod, "status")
-            if is_terminating(pod) and pod["metadata"].get("deletionGracePeriodSeconds"):
+            if pod_status.is_finished(pod) and pod["metadata"].get("deletionGracePeriodSeconds"):
                 self._client.delete(pod, force=True)
         except (Conflict, NotFound):
             return None  # A newer event is on its way.

@@ -64,10 +64,15 @@ def restarts_after(pod: Object, container: Container, code: int) -> bool:
     return policy != "Never" if code else policy == "Always" and container.role != "init"
 
 
+def first_reason(pod: Object) -> str:
+    """What its containers wait for until something else is known."""
+    return "PodInitializing" if pod["spec"].get("initContainers") else "ContainerCreating"
+
+
 def admit(pod: Object, host: Host) -> None:
     """The kubelet has taken it on, and has started nothing yet."""
     status, init_containers = pod.setdefault("status", {}), pod["spec"].get("initContainers", [])
-    reason = "PodInitializing" if init_containers else "ContainerCreating"
+    reason = first_reason(pod)
     status |= {"startTime": timestamp(), "hostIP": host.address, "hostIPs": [{"ip": host.address}]}
     by_name = sorted(pod["spec"]["containers"], key=lambda each: each["name"])
     status["containerStatuses"] = [container_status.new(each, reason) for each in by_name]

@@ -91,11 +91,20 @@ class PodSync:
             pod_status.summarise(pod, self._host)
 
     def _delete(self) -> None:
-        """A real kubelet fails a pod that never ran without looking at its readiness again."""
-        status, never_ran = self._pod.get("status", {}), not pod_status.has_started(self._pod)
+        pod, status = self._pod, self._pod.get("status", {})
+        if self._host.is_shared and pod_status.is_admitted(pod, self._host):  # What it was like is written first.
+            before = copy.deepcopy(status)
+            for each in pod_status.containers(pod):
+                if not has_run(each.status):
+                    each.status["state"] = {"waiting": {"reason": pod_status.first_reason(pod)}}
+            if self._around.has_been_unready:
+                pod_status.summarise(pod, self._host)
+            if status != before:
+                return
+        never_ran = not pod_status.has_started(pod)
         readiness = {each["type"]: dict(each) for each in status.get("conditions", []) if each["type"] in _READINESS}
         self._stop()
-        if never_ran:
+        if never_ran:  # A real kubelet fails such a pod without looking at its readiness again.
             status["conditions"] = [readiness.get(each["type"], each) for each in status.get("conditions", [])]
 
     def _stop(self) -> None:
@@ -135,6 +144,8 @@ class PodSync:
         status, name = container.status, container.spec["name"]
         state, code = state_of(status), exit_code(status)
         has_new_image = container_status.is_simulated(status) and status["image"] != container.spec["image"]
+        if state == "running":
+            self._memory.to_start.discard(name)
         if state == "running" and has_new_image:
             self._restart(container, f"Container {name} definition changed, will be restarted")
         elif state == "running":
@@ -175,7 +186,6 @@ class PodSync:
 
     def _start(self, container: Container) -> None:
         name = container.spec["name"]
-        self._memory.to_start.add(name)
         if not self._pull(container):
             return
         if problem := self._configuration_problem(container):
@@ -222,6 +232,7 @@ class PodSync:
 
     def _fail_to_start(self, container: Container, reason: str, message: str, error: str | None = None) -> None:
         container_status.wait(container.status, reason, message)
+        self._memory.to_start.add(container.spec["name"])
         self._note(container, "Warning", "Failed", f"Error: {error or reason}")
 
     def _is_ready(self, container: Container) -> bool:
