@@ -103,6 +103,7 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
+      - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: hack/nox -s versions comparisons slow_tests
 
   report:

@@ -27,6 +27,7 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
+      - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
       - name: Write the summary
         if: ${{ !cancelled() && hashFiles('reports/runs/*/results.json') != '' }}

@@ -11,3 +11,6 @@ SIMULATOR = "kubeproof.dev/simulator"
 
 BARRIER = "kubeproof.dev/barrier"
 """An annotation that is rewritten only to cause a watch event."""
+
+RUNS_FOR_REAL = "kubeproof.dev/runs-for-real"
+"""An annotation on the target's pods on the local cluster, whose containers are not simulated."""

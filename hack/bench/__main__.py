@@ -16,6 +16,7 @@ DEFAULT = (
     overhead.empty_spec,
     overhead.latency,
     overhead.one_test,
+    overhead.ready,
     suites.all_suites,
     operators.broadcast,
     overhead.unused,
@@ -38,7 +39,7 @@ def main() -> int:
     names = parser.parse_args().names
     if unknown := [name for name in names if name not in known]:
         parser.error(f"no such benchmark: {', '.join(unknown)}; they are {', '.join(known)}")
-    for name in ("KRUISE_MANAGER", "KRUISE_CONFIG", "KRUISE_E2E", "KUBEPROOF_BASELINE"):
+    for name in ("KRUISE_MANAGER", "KRUISE_CONFIG", "KRUISE_E2E", "KUBEPROOF_BASELINE", "KUBEPROOF_TARGET"):
         if name in os.environ:
             os.environ[name] = os.path.realpath(os.environ[name])
     status = 0

@@ -1,5 +1,8 @@
 """What kubeproof itself costs."""
 
+import os
+import shlex
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -32,6 +35,24 @@ def latency() -> Iterator[Figure]:
     samples = measured_by("latency.py")
     yield Figure("From sending a write to `eventually` returning", samples["returned"], "ms", at_most=10)
     yield Figure("The write alone, until its reply", samples["replied"], "ms")
+
+
+def ready() -> Iterator[Figure]:
+    """`kubeproof cluster up --run-as pods`, until the operator is ready, for KUBEPROOF_TARGET or the bundled one.
+
+    A first start fills the caches. With KUBEPROOF_KIND, which holds further options or nothing, kind does it once too.
+    """
+    target = f"--target={os.environ.get('KUBEPROOF_TARGET', 'bundled')}"
+
+    def seconds(*options: str) -> float:
+        began = time.monotonic()
+        with cluster_up(target, "--run-as=pods", *options):
+            return time.monotonic() - began
+
+    yield (local := Figure("On the local cluster", [seconds() for _ in range(4)][1:], "s", at_most=10))
+    if (options := os.environ.get("KUBEPROOF_KIND")) is not None:
+        yield (kind := Figure("On kind", [seconds("--cluster=kind", *shlex.split(options))], "s"))
+        yield Figure("The local cluster is faster by", [kind.value / local.value], "times", at_least=4)
 
 
 def one_test() -> Iterator[Figure]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from kubeproof.api import Client
+from kubeproof.nodes.kubelet import SimulatedKubelet
 from kubeproof.nodes.withheld import Withheld
 from kubeproof.settings import Settings
 
@@ -42,6 +43,8 @@ class Cluster:
     """How long a node may go without a heartbeat."""
     host_address: str | None = None
     """Where the API server can reach this machine, if that is known."""
+    kubelet: SimulatedKubelet
+    """Set by the environment, once the API answers."""
 
     @abstractmethod
     def start(self) -> Client:

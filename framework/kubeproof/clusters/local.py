@@ -5,6 +5,7 @@ import secrets
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from kubeproof.api import Client, Connection, dig, timestamp
 from kubeproof.clusters import egress, watch_list
@@ -19,6 +20,9 @@ from kubeproof.system import binaries, certificates
 from kubeproof.system.ports import reserve_port
 from kubeproof.system.processes import Child, last_lines, poll, read_from
 from kubeproof.system.scratch import scratch_is_full, scratch_shortage
+
+if TYPE_CHECKING:
+    from kubeproof.runtime.runtime import Runtime
 
 # Sockets in the private folder, so no other user can reach etcd. It insists on names shaped like host:port.
 _ETCD_SOCKET = "etcd:0"
@@ -56,6 +60,7 @@ class LocalCluster(Cluster):
         if shortage := scratch_shortage():
             raise ClusterError(shortage)
         self._setup = setup
+        self.authority = certificates.Authority()
         self._parts: dict[str, Child] = {}
         folder = binaries.control_plane(setup.settings.kubernetes_version, setup.settings.assets)
         assert folder
@@ -63,7 +68,7 @@ class LocalCluster(Cluster):
 
     def start(self) -> Client:
         folder, port, token = self._setup.folder, reserve_port(), secrets.token_urlsafe(32)
-        authority = certificates.Authority()
+        authority = self.authority
         authority.issue("127.0.0.1", "localhost").write(folder / "tls")
         certificates.Authority("front-proxy-ca").issue_to_client(_FRONT_PROXY).write(folder / "front-proxy")
         (folder / "tls/ca.key").write_text(authority.key)
@@ -84,7 +89,7 @@ class LocalCluster(Cluster):
             "--heartbeat-interval=10",
             "--election-timeout=50",
         )
-        self._setup.exits.enter_context(egress.Egress(folder, folder / "tls"))
+        self._egress = self._setup.exits.enter_context(egress.Egress(folder, folder / "tls"))
         # The API server would otherwise wait a whole second before it tries etcd again.
         self._await("etcd", (folder / _ETCD_SOCKET).is_socket)
         self._launch(
@@ -120,6 +125,8 @@ class LocalCluster(Cluster):
 
     def start_controllers(self, client: Client) -> None:
         """Started this late because the garbage collector takes 30 s to notice a CRD that came after it."""
+        if "kube-controller-manager" in self._parts:  # A chart's hooks have needed it early.
+            return
         common = (f"--kubeconfig={self._setup.kubeconfig}", "--secure-port=0", "--leader-elect=false", *_UNTHROTTLED)
         self._launch(
             "kube-controller-manager",
@@ -139,6 +146,9 @@ class LocalCluster(Cluster):
 
     def await_controllers(self, client: Client) -> None:
         self._await("kube-controller-manager", lambda: client.list("v1/ServiceAccount", "default"))
+
+    def run_for_real(self, runtime: "Runtime") -> None:
+        self._egress.runtime = self.kubelet.real_pods = runtime
 
     def load_image(self, image: str) -> None:
         raise BadInput("the local cluster runs no containers; use --cluster kind, or --run-as process")

@@ -2,6 +2,7 @@
 
 import secrets
 from pathlib import Path
+from socket import socket
 from typing import Self
 
 from kubeproof.api import Connection
@@ -14,19 +15,24 @@ from kubeproof.faults.traffic import Traffic
 from kubeproof.faults.upstream import Upstream
 from kubeproof.faults.watches import Watches
 from kubeproof.faults.write_lock import WriteLock
+from kubeproof.system.certificates import Certificate
 
 
 class Proxy:
     """A spec is known by its token. Each method returns once the proxy has done what it asks."""
 
-    def __init__(self, connection: Connection, folder: Path) -> None:
-        self.token = secrets.token_urlsafe(32)
+    def __init__(
+        self, connection: Connection, folder: Path, among_pods: tuple[socket, Certificate] | None = None
+    ) -> None:
+        """Among pods it stands in for the API server at that socket, and passes on their own credentials."""
+        self._listener = among_pods[0] if among_pods else None
+        self.token = None if among_pods else secrets.token_urlsafe(32)
         self.write_lock = WriteLock(folder / "write_lock")
         self.url = ""
         self.by_spec = TrafficBySpec()
         self._connection = connection
         self._watches = Watches()
-        self._server = LoopbackServer(folder)
+        self._server = LoopbackServer(folder, among_pods[1] if among_pods else None)
         self.authority = self._server.authority
         self.write_lock.path.touch()
 
@@ -74,5 +80,7 @@ class Proxy:
         return self._server.run(traffic())
 
     async def _listen(self) -> str:
-        self._upstream = Upstream(self._connection)
-        return await self._server.listen(Relay(self.token, self._upstream, self.by_spec, self._watches).answer)
+        self._upstream = Upstream(self._connection, passes_credentials=self.token is None)
+        return await self._server.listen(
+            Relay(self.token, self._upstream, self.by_spec, self._watches).answer, self._listener
+        )

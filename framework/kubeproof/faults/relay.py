@@ -20,8 +20,8 @@ _STREAMED = ("log", "proxy")
 
 
 class Relay:
-    def __init__(self, token: str, upstream: Upstream, by_spec: TrafficBySpec, watches: Watches) -> None:
-        self._authorization = f"Bearer {token}".encode()
+    def __init__(self, token: str | None, upstream: Upstream, by_spec: TrafficBySpec, watches: Watches) -> None:
+        self._authorization = f"Bearer {token}".encode() if token else None
         self._upstream = upstream
         self._by_spec = by_spec
         self._watches = watches
@@ -29,7 +29,7 @@ class Relay:
 
     async def answer(self, incoming: web.BaseRequest) -> web.StreamResponse:
         given = incoming.headers.get("Authorization", "").encode(errors="replace")
-        if not hmac.compare_digest(given, self._authorization):
+        if self._authorization and not hmac.compare_digest(given, self._authorization):
             return _refusal(401, "this proxy takes only the credentials in the operator's kubeconfig")
         request = Request.of(incoming.method, incoming.rel_url.raw_path_qs, await incoming.content.read())
         spec = self._by_spec.owner(request) or SpecTraffic(alone=False)

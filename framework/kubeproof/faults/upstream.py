@@ -34,8 +34,9 @@ def offered_protocols(incoming: web.BaseRequest) -> list[str]:
 
 
 class Upstream:
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, *, passes_credentials: bool = False) -> None:
         self._connection = connection
+        self._passes_credentials = passes_credentials
         self._tls = connection.tls
         self._name = connection.server_name
         self._write_limit = WriteLimit()
@@ -117,7 +118,8 @@ class Upstream:
 
     def _headers(self, incoming: web.BaseRequest) -> CIMultiDict[str]:
         headers = end_to_end(incoming.headers)
-        if authorization := self._connection.authorization():
+        own = incoming.headers.get("Authorization") if self._passes_credentials else None
+        if authorization := own or self._connection.authorization():
             headers["Authorization"] = authorization
         if impersonation := self._connection.impersonation:
             asked = _impersonation(headers.items())

@@ -1,16 +1,20 @@
-"""What a spec may do to the operator under test: read its log, stop it, and inject faults."""
+"""What a spec may do to the operator under test: read its log, stop it, upgrade it, and inject faults."""
 
+import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
 
 import pytest
 
+from kubeproof.api import Object
 from kubeproof.errors import BadInput, KubeproofError
 from kubeproof.expect.failure import ExpectationFailed
 from kubeproof.faults.fault import Fault, Firing
 from kubeproof.kube.context import SpecContext
+from kubeproof.supervisor.protocol import OperatorFacts
 from kubeproof.system.processes import read_from
+from kubeproof.targets.target import locate_target
 
 
 class Operator:
@@ -26,19 +30,47 @@ class Operator:
     @contextmanager
     def stopped(self) -> Iterator[None]:
         """The operator is down during the block, and ready again after it. Skips the spec if it cannot be stopped."""
-        if self._facts is None:
-            raise BadInput("there is no operator to stop; name a target")
-        if not self._context.reservation.need.alone:
-            raise BadInput("other specs share the operator; mark this one with @pytest.mark.serial to stop it")
-        if self._facts.fixed_configuration is not None:
-            pytest.skip(f"the operator is run as {self._facts.run_as}, so kubeproof cannot stop it")
-        lock = self._facts.write_lock
-        with lock.writing() if lock else nullcontext():  # Not in the midst of a restart.
+        facts = self._to_itself("stop")
+        if facts.fixed_configuration is not None:
+            pytest.skip(f"the operator is run as {facts.run_as}, so kubeproof cannot stop it")
+        with self._between_restarts():
             self._context.reservation.set_operator(running=False)
         try:
             yield
         finally:
             self._context.reservation.set_operator(running=True)
+
+    def upgrade(self, target: str | os.PathLike[str] | None = None) -> None:
+        """Roll out another target file's install and image, or with None the run's own again, and wait until ready."""
+        facts = self._to_itself("upgrade")
+        if facts.run_as != "pods":
+            pytest.skip(f"the operator is run as {facts.run_as}, and an upgrade needs --run-as pods")
+        beside = target is not None and (self._context.folder / target).exists()
+        path = None if target is None else locate_target(os.fspath(target), self._context.folder if beside else None)
+        self._context.history.note_write()
+        with self._between_restarts():
+            self._context.reservation.upgrade(path)
+        self._context.client.discovery.forget()
+
+    def kill_leader(self) -> Object:
+        """Kill the container that holds the operator's Lease, which is left to expire. Returns its pod."""
+        facts = self._to_itself("kill")
+        if facts.run_as != "pods" or facts.write_lock is None:
+            pytest.skip("a leader can be killed only where the operator runs as pods on the local cluster")
+        self._context.history.note_write()
+        with self._between_restarts():
+            return self._context.reservation.kill_leader()
+
+    def _to_itself(self, verb: str) -> OperatorFacts:
+        if self._facts is None:
+            raise BadInput(f"there is no operator to {verb}; name a target")
+        if not self._context.reservation.need.alone:
+            raise BadInput(f"other specs share the operator; mark this one with @pytest.mark.serial to {verb} it")
+        return self._facts
+
+    def _between_restarts(self) -> AbstractContextManager[object]:
+        lock = self._context.write_lock
+        return lock.writing() if lock else nullcontext()
 
 
 @contextmanager
@@ -51,7 +83,9 @@ def injected(context: SpecContext, text: str, on_enter: Callable[[], object]) ->
     if not context.reservation.need.alone:
         raise BadInput("other specs share the operator; mark this one with @pytest.mark.serial to inject a fault")
     if context.write_lock is None:
-        pytest.skip(f"the operator is run as {operator.run_as}, and faults need --run-as process")
+        pytest.skip(
+            f"the operator is run as {operator.run_as}, and faults need a process, or pods on the local cluster"
+        )
     number = arm(context, fault)
     try:
         yield

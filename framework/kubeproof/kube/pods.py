@@ -8,6 +8,7 @@ from kubeproof.expect.failure import ExpectationFailed
 from kubeproof.kube import eviction
 from kubeproof.kube.context import SpecContext
 from kubeproof.kube.expectations import Expectations
+from kubeproof.labels import RUNS_FOR_REAL
 from kubeproof.nodes import pod_status, references
 from kubeproof.nodes.container_status import has_run, state_of
 from kubeproof.nodes.manifest import Host, is_simulated
@@ -76,6 +77,8 @@ class Pods:
                 details = [f"{seen}, on being deleted" if is_terminating(fresh) else seen]
                 headline = f"Expected {describe(fresh)} to be unfinished:"
                 raise ExpectationFailed(headline, details, "It cannot be told what to do.")
+            if RUNS_FOR_REAL in dig(fresh, "metadata", "annotations", default={}):
+                raise BadInput(f"{describe(fresh)} really runs, so its containers alone decide its status")
             if not pod_status.has_started(fresh):
                 self._start(fresh, host)
             change(fresh, host)

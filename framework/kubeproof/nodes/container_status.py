@@ -3,6 +3,7 @@
 from kubeproof.api import Object, dig, timestamp
 
 SCHEME = "simulated://"
+REAL = "bubblewrap://"
 KILLED_BY_SIGTERM = 143
 
 
@@ -32,6 +33,11 @@ def has_run(status: Object) -> bool:
 
 def is_simulated(status: Object) -> bool:
     return bool(status.get("containerID", "").startswith(SCHEME))
+
+
+def is_ours(status: Object) -> bool:
+    """Simulated or really run by kubeproof, and not written by hand."""
+    return bool(status.get("containerID", "").startswith((SCHEME, REAL)))
 
 
 def run(status: Object, container: Object, pod_uid: str, *, ready: bool) -> None:

@@ -27,13 +27,14 @@ from kubeproof.api.cache import Key
 from kubeproof.nodes import addresses, events, pod_status, resizing
 from kubeproof.nodes.heartbeats import beat, between_beats
 from kubeproof.nodes.manifest import Host, address_of
-from kubeproof.nodes.pod_sync import PodMemory, PodSync, Surroundings
+from kubeproof.nodes.pod_sync import PodMemory, PodSync, RealPods, Surroundings
 from kubeproof.nodes.reference_watches import ReferenceWatches
 from kubeproof.nodes.withheld import Withheld
 
 
 class SimulatedKubelet:
     def __init__(self, client: Client, name: str, node_grace_seconds: float, withheld: Withheld) -> None:
+        self.real_pods: RealPods | None = None
         self._name = name
         self._grace_seconds = node_grace_seconds
         self._withheld = withheld
@@ -99,12 +100,15 @@ class SimulatedKubelet:
     def _sync_pod(self, key: Key) -> float | None:
         cached = self._pods.get(*key)
         self._awaiting_room.discard(key)
+        if self.real_pods:
+            self.real_pods.forget_others(key, cached)
         if cached is None or pod_status.is_finished(cached):
             self._references.forget(key)
         if cached is None or (node := self._node_that_runs(cached)) is None:
             return None
         pod, memory = copy.deepcopy(cached), self._memories.setdefault(uid_of(cached), PodMemory())
-        sync = PodSync(pod, memory, self._surroundings(key, node))
+        around = self._surroundings(key, node)
+        sync = (self.real_pods and self.real_pods.sync(pod, memory, around)) or PodSync(pod, memory, around)
         self._awaiting_room.add(key)  # Already now, so that room that is freed during the sync is not missed.
         if not pod_status.is_finished(pod):
             sync.run()
@@ -140,6 +144,8 @@ class SimulatedKubelet:
             is_withheld=lambda image: self._withheld.holds("image", image, key[0], self._pod_work.add, key),
             take_address=self.pod_addresses.take,
             neighbours=lambda: [each for each in self._pods.by(_node_name, name_of(node)) if key_of(each) != key],
+            retry=partial(self._pod_work.add, key),
+            follow=partial(self._references.follow, key),
         )
 
     def _record(self, pod: Object, memory: PodMemory, occurrences: list[events.Occurrence], host: Host) -> None:

@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from kubeproof.api import Object, condition, dig, is_terminating, name_of, uid_of
 from kubeproof.nodes import container_status, images, pod_status, references, resizing
@@ -42,6 +43,18 @@ class Surroundings:
     """Given an image."""
     take_address: Callable[[], str]
     neighbours: Callable[[], Iterable[Object]]
+    retry: Callable[[], None]
+    """Asks for another pass."""
+    follow: Callable[[Reference], None]
+    """Asks for another pass whenever that object changes."""
+
+
+class RealPods(Protocol):
+    def sync(self, pod: Object, memory: PodMemory, surroundings: Surroundings) -> "PodSync | None":
+        """None if the pod is to be simulated."""
+
+    def forget_others(self, key: tuple[str | None, str], current: Object | None) -> None:
+        """Any other pod that had this name is gone."""
 
 
 class PodSync:
@@ -73,7 +86,8 @@ class PodSync:
             message = "Pod was active on the node longer than the specified deadline"
             self.events.append(Occurrence("Normal", "DeadlineExceeded", message))
             self._stop()
-            pod["status"] |= {"phase": "Failed", "reason": "DeadlineExceeded", "message": message}
+            if pod_status.is_finished(pod):
+                pod["status"] |= {"phase": "Failed", "reason": "DeadlineExceeded", "message": message}
             return
         if pod_status.has_started(pod) or pod_status.has_sandbox(pod) or self._start_sandbox():
             self._resize()
@@ -112,8 +126,11 @@ class PodSync:
             self._note(each, "Normal", "Killing", f"Stopping container {each.spec['name']}")
         pod_status.stop(self._pod, self._host)
 
+    def _mount_problems(self) -> list[str]:
+        return [*filter(None, map(self._around.problem_with, references.of_volumes(self._pod)))]
+
     def _start_sandbox(self) -> bool:
-        problems = [*filter(None, map(self._around.problem_with, references.of_volumes(self._pod)))]
+        problems = self._mount_problems()
         self.events += [Occurrence("Warning", "FailedMount", problem) for problem in problems]
         if not problems:
             self._memory.address = (
@@ -143,15 +160,13 @@ class PodSync:
     def _sync_container(self, container: Container) -> None:
         status, name = container.status, container.spec["name"]
         state, code = state_of(status), exit_code(status)
-        has_new_image = container_status.is_simulated(status) and status["image"] != container.spec["image"]
+        has_new_image = container_status.is_ours(status) and status["image"] != container.spec["image"]
         if state == "running":
             self._memory.to_start.discard(name)
         if state == "running" and has_new_image:
             self._restart(container, f"Container {name} definition changed, will be restarted")
         elif state == "running":
-            script = self._script(container)
-            if self._has_elapsed((name, status["restartCount"], state), script.seconds):
-                pod_status.end_container(container, script.exit_code)
+            self._observe(container)
         elif code is not None:
             if self._is_scripted and pod_status.restarts_after(self._pod, container, code):
                 self._restart_after_exit(container)
@@ -160,6 +175,18 @@ class PodSync:
                 self._start(container)
         elif has_new_image or name in self._memory.to_start or not pod_status.has_started(self._pod):
             self._start(container)
+
+    def _observe(self, container: Container) -> None:
+        """One that was running."""
+        script, status = self._script(container), container.status
+        if self._has_elapsed((status["name"], status["restartCount"], "running"), script.seconds):
+            pod_status.end_container(container, script.exit_code)
+
+    def _launch(self, container: Container) -> bool:
+        pod_status.run_container(self._pod, container, self._host, ready=self._is_ready(container))
+        if container.role == "init" and not self._host.is_shared and self._script(container) == Script(0):
+            pod_status.end_container(container, 0)
+        return True
 
     def _script(self, container: Container) -> Script:
         """An init container whose command is not understood has done its job at once."""
@@ -190,12 +217,9 @@ class PodSync:
             return
         if problem := self._configuration_problem(container):
             self._fail_to_start(container, "CreateContainerConfigError", problem, problem)
-            return
-        pod_status.run_container(self._pod, container, self._host, ready=self._is_ready(container))
-        self._note(container, "Normal", "Created", f"Created container: {name}")
-        self._note(container, "Normal", "Started", f"Started container {name}")
-        if container.role == "init" and not self._host.is_shared and self._script(container) == Script(0):
-            pod_status.end_container(container, 0)
+        elif self._launch(container):
+            self._note(container, "Normal", "Created", f"Created container: {name}")
+            self._note(container, "Normal", "Started", f"Started container {name}")
 
     def _pull(self, container: Container) -> bool:
         image, policy = container.spec["image"], container.spec.get("imagePullPolicy")

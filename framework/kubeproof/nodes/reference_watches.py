@@ -22,7 +22,7 @@ class ReferenceWatches:
         try:
             if reference.problem_with(self._client.find(reference.target)) is None:
                 return None
-            self._watch(pod, reference)
+            self.follow(pod, reference)
             return reference.problem_with(self._client.find(reference.target))  # It may have changed meanwhile.
         except Forbidden as error:
             return f"kubeproof's credentials cannot tell whether this pod may start: {error}"
@@ -40,7 +40,7 @@ class ReferenceWatches:
             while self._watches:
                 self._watches.popitem()[1][0].stop()
 
-    def _watch(self, pod: Key, reference: Reference) -> None:
+    def follow(self, pod: Key, reference: Reference) -> None:
         target, pods = (reference.kind, reference.namespace, reference.name), set[Key]()
 
         def changed(_: object) -> None:

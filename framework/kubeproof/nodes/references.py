@@ -41,7 +41,7 @@ class Reference:
         return f'MountVolume.SetUp failed for volume "{self.volume}" : {cause}' if self.volume else cause
 
 
-def of_volumes(pod: Object) -> Iterator[Reference]:
+def of_volumes(pod: Object, *, with_root_authority: bool = False, with_optional: bool = False) -> Iterator[Reference]:
     """A kubelet passes over a volume that no container uses."""
     namespace, uses = pod["metadata"]["namespace"], ("volumeMounts", "volumeDevices")
     used = {each["name"] for container in _containers(pod) for use in uses for each in container.get(use, [])}
@@ -55,7 +55,8 @@ def of_volumes(pod: Object) -> Iterator[Reference]:
             for field, kind in (("secret", "Secret"), ("configMap", "ConfigMap")):
                 wanted = source.get(field) or {}
                 target = wanted.get("secretName") or wanted.get("name")
-                if target and target != _EVERYWHERE and not wanted.get("optional"):
+                is_needed = (with_root_authority or target != _EVERYWHERE) and not wanted.get("optional")
+                if target and (is_needed or with_optional):
                     yield Reference(kind, namespace, target, tuple(i["key"] for i in wanted.get("items", [])), name)
 
 

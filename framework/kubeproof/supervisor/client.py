@@ -13,6 +13,7 @@ from typing import Any, cast
 
 from filelock import FileLock
 
+from kubeproof.api import Object
 from kubeproof.errors import ClusterError
 from kubeproof.faults.fault import Fault, Firing
 from kubeproof.faults.traffic import Traffic
@@ -115,6 +116,13 @@ class Reservation:
 
     def set_operator(self, running: bool) -> None:
         self._ask(Call("set_operator", (running,)))
+
+    def upgrade(self, target: Path | None) -> None:
+        """None is the run's own target, which the reservation's end brings back too."""
+        self._ask(Call("upgrade", (target,)))
+
+    def kill_leader(self) -> Object:
+        return cast(Object, self._ask(Call("kill_leader", ())))
 
     def arm(self, fault: Fault) -> int:
         """Returns the number by which to disarm it."""

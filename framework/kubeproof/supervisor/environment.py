@@ -25,6 +25,7 @@ class Environment:
 
     def __init__(self, setup: EnvironmentSetup, secrecy: Secrecy) -> None:
         self._setup = setup
+        self._secrecy = secrecy
         self._controllers_are_up = False
         self._awaiting = threading.Lock()
         self.operator: Operator | None = None
@@ -43,7 +44,7 @@ class Environment:
         self.heartbeats.begin(setup.name, target.name if target else "")
         self.withheld = setup.withheld
         self.kubelet = SimulatedKubelet(self.client, setup.name, self.cluster.node_grace_seconds, self.withheld)
-        setup.exits.enter_context(self.kubelet)
+        self.cluster.kubelet = setup.exits.enter_context(self.kubelet)
         if not self.cluster.disposable:
             setup.exits.callback(leftovers.remove_stranded_pods, self.client, [setup.name])
         self._remove_at_exit(f"{labels.RUN}={setup.name}")
@@ -57,8 +58,7 @@ class Environment:
         # Unwound first, while the operator is still there to remove its finalizers.
         self._remove_at_exit(f"{labels.RUN}={setup.name},{labels.SPEC}")
         self.cluster.start_controllers(self.client)
-        process = target and self.operator and self.operator.facts.run_as == "process" and target.file.run.process
-        self.can_be_copied = bool(self.cluster.kind == "local" and process and process.side_by_side)
+        self.can_be_copied = bool(self.cluster.kind == "local" and self.operator and self.operator.can_be_copied)
         self.facts = Facts(
             self.cluster.kind,
             server_version(self.client),
@@ -76,6 +76,22 @@ class Environment:
             if not self._controllers_are_up:
                 self.cluster.await_controllers(self.client)
                 self._controllers_are_up = True
+
+    def upgrade(self, path: Path | None) -> None:
+        from kubeproof.targets.target import load_target
+
+        assert self.operator
+        target = load_target(path) if path else self.operator.target
+        self._secrecy.known.add(secrets_of(target))
+        with self._secrecy.installing(self.client):
+            self.operator.upgrade(target)
+
+    def undo_upgrade(self) -> None:
+        try:
+            if self.operator and self.operator.is_upgraded:
+                self.upgrade(None)
+        except KubeproofError as error:  # No later spec may take another version for the target.
+            self._setup.on_error(ClusterError(f"the operator cannot be put back after a spec's upgrade: {error}"))
 
     def await_server(self) -> None:
         """Without this, every spec that is left would fail in the seconds that a restart of the API server takes."""

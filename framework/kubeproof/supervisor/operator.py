@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from kubeproof import labels
-from kubeproof.api import ApiError, Client
+from kubeproof.api import ApiError, Client, Object
 from kubeproof.clusters.base import Cluster, EnvironmentSetup
 from kubeproof.errors import ClusterError, KubeproofError, OperatorExited
 from kubeproof.supervisor import heartbeat
@@ -22,15 +22,23 @@ class Operator:
         self._switching = threading.Lock()
         run_as, runner = choose_runner(target, setup, cluster, client)
         self._runner = runner
+        self.target = target
         if run_as != "installed":
             self._refuse_second_copy()
         runner.log.touch()
         runner.install()
-        self.proxy = runner.proxy
+        self.proxy, self.can_be_copied = runner.proxy, runner.can_be_copied
         version = runner.variables.expand(target.file.implementation.version)
         write_lock = self.proxy.write_lock if self.proxy else None
         self.facts = OperatorFacts(
-            target.path, target.name, version, run_as, runner.log, runner.fixed_configuration, write_lock=write_lock
+            target.path,
+            target.name,
+            version,
+            run_as,
+            runner.log,
+            runner.fixed_configuration,
+            write_lock=write_lock,
+            deployment=(named.namespace, named.name) if (named := runner.deployment) else None,
         )
 
     def run(self, configuration: str | None) -> None:
@@ -43,6 +51,21 @@ class Operator:
     def stop(self) -> None:
         with self._switching:
             self._stop()
+
+    @property
+    def is_upgraded(self) -> bool:
+        return self._runner.target is not self.target
+
+    def upgrade(self, target: Target) -> None:
+        with self._switching:
+            configuration, self._configuration = self._configuration, None
+            self._runner.upgrade(target)
+            if configuration:
+                self._start(configuration)
+
+    def kill_leader(self) -> Object:
+        with self._switching:
+            return self._runner.kill_leader()
 
     def crash_operator(self, on_killed: Callable[[], object]) -> None:
         with self._switching:
@@ -62,7 +85,7 @@ class Operator:
             client.call("PATCH", path, what="annotate", body=mark, content_type="application/merge-patch+json")
 
     def forget_builds(self) -> None:
-        self._runner.builds.clear()
+        self._runner.forget_builds()
 
     def facts_with_digest(self, copies: "list[Operator]") -> OperatorFacts:
         """Which build was tested is known only at a run's end, and only if one known build has served all along."""

@@ -23,6 +23,8 @@ class OperatorFacts:
     """Of the binary or image that runs."""
     write_lock: WriteLock | None = None
     """Set if it runs behind the proxy."""
+    deployment: tuple[str, str] | None = None
+    """Its namespace and name, if the operator is one."""
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,10 @@
 
 import contextlib
 from collections.abc import Callable
+from pathlib import Path
 
 from kubeproof import labels
+from kubeproof.api import Object
 from kubeproof.errors import KubeproofError
 from kubeproof.faults.fault import Fault, Firing
 from kubeproof.faults.proxy import Proxy
@@ -24,6 +26,7 @@ class ServedReservation:
         self.token = ""
         self._prepare = prepare
         self._environment: Environment | None = None
+        self._has_upgraded = False
         self._withholdings: set[Withholding] = set()
 
     def begin(self, token: str, is_module: bool, module: str | None) -> Facts:
@@ -38,6 +41,14 @@ class ServedReservation:
             self._prepare(self.ticket)
         elif self._environment and self._environment.operator:
             self._environment.operator.stop()
+
+    def upgrade(self, target: Path | None) -> None:
+        self._has_upgraded = True
+        self._started.upgrade(target)
+
+    def kill_leader(self) -> Object:
+        assert self._started.operator
+        return self._started.operator.kill_leader()
 
     def arm(self, fault: Fault) -> int:
         assert self._started.operator
@@ -69,6 +80,8 @@ class ServedReservation:
     def end(self, *, worker_died: bool) -> None:
         for each in self._withholdings.copy():
             self.stop_withholding(each)
+        if self._has_upgraded:
+            self._started.undo_upgrade()
         if self._environment and self._environment.proxy:
             self._proxy.end_spec(self.token)
         if self._environment and worker_died:  # Clear its objects away before the next spec can meet them.

@@ -121,7 +121,7 @@ class Server:
         if self._runs:
             return
         # On a kept cluster each run gets a new process, or it would test the build from before the last edit.
-        if (operator := environment.operator) and (self._error or operator.facts.run_as == "process"):
+        if (operator := environment.operator) and (self._error or operator.proxy):
             operator.stop()
             operator.forget_builds()
         self._error = None

@@ -3,9 +3,11 @@
 from abc import ABC, abstractmethod
 from typing import Any, Generic, TypeAlias, TypeVar
 
-from kubeproof.api import Client
+from kubeproof.api import Client, Object
 from kubeproof.clusters.base import Cluster, EnvironmentSetup
+from kubeproof.errors import BadInput
 from kubeproof.faults.proxy import Proxy
+from kubeproof.targets.schema import Named
 from kubeproof.targets.target import Target
 from kubeproof.targets.variables import Variables
 
@@ -20,23 +22,30 @@ class Runner(ABC, Generic[Section]):
     """Set if kubeproof can neither stop the operator nor change how it runs."""
     proxy: Proxy | None = None
     """Set by `install` if the operator's requests pass through one, so that faults can be injected."""
+    can_be_copied = False
+    """Whether several can run at once, on a local cluster each."""
+    deployment: Named | None = None
+    """Set by `install` if the operator is one."""
 
     def __init__(
         self, section: Section, target: Target, setup: EnvironmentSetup, cluster: Cluster, client: Client
     ) -> None:
-        self.section = section
-        """Its part of the target file's `run`."""
-        self.target = target
         self.setup = setup
         self.cluster = cluster
         self.client = client
         self.seconds = setup.settings.timeouts.seconds
-        self.variables = Variables(target, setup.settings.timeouts)
-        self.variables.given |= self.own_variables()
+        self.use(target, section)
         self.log = setup.folder / "operator.log"
         """Each of the operator's processes and containers appends to it."""
         self.builds: set[str | None] = set()
         """The digest of each build that has run; None for one that is not known."""
+
+    def use(self, target: Target, section: Section) -> None:
+        self.target = target
+        self.section = section
+        """Its part of the target file's `run`."""
+        self.variables = Variables(target, self.setup.settings.timeouts)
+        self.variables.given |= self.own_variables()
 
     def own_variables(self) -> dict[str, str]:
         """What the target file may use with this way of running only."""
@@ -64,3 +73,21 @@ class Runner(ABC, Generic[Section]):
     def has_exited(self) -> bool:
         """Whether a part of the operator has ended that nothing but `start` would bring back."""
         return False
+
+    def forget_builds(self) -> None:
+        self.builds.clear()
+
+    def upgrade(self, target: Target) -> None:
+        """Install another target over this one. The next `start` runs its operator."""
+        raise BadInput("only an operator that runs as pods can be upgraded")
+
+    def kill_leader(self) -> Object:
+        raise BadInput("only pods on the local cluster have a leader that can be killed")
+
+    def why_stuck(self, pod: Object) -> str | None:
+        """What one of its pods waits for, where that is known better than from the pod's status."""
+        return None
+
+    def last_words(self, pod: Object) -> str:
+        """Lines about the containers of a pod that is not ready."""
+        return ""

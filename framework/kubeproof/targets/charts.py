@@ -47,10 +47,10 @@ class Chart:
         else:  # So that it is Helm which says what is wrong with an archive.
             self._run("show", "chart", "--", archive := self._source)
         (bare := self._folder / "bare.tgz").write_bytes(_without_templates(archive.read_bytes()))
-        return self._render(bare, self._folder / "definitions", "--include-crds")
+        return self._render(bare, self._folder / "definitions", "--include-crds", "--no-hooks")
 
-    def templates(self) -> list[Object]:
-        objects = self._render(self._source, self._folder / "templates")
+    def templates(self, *, hooks: bool = False) -> list[Object]:
+        objects = self._render(self._source, self._folder / "templates", "--skip-tests" if hooks else "--no-hooks")
         owner = {
             "meta.helm.sh/release-name": self._step.release,
             "meta.helm.sh/release-namespace": self._step.namespace,
@@ -63,7 +63,7 @@ class Chart:
     def _render(self, chart: str | Path, output: Path, *more: str) -> list[Object]:
         # Into files, for then Helm does not check the objects against the cluster. It would refuse those that the
         # target omits because their kind is not served, and those that are already there.
-        options = ["--dry-run=server", *self._validate, "--no-hooks", f"--output-dir={output}", "--values=values.yaml"]
+        options = ["--dry-run=server", *self._validate, f"--output-dir={output}", "--values=values.yaml"]
         cluster = [f"--kubeconfig={self._setup.kubeconfig}", f"--namespace={self._step.namespace}"]
         self._run("template", *options, *cluster, *more, "--", self._step.release, chart)
         files = sorted(each for each in output.rglob("*") if each.is_file())

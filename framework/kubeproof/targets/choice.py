@@ -4,6 +4,7 @@ from kubeproof.api import Client
 from kubeproof.clusters.base import Cluster, EnvironmentSetup
 from kubeproof.targets.base import AnyRunner
 from kubeproof.targets.installed import InstalledRunner
+from kubeproof.targets.local_pods import LocalPodsRunner
 from kubeproof.targets.pods import PodsRunner
 from kubeproof.targets.process import ManualRunner, ProcessRunner
 from kubeproof.targets.target import Target
@@ -20,7 +21,9 @@ def choose_runner(target: Target, setup: EnvironmentSetup, cluster: Cluster, cli
     if way in ("process", "manual") and run.process:
         return way, (ProcessRunner if way == "process" else ManualRunner)(run.process, target, setup, cluster, client)
     if way == "pods" and run.pods:
-        return way, PodsRunner(run.pods, target, setup, cluster, client)
+        return way, (LocalPodsRunner if cluster.kind == "local" else PodsRunner)(
+            run.pods, target, setup, cluster, client
+        )
     if way == "installed" and run.installed:
         return way, InstalledRunner(run.installed, target, setup, cluster, client)
     raise target.wrong("run", f"--run-as {way} is not offered; the file has {', '.join(offered)}")

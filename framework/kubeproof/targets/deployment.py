@@ -2,47 +2,61 @@
 
 import contextlib
 import threading
+import time
 from functools import partial
 
 from kubeproof.api import Event, Object, Watch, condition, describe, dig, is_terminating, name_of, uid_of
-from kubeproof.errors import BadInput, ClusterError, KubeproofError, OperatorExited
+from kubeproof.errors import ClusterError, KubeproofError, OperatorExited
+from kubeproof.nodes.container_status import is_ours
 from kubeproof.nodes.pod_status import container_statuses
+from kubeproof.system.console import say
 from kubeproof.system.processes import LONGEST_LOG_MIB, last_lines
 from kubeproof.targets.base import AnyRunner
 from kubeproof.targets.digest import image_digest
 
 # ErrImagePull is left out: the kubelet's next word on a pull that failed for good is ImagePullBackOff.
 IMAGE_ERRORS = ("ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
-
-
-def operator_container(deployment: Object, name: str | None) -> Object:
-    containers: list[Object] = dig(deployment, "spec", "template", "spec", "containers", default=[])
-    if found := next((each for each in containers if name in (None, each["name"])), None):
-        return found
-    raise BadInput(f"the Deployment has no container {name}")
+_STUCK_SECONDS = 5
 
 
 class DeploymentFollower:
-    """From now until the environment ends."""
+    """From now until `close`, or the environment's end."""
 
-    def __init__(self, runner: AnyRunner, deployment: Object, container: str) -> None:
+    def __init__(self, runner: AnyRunner, deployment: Object, container: str, *, is_operator: bool) -> None:
+        self.container = container
+        self.expects_exits = True
         self._runner = runner
         self._deployment = deployment
-        self._container = container
-        self._logs = partial(runner.client.logs, container=container)
+        self._is_operator = is_operator
         self._on_error = runner.setup.on_error
         self._seconds = runner.seconds("operator_start")
         self._changed = threading.Condition()
         self._pods: dict[str, Object] = {}
         self._followed: set[tuple[str, int]] = set()
+        self._doomed: set[str] = set()
         self._exit: OperatorExited | None = None
-        self.expects_exits = True
         watch = partial(Watch, runner.client, namespace=deployment["metadata"]["namespace"])
-        for each in (
-            watch("v1/Pod", self._on_pods, labels=_selector(deployment)),
-            watch("apps/v1/Deployment", self._on_deployment, fields=f"metadata.name={name_of(deployment)}"),
-        ):
-            runner.setup.exits.callback(each.start().stop)
+        self._watches = [
+            watch("v1/Pod", self._on_pods, labels=_selector(deployment)).start(),
+            watch("apps/v1/Deployment", self._on_deployment, fields=f"metadata.name={name_of(deployment)}").start(),
+        ]
+        runner.setup.exits.callback(self.close)
+
+    def close(self) -> None:
+        self.expects_exits = True
+        for each in self._watches:
+            each.stop()
+
+    @property
+    def has_met_exit(self) -> bool:
+        return self._exit is not None
+
+    def pods(self) -> list[Object]:
+        with self._changed:
+            return list(self._pods.values())
+
+    def expect_exit_of(self, pod: Object) -> None:
+        self._doomed.add(uid_of(pod))
 
     def await_available(self, generation: int) -> None:
         def is_available() -> bool:
@@ -52,10 +66,16 @@ class DeploymentFollower:
             return status.get("observedGeneration", 0) >= generation and counts == {replicas} and replicas > 0
 
         with self._changed:
-            self._exit = None
-            if not self._changed.wait_for(is_available, self._seconds):
-                states = "; ".join(_state(pod) for pod in self._pods.values()) or "it has no pods"
-                raise ClusterError(f"{describe(self._deployment)} was not available in {self._seconds:g} s: {states}")
+            self._exit, began, stuck = None, time.monotonic(), dict[str, str | None]()
+            while not self._changed.wait_for(is_available, min(self._runner.seconds(_STUCK_SECONDS), self._seconds)):
+                earlier, stuck = stuck, {uid: self._runner.why_stuck(pod) for uid, pod in self._pods.items()}
+                waited = time.monotonic() - began
+                if waited >= self._seconds or any(why and why == earlier.get(uid) for uid, why in stuck.items()):
+                    raise ClusterError(
+                        f"{describe(self._deployment)} was not available in {waited:.0f} s: {self._state()}"
+                    )
+                if not earlier and stuck and any(map(self._runner.last_words, self._pods.values())):
+                    say(f"waiting for {describe(self._deployment)}: {self._state().partition('; its last lines')[0]}")
             self.expects_exits = False
             self._note_builds()
 
@@ -63,6 +83,20 @@ class DeploymentFollower:
         with self._changed:
             if not self._changed.wait_for(lambda: not self._pods, self._seconds):
                 raise ClusterError(f"{describe(self._deployment)} still has pods {self._seconds:g} s after its stop")
+
+    def await_no_terminating_pods(self, earlier: list[Object]) -> list[Object]:
+        """Returns those of the earlier pods that are gone."""
+        with self._changed:
+            if not self._changed.wait_for(lambda: not any(map(is_terminating, self._pods.values())), self._seconds):
+                raise ClusterError(
+                    f"{describe(self._deployment)} still has old pods {self._seconds:g} s after its rollout"
+                )
+            return [pod for pod in earlier if uid_of(pod) not in self._pods]
+
+    def _state(self) -> str:
+        pods = sorted(self._pods.values(), key=lambda pod: dig(condition(pod, "Ready"), "status") == "True")
+        states = "; ".join(_state(pod, self._runner.why_stuck(pod)) for pod in pods) or "it has no pods"
+        return states + "".join(map(self._runner.last_words, pods[:1]))
 
     def _raise_if_failed(self) -> None:
         if self._exit:
@@ -97,7 +131,10 @@ class DeploymentFollower:
             exited = (
                 event.previous and not is_terminating(pod) and _exits(status) > _exits(self._status(event.previous))
             )
-            report = OperatorExited(self._exit_report(pod, status)) if exited else None
+            if exited and uid_of(pod) in self._doomed:
+                self._doomed.remove(uid_of(pod))
+                exited = False
+            report = OperatorExited(self._exit_report(pod, status)) if exited else self._failed_helper(event)
             with self._changed:
                 self._pods.pop(uid_of(pod), None)
                 if not event.deleted:
@@ -109,20 +146,35 @@ class DeploymentFollower:
             if report and not self.expects_exits:
                 self._on_error(report)
 
+    def _failed_helper(self, event: Event) -> OperatorExited | None:
+        """An init container or a sidecar that fails while the operator starts would otherwise only cost time."""
+        others = [each for each in container_statuses(event.object) if each["name"] != self.container]
+        failed = next((each for each in others if dig(each, "state", "terminated", "exitCode")), None)
+        if (
+            failed
+            and failed["restartCount"]
+            and is_ours(failed)
+            and self.expects_exits
+            and not is_terminating(event.object)
+        ):
+            return OperatorExited(self._exit_report(event.object, failed))
+        return None
+
     def _note_builds(self) -> None:
         statuses = [self._status(pod) for pod in self._pods.values() if not is_terminating(pod)]
-        self._runner.builds.update(image_digest(each) for each in statuses if "running" in each.get("state", {}))
+        if self._is_operator:
+            self._runner.builds.update(image_digest(each) for each in statuses if "running" in each.get("state", {}))
 
     def _status(self, pod: Object) -> Object:
-        return next((each for each in container_statuses(pod) if each["name"] == self._container), {})
+        return next((each for each in container_statuses(pod) if each["name"] == self.container), {})
 
     def _follow(self, pod: Object, was_running: bool) -> None:
-        if dig(self._status(pod), "containerID", default="").startswith("simulated://"):
+        if is_ours(self._status(pod)):  # It prints nothing, or already writes to the log.
             return
         backlog = 20 if was_running else None
         with contextlib.suppress(KubeproofError, OSError), self._runner.log.open("ab", buffering=0) as log:
             log.write(f"--- {describe(pod)}, restart {self._status(pod)['restartCount']}\n".encode())
-            for line in self._logs(pod, follow="true", tailLines=backlog):
+            for line in self._runner.client.logs(pod, container=self.container, follow="true", tailLines=backlog):
                 log.write(line)
                 if log.tell() > LONGEST_LOG_MIB << 20:
                     self._on_error(ClusterError(f"the operator has logged more than {LONGEST_LOG_MIB} MiB"))
@@ -132,13 +184,15 @@ class DeploymentFollower:
         ending = dig(status, "state", "terminated") or dig(status, "lastState", "terminated", default={})
         previous = "true" if "running" in status["state"] else None
         try:
-            lines = b"".join(self._logs(pod, previous=previous, tailLines=20))
+            lines = b"".join(self._runner.client.logs(pod, container=status["name"], previous=previous, tailLines=20))
             output = last_lines(lines.decode(errors="replace"))
         except KubeproofError as error:
             output = f"; its log is out of reach: {error}"
         why = ": ".join(ending[key].strip()[:300] for key in ("reason", "message") if ending.get(key))
         how = f"exited with status {ending.get('exitCode')} ({why})"
-        return f"the operator ({describe(pod)}) {how}{output}"
+        is_own = self._is_operator and status["name"] == self.container
+        who = "the operator" if is_own else f"the container {status['name']}"
+        return f"{who} ({describe(pod)}) {how}{output}"
 
 
 def _exits(status: Object) -> int:
@@ -149,10 +203,10 @@ def _exits(status: Object) -> int:
     return int(status.get("restartCount", 0)) + bool(is_down)
 
 
-def _state(pod: Object) -> str:
+def _state(pod: Object, known: str | None) -> str:
     waits = [dig(status, "state", "waiting") for status in container_statuses(pod)]
     unmet = [each for each in dig(pod, "status", "conditions", default=[]) if each["status"] != "True"]
-    why = next((each.get("message") or each.get("reason") for each in (*waits, *unmet) if each), None)
+    why = known or next((each.get("message") or each.get("reason") for each in (*waits, *unmet) if each), None)
     return f"{describe(pod)} is {dig(pod, 'status', 'phase')}" + (f" ({why})" if why else "")
 
 

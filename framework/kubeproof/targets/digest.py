@@ -32,6 +32,13 @@ def process_digest(target: Target, process: Process, variables: Variables) -> st
     return artifact_digest(target, "run.process.command", str(found)) if found else None
 
 
+def program_digest(target: Target, program: Path, artifact: str | None) -> str | None:
+    """Of a `binary`."""
+    if artifact:
+        return artifact_digest(target, "run.pods.artifact", artifact)
+    return None if _LAUNCHER.fullmatch(program.name) else artifact_digest(target, "run.pods.binary", str(program))
+
+
 def artifact_digest(target: Target, field: str, artifact: str) -> str:
     path = target.resolve(artifact)
     try:

@@ -2,8 +2,9 @@
 
 from kubeproof.api import Object, reference
 from kubeproof.targets.base import Runner
-from kubeproof.targets.deployment import DeploymentFollower, operator_container
+from kubeproof.targets.deployment import DeploymentFollower
 from kubeproof.targets.digest import artifact_digest
+from kubeproof.targets.inference import operator_container
 from kubeproof.targets.schema import Installed, Named
 
 
@@ -20,9 +21,9 @@ class InstalledRunner(Runner[Installed]):
             self._find(named)
 
     def install(self) -> None:
-        self.fixed_configuration = self.section.configuration
+        self.fixed_configuration, self.deployment = self.section.configuration, self.section.deployment
         if self.section.deployment:
-            self._follower = DeploymentFollower(self, *self._find(self.section.deployment))
+            self._follower = DeploymentFollower(self, *self._find(self.section.deployment), is_operator=True)
 
     def start(self, configuration: str) -> None:
         if self._follower:

@@ -3,7 +3,18 @@
 import base64
 
 from kubeproof import labels
-from kubeproof.api import AlreadyExists, Client, Object, describe, dig, key_of, labels_of, reference, with_labels
+from kubeproof.api import (
+    AlreadyExists,
+    Client,
+    Object,
+    describe,
+    dig,
+    key_of,
+    labels_of,
+    namespace_of,
+    reference,
+    with_labels,
+)
 from kubeproof.api.definitions import await_served, is_definition
 from kubeproof.clusters.base import EnvironmentSetup
 from kubeproof.errors import ClusterError
@@ -16,6 +27,21 @@ _NEED_THE_OPERATOR = (*WEBHOOK_KINDS, *WORKLOAD_KINDS, "APIService")
 # Webhooks go in last, since they refuse requests while the operator is down.
 _ORDER = {"Namespace": -1, **dict.fromkeys(WORKLOAD_KINDS, 1), **dict.fromkeys(WEBHOOK_KINDS, 2)}
 _FIELD_MANAGER = "kubeproof-installer"
+
+
+def identity_of(obj: Object) -> tuple[str, tuple[str | None, str]]:
+    """Of an object as a manifest gives it."""
+    name = dig(obj, "metadata", "name") or dig(obj, "metadata", "generateName", default="")
+    return obj["kind"], (namespace_of(obj) or "default", name)
+
+
+def template_of(obj: Object) -> Object | None:
+    """A workload's pod template."""
+    if obj["kind"] not in WORKLOAD_KINDS or "." in obj["apiVersion"]:
+        return None
+    job = dig(obj, "spec", "jobTemplate", default=obj)
+    template: Object | None = obj if obj["kind"] == "Pod" else dig(job, "spec", "template")
+    return template
 
 
 class Installer:
@@ -36,6 +62,13 @@ class Installer:
         finally:
             self._done.clear()
 
+    def remove(self, obj: Object) -> None:
+        """If this run installed it."""
+        if dig(obj, "metadata", "name"):
+            present = self._client.find(obj | {"metadata": obj["metadata"] | {"namespace": identity_of(obj)[1][0]}})
+            if present and labels_of(present).get(labels.RUN) == self._run:
+                self._client.delete(present)
+
     def install_early(self, objects: list[Object]) -> list[Object]:
         """Install what a chart may look for. Returns the rest: what runs or calls the operator, or has no CRD yet."""
         definitions = [obj for obj in objects if is_definition(obj)]
@@ -43,9 +76,9 @@ class Installer:
         served = self._await_listed(definitions)
 
         def is_ready(obj: Object) -> bool:
-            return (obj["apiVersion"].rpartition("/")[0], obj["kind"]) in served and obj[
-                "kind"
-            ] not in _NEED_THE_OPERATOR
+            is_served = (obj["apiVersion"].rpartition("/")[0], obj["kind"]) in served
+            is_hook = "helm.sh/hook" in dig(obj, "metadata", "annotations", default={})
+            return is_served and obj["kind"] not in _NEED_THE_OPERATOR and not is_hook
 
         self._install([obj for obj in objects if is_ready(obj) and not is_definition(obj)])
         return [obj for obj in objects if not is_ready(obj)]

@@ -21,6 +21,7 @@ def render(
     installer: Installer,
     first: Sequence[Object] = (),
     adapt: Callable[[list[Object]], list[Object]] = list,
+    hooks: bool = False,
 ) -> list[Object]:
     """What is still to be installed of `first` and the steps' objects. Each of those goes through `adapt` once.
 
@@ -34,7 +35,7 @@ def render(
                 definitions = chart.definitions()
             objects = installer.install_early(objects + adapt(_kept(definitions, step)))
         with runner.target.blaming(field):
-            rendered = chart.templates() if step.helm else _read(runner, step, tool)
+            rendered = chart.templates(hooks=hooks) if step.helm else _read(runner, step, tool)
         objects += adapt(_kept(rendered or [], step))
     return objects
 

@@ -63,6 +63,7 @@ class ProcessRunner(Runner[Process]):
         cluster, user = chosen_entries(str(self.setup.kubeconfig))
         self._connect(cluster, self._account_credentials() or user)
         self.setup.exits.callback(self.stop)
+        self.can_be_copied = self.section.side_by_side and self.fixed_configuration is None
 
     def start(self, configuration: str) -> None:
         command, env = self._prepare(configuration)

@@ -1,7 +1,7 @@
 """The target file, version 1. The docstrings become the descriptions in the published JSON Schema."""
 
 import re
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
@@ -46,7 +46,7 @@ class InstallStep(_Section):
     kustomize: str | None = None
     """A folder with a kustomization."""
     helm: Helm | None = None
-    """A chart, rendered as `helm install` would on the run's cluster; its hooks are left out."""
+    """A chart, rendered as `helm install` would on the run's cluster. Its hooks run only with local pods."""
     omit: list[str] = []
     """Objects to leave out, as Kind or Kind/name."""
 
@@ -99,14 +99,24 @@ class Process(_Section):
 
 
 class Pods(_Section):
-    deployment: Named
-    """The installed Deployment that is the operator."""
+    deployment: Named | None = None
+    """The installed Deployment that is the operator. It is needed only if several could be."""
     container: str | None = None
-    """The operator's container; the first by default."""
+    """The operator's container. The default is kubectl's, or else the first that is not kube-rbac-proxy."""
     image: str | None = None
     """An image in a registry, to use instead of the Deployment's own."""
     build: list[str] | None = Field(default=None, min_length=1)
-    """Unless `image` is set: a command that builds ${image}, which is then loaded into kind."""
+    """On kind, unless `image` is set: a command that builds ${image}, which is then loaded into the cluster."""
+    binary: str | None = None
+    """On the local cluster: a program of this machine's, which takes the place of the container's own."""
+    artifact: str | None = None
+    """With `binary`: the file or folder that is the operator, for its digest. The default is the binary."""
+    image_archive: str | None = None
+    """On the local cluster: a file from `docker save`, to use instead of the Deployment's own image."""
+    images: dict[str, str] = {}
+    """Replacements for any images that the install's workloads name, such as copies in a mirror."""
+    allow: list[Annotated[str, Field(pattern=r"^[^\s:/]+:(\d{1,5}|\$\{.+\})$")]] = []
+    """On the local cluster: what else the pods may reach, each as HOST:PORT."""
 
 
 class Installed(_Section):

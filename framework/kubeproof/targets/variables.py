@@ -4,6 +4,7 @@ import math
 import os
 import re
 import sys
+import sysconfig
 from collections import defaultdict
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -19,7 +20,7 @@ _VARIABLE = re.compile(r"\$(\$?)\{([^}]*)\}")
 
 class Variables:
     def __init__(self, target: Target, timeouts: Timeouts | None = None) -> None:
-        self.given = {"python": sys.executable}
+        self.given = {"python": sys.executable, "scripts": sysconfig.get_path("scripts")}
         self._target = target
         self._timeouts = timeouts or Timeouts()
         self._ports: defaultdict[str, int] = defaultdict(reserve_port)

@@ -9,7 +9,7 @@ from kubeproof.targets.installer import WEBHOOK_KINDS
 
 def service_hooks(objects: list[Object]) -> list[Object]:
     """The client configuration of each admission and conversion webhook that expects a Service."""
-    return [config for obj in objects for config in _client_configs(obj) if "service" in config]
+    return [config for obj in objects for config in client_configs(obj) if "service" in config]
 
 
 def redirect(config: Object, host: str, port: int, authority: str) -> None:
@@ -18,7 +18,7 @@ def redirect(config: Object, host: str, port: int, authority: str) -> None:
     config["caBundle"] = base64.b64encode(authority.encode()).decode()
 
 
-def _client_configs(obj: Object) -> Iterator[Object]:
+def client_configs(obj: Object) -> Iterator[Object]:
     if obj["kind"] in WEBHOOK_KINDS:
         yield from (hook.get("clientConfig", {}) for hook in obj.get("webhooks") or [])
     elif obj["kind"] == "CustomResourceDefinition":

@@ -5,15 +5,16 @@ from collections.abc import Iterator
 from kubeproof import labels
 from kubeproof.api import Object, dig, labels_of, name_of, namespace_of, reference, uid_of
 from kubeproof.errors import KubeproofError
+from kubeproof.expect.history import Change
 from kubeproof.kube.context import SpecContext
 from kubeproof.plugin.running.admission import Admissions, selects
 from kubeproof.suites import suite_named
 from kubeproof.targets.installer import WEBHOOK_KINDS
-from kubeproof.targets.schema import Named
 from kubeproof.targets.target import Target
 from kubeproof_reports.results import Exercised, Requests
 
 _QUIET = 0.25  # Of the timeout `quiet`.
+_DELETION = "(deletion)"  # In the place of a subresource.
 _NO_OPERATORS = {
     *("kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "k3s"),
     *("kubeproof", "kubeproof-kubelet", "helm"),
@@ -29,7 +30,6 @@ class Exercise:
         self._target = target
         self._suite = suite
         self._admissions = Admissions(context)
-        self._run_as = context.reservation.facts.operator.run_as if context.reservation.facts.operator else None
 
     def exercised(self) -> Exercised:
         try:
@@ -44,37 +44,41 @@ class Exercise:
         return next((each for each in best_first if each in found), "nothing")
 
     def _of_operator(self) -> Exercised:
-        context, run = self._context, self._target.file.run
-        if context.write_lock:
-            return "operator" if self._process_took_part() else "nothing"
-        way = run.pods if self._run_as == "pods" else run.installed if self._run_as == "installed" else None
-        if way and way.deployment:
-            return "operator" if self._deployment_took_part(way.deployment) else "nothing"
+        operator = self._context.reservation.facts.operator
+        if operator and operator.write_lock and self._has_made_requests():
+            return "operator"
+        if operator and operator.deployment:
+            return "operator" if self._deployment_took_part(*operator.deployment) else "nothing"
+        if operator and operator.write_lock:
+            return "operator" if self._process_answered() else "nothing"
         return "unknown"
 
-    def _process_took_part(self) -> bool:
+    def _has_made_requests(self) -> bool:
         seconds = self._context.history.timeouts.seconds
         # The spec may have seen a write whose reply has not yet passed the proxy.
         for quiet in (0, seconds("quiet") * _QUIET):
             requests = self._context.reservation.traffic(quiet, seconds("reaction")).requests
             if any(Requests(**each).is_work for each in requests):
                 return True
+        return False
+
+    def _process_answered(self) -> bool:
         # A replica that only stands by serves the webhooks too, while another does the work.
         if self._written_by_operators():
             return False
         installed = f"{labels.RUN}={self._context.reservation.facts.simulator}"
         return any("url" in hook["clientConfig"] for hook in self._hooks_reached(installed))
 
-    def _deployment_took_part(self, named: Named) -> bool:
+    def _deployment_took_part(self, namespace: str, name: str) -> bool:
         """Kubernetes does not say who wrote, so this goes by who could have."""
         client = self._context.client
-        pod = client.get(reference("apps/v1", "Deployment", named.name, named.namespace))["spec"]["template"]
+        pod = client.get(reference("apps/v1", "Deployment", name, namespace))["spec"]["template"]
         if written := self._written_by_operators():
             account = pod["spec"].get("serviceAccountName") or "default"
-            return any(self._may_write(named.namespace, account, *each) for each in sorted(written))
+            return any(self._may_write(namespace, account, *each) for each in sorted(written))
         for hook in self._hooks_reached():
-            if (service := dig(hook, "clientConfig", "service")) and service["namespace"] == named.namespace:
-                found = client.find(reference("v1", "Service", service["name"], named.namespace))
+            if (service := dig(hook, "clientConfig", "service")) and service["namespace"] == namespace:
+                found = client.find(reference("v1", "Service", service["name"], namespace))
                 if (selector := dig(found, "spec", "selector")) and selects({"matchLabels": selector}, pod):
                     return True
         return False
@@ -94,6 +98,9 @@ class Exercise:
                 owners = dig(obj, "metadata", "ownerReferences", default=[])
                 if uid_of(obj) not in made and any(_is_custom(each["apiVersion"]) for each in [obj, *owners]):
                     written.add((resource.group, resource.plural, ""))
+            deleted = (change for change in stream.changes[:] if change.deleted and change.uid in made)
+            if _is_custom(resource.api_version) and any(_was_deleted_by_another(context, each) for each in deleted):
+                written.add((resource.group, resource.plural, _DELETION))
             if resource.kind in ("Node", "Namespace"):  # A cluster's add-ons write on every one.
                 continue
             for obj in filter(self._is_the_specs, context.client.list(resource, namespace)):
@@ -112,13 +119,18 @@ class Exercise:
             "user": f"system:serviceaccount:{namespace}:{account}",
             "groups": ["system:serviceaccounts", f"system:serviceaccounts:{namespace}", "system:authenticated"],
         }
+        verbs, subresource = (
+            (("delete",), "") if subresource == _DELETION else (("create", "update", "patch"), subresource)
+        )
         what = {"namespace": self._context.namespace, "group": group, "resource": resource, "subresource": subresource}
         review = {"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "metadata": {}}
-        reviews = (
-            review | {"spec": who | {"resourceAttributes": what | {"verb": verb}}}
-            for verb in ("create", "update", "patch")
-        )
+        reviews = (review | {"spec": who | {"resourceAttributes": what | {"verb": verb}}} for verb in verbs)
         return any(self._context.client.create(each)["status"]["allowed"] for each in reviews)
+
+
+def _was_deleted_by_another(context: SpecContext, change: Change) -> bool:
+    """One that has an owner may have gone to the garbage collector."""
+    return change.uid not in context.deleted and not dig(change.object, "metadata", "ownerReferences")
 
 
 def _is_custom(api_version: str) -> bool:

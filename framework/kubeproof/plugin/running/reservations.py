@@ -66,7 +66,7 @@ class Reservations:
             operator = reservation.facts.operator
             if self._run.settings.injects_faults and not (operator and operator.write_lock):
                 how = f"{operator.name} is run as {operator.run_as}" if operator else "no target is named"
-                raise BadInput(f"faults need an operator that kubeproof runs as a process, and {how}")
+                raise BadInput(f"faults need an operator that kubeproof runs as a process or as local pods, and {how}")
             return reservation
         except KubeproofError:
             if reservation:

@@ -1,0 +1,1 @@
+"""Really running the target's pods on the local cluster: rootless, in namespaces made by bubblewrap."""

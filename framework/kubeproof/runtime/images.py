@@ -1,0 +1,157 @@
+"""Images, fetched by crane and kept unpacked in the cache under their digests."""
+
+import contextlib
+import hashlib
+import io
+import json
+import os
+import re
+import shutil
+import subprocess
+import tarfile
+import tempfile
+import threading
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from platform import machine
+
+from filelock import FileLock
+
+from kubeproof.api import Object, dig
+from kubeproof.errors import BadInput, ClusterError
+from kubeproof.system import binaries
+from kubeproof.system.console import say
+from kubeproof.system.processes import last_lines, run
+
+_ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}.get(machine(), machine())
+_PLATFORM = f"--platform=linux/{_ARCHITECTURE}"
+_PROGRESS_SECONDS = 5
+_FETCH_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class Image:
+    digest: str
+    root: Path
+    config: Object
+    """Its Entrypoint, Cmd, Env, User and WorkingDir."""
+
+
+class Images:
+    def __init__(self, bwrap: Path, assets: str | None) -> None:
+        self._bwrap = bwrap
+        self._assets = assets
+        self._lock = threading.Lock()
+        self._known: dict[str | Path, Image] = {}
+
+    def get(self, source: str | Path) -> Image:
+        """From a registry, or from an archive. The registry is asked once in each run, as a tag may have moved."""
+        with self._lock:
+            if source not in self._known:
+                self._known[source] = self._load(source) if isinstance(source, Path) else self._pull(source)
+            return self._known[source]
+
+    def forget(self) -> None:
+        with self._lock:
+            self._known.clear()
+
+    def _pull(self, name: str) -> Image:
+        repository, _, digest = name.partition("@")
+        try:
+            digest = digest or run([self._crane, "digest", "--", name], seconds=120).decode().strip()
+            pinned = f"{repository}@{digest}"
+            with _locked(folder := _folder_of(digest)):
+                if not folder.exists():
+                    config = run([self._crane, "config", _PLATFORM, "--", pinned], seconds=120)
+                    self._unpack(name, ["export", _PLATFORM, "--", pinned], None, config, folder)
+        except ClusterError as error:
+            raise ClusterError(f"cannot pull the image {name}: {_cause(error)}") from None
+        return _cached(name, digest, folder)
+
+    def _load(self, archive: Path) -> Image:
+        config = _config_in(archive)
+        digest = f"sha256:{hashlib.sha256(config).hexdigest()}"  # The image's id, which names its layers too.
+        with _locked(folder := _folder_of(digest)):
+            if not folder.exists():
+                self._unpack(str(archive), ["export", "-"], archive, config, folder)
+        return _cached(str(archive), digest, folder)
+
+    def _unpack(self, name: str, export: list[str], archive: Path | None, config: bytes, folder: Path) -> None:
+        say(f"fetching the image {name} into {folder.parent}, once")
+        shutil.rmtree(partial := folder.with_suffix(".partial"), ignore_errors=True)
+        (partial / "root").mkdir(parents=True)
+        self._export(name, export, archive, files := partial / "files.tar")
+        # The kernel sees to it that no link or path in the image leads to a write elsewhere.
+        only_root = ["--unshare-all", "--ro-bind", "/", "/", "--bind", root := str(partial / "root"), root]
+        options = ["--no-same-owner", "--no-same-permissions", "--delay-directory-restore", "--anchored"]
+        options += [f"--exclude={start}dev/*" for start in ("", "./", "/")]
+        try:
+            run([self._bwrap, *only_root, "tar", "--extract", *options, f"--file={files}", "-C", root])
+        except ClusterError as error:
+            raise ClusterError(f"the image {name} cannot be unpacked: {_cause(error)}") from None
+        finally:
+            run(["chmod", "-R", "u+rwX", root])  # Or it could be neither read nor removed.
+            files.unlink()
+        (partial / "config.json").write_bytes(config)
+        partial.rename(folder)
+
+    def _export(self, name: str, export: list[str], archive: Path | None, files: Path) -> None:
+        began = time.monotonic()
+        with (archive or Path(os.devnull)).open("rb") as source, tempfile.TemporaryFile() as errors:
+            crane = subprocess.Popen([self._crane, *export, files], stdin=source, stdout=errors, stderr=errors)
+            try:
+                while crane.poll() is None and time.monotonic() < began + _FETCH_SECONDS:
+                    with contextlib.suppress(subprocess.TimeoutExpired):
+                        crane.wait(_PROGRESS_SECONDS)
+                    if crane.returncode is None and files.exists():
+                        say(f"{name}: {files.stat().st_size >> 20} MiB so far")
+            finally:
+                crane.kill()
+            if crane.wait():
+                errors.seek(0)
+                raise ClusterError(f"crane could not export {name}{last_lines(errors.read().decode(errors='replace'))}")
+
+    @property
+    def _crane(self) -> Path:
+        return binaries.tool("crane", self._assets)
+
+
+def _folder_of(digest: str) -> Path:
+    if not re.fullmatch(r"sha\d+:[0-9a-f]+", digest):
+        raise ClusterError(f"{digest!r} is not a digest")
+    return binaries.cache_folder() / "images" / digest.replace(":", "-")
+
+
+def _locked(folder: Path) -> contextlib.AbstractContextManager[object]:
+    if folder.exists():
+        return contextlib.nullcontext()
+    binaries.require_writable_cache()
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    return FileLock(folder.with_suffix(".lock"))
+
+
+def _cached(name: str, digest: str, folder: Path) -> Image:
+    config = json.loads((folder / "config.json").read_bytes())
+    if (architecture := config.get("architecture") or _ARCHITECTURE) != _ARCHITECTURE:
+        raise BadInput(f"the image {name} is built for {architecture}, and this machine is {_ARCHITECTURE}")
+    return Image(digest, folder / "root", dig(config, "config", default={}))
+
+
+def _config_in(archive: Path) -> bytes:
+    advice = "make it with `docker save` or `crane pull`, and do not compress it"
+    try:
+        with tarfile.open(archive, "r:") as packed:
+            images = json.load(packed.extractfile("manifest.json") or io.BytesIO())
+            if len(images) != 1:
+                raise BadInput(f"{archive} holds {len(images)} images, and must hold one")
+            return (packed.extractfile(images[0]["Config"]) or io.BytesIO()).read()
+    except OSError as error:
+        raise BadInput(f"cannot read {archive}: {error.strerror}") from None
+    except (tarfile.TarError, LookupError, TypeError, ValueError):
+        raise BadInput(f"{archive} is not an image archive; {advice}") from None
+
+
+def _cause(error: ClusterError) -> str:
+    """The tool's own lines, without the command."""
+    return "; ".join(line.removeprefix("  | ") for line in str(error).splitlines()[1:]) or str(error)
