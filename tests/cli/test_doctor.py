@@ -51,7 +51,7 @@ def test_a_target_that_can_start_is_ok_and_is_not_started(doctor):
     [
         (["--kubernetes-version=1.35"], {}, "local cluster: kubeproof fetches only the versions"),
         (["--context=prod"], {}, "options: --context needs --cluster existing"),
-        (["--run-as=pods"], {}, "the local cluster runs no containers"),
+        ([], {"run": {"pods": {"build": ["true"]}}}, "only kind can take a built image"),
         (["--run-as=installed"], {}, "a new cluster has no kubeproof-operator"),
         (["--run-as=pods"], {"install": []}, "--run-as pods is not offered"),
         ([], {"run": {"process": PROCESS | {"command": ["bin/manager"]}}}, "bin/manager does not exist"),

@@ -167,7 +167,7 @@ def test_a_pods_own_credentials_are_used_where_there_is_no_kubeconfig(kube, clie
 @pytest.mark.parametrize("inline", [True, False])
 def test_a_client_certificate_is_shown_to_the_server(inline, tmp_path):
     certificates.issue("127.0.0.1").write(tmp_path / "server")
-    certificates.ServingCertificate(self_signed._issue("client")).write(tmp_path / "client")  # Good for any purpose.
+    certificates.Certificate(self_signed._issue("client")).write(tmp_path / "client")  # Good for any purpose.
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=tmp_path / "client/tls.crt")
     tls.load_cert_chain(tmp_path / "server/tls.crt", tmp_path / "server/tls.key")
     tls.verify_mode = ssl.CERT_REQUIRED

@@ -22,10 +22,22 @@ HANGS = """
 """
 
 
+# A worker may be well into a test before the controller has heard of its setup.
+NOTES_THE_SETUP = """
+    import os, pathlib
+
+    def pytest_runtest_logreport(report):
+        if "test_waits" in report.nodeid and "PYTEST_XDIST_WORKER" not in os.environ:
+            pathlib.Path("heard").touch()
+"""
+
+
 def hanging_run(project, *options):
     project.write("test_it.py", HANGS)
+    project.write("conftest.py", NOTES_THE_SETUP)
     process = project.start_run("test_it.py", *options)
     project.await_file("waiting", process)
+    project.await_file("heard", process)
     return process
 
 

@@ -67,12 +67,19 @@ class Handler(http.server.BaseHTTPRequestHandler):
         pass
 
 
+def stop(*_):
+    if Path("/scratch/stopping").exists():
+        print(Path("/scratch/stopping").read_text())
+    print("stopping gracefully", flush=True)
+    os._exit(0)
+
+
 def main():
     if sys.argv[1] == "create":
         sys.exit(api(sys.argv[2], "POST", sys.argv[3]) != 201)
     if sys.argv[1] == "touch":
         sys.exit(not Path(sys.argv[2]).write_text("prepared"))
-    signal.signal(signal.SIGTERM, lambda *_: (print("stopping gracefully", flush=True), os._exit(0)))
+    signal.signal(signal.SIGTERM, stop)
     if Path("/tls").exists():
         tls, webhook = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), http.server.ThreadingHTTPServer(("", 443), Handler)
         tls.load_cert_chain("/tls/tls.crt", "/tls/tls.key")

@@ -61,8 +61,9 @@ class RunningContainer:
 
     def _stop(self, grace: float) -> None:
         deadline = time.monotonic() + grace
-        if hook := dig(self._spec, "lifecycle", "preStop"):
-            self._actions.failure(hook, grace)
+        hook = dig(self._spec, "lifecycle", "preStop")
+        if hook and (failure := self._actions.failure(hook, grace)):
+            self.log.write(f"--- its preStop hook failed: {failure}\n".encode())
         self._process.terminate()
         if not self.ended.wait(max(deadline - time.monotonic(), 2)):  # The least that a kubelet grants.
             self.kill()

@@ -17,7 +17,7 @@ class Log:
         self._changed = threading.Condition()
 
     def write(self, line: bytes) -> None:
-        with self._changed, contextlib.suppress(OSError):  # A full disk is reported by the supervisor.
+        with self._changed, contextlib.suppress(OSError, ValueError):  # The disk is full, or the run has ended.
             self._file.write(line)
             self._changed.notify_all()
         self._copy(line)

@@ -182,7 +182,8 @@ class DeploymentFollower:
 
     def _exit_report(self, pod: Object, status: Object) -> str:
         ending = dig(status, "state", "terminated") or dig(status, "lastState", "terminated", default={})
-        previous = "true" if "running" in status["state"] else None
+        # A local pod may have been restarted already, and its previous run is always the last that has ended.
+        previous = "true" if "running" in status["state"] or is_ours(status) else None
         try:
             lines = b"".join(self._runner.client.logs(pod, container=status["name"], previous=previous, tailLines=20))
             output = last_lines(lines.decode(errors="replace"))

@@ -102,7 +102,7 @@ spec:
           securityContext: {readOnlyRootFilesystem: true}
           startupProbe: {httpGet: {path: /hostname, port: http}, initialDelaySeconds: 600}
           readinessProbe: {exec: {command: [cat, /scratch/prepared]}, periodSeconds: 1, failureThreshold: 1, timeoutSeconds: 30}
-          lifecycle: {preStop: {exec: {command: [sh, -c, "echo before the stop > /proc/2/fd/1"]}}}
+          lifecycle: {preStop: {exec: {command: [sh, -c, "echo before the stop > /scratch/stopping"]}}}
           volumeMounts:
             - {name: scratch, mountPath: /scratch}
             - {name: tls, mountPath: /tls}
