@@ -14,7 +14,10 @@ features that it supports. [Certification](certification.md#the-catalogue) says 
 for catalogue in map(Catalogue.load, sorted(BUILT_IN.glob("*.yaml"))):
     core = sum(spec.level == "core" for spec in catalogue.certified.values())
     print(f"\n## {catalogue.suite}\n")
-    print(f"A certificate covers {core} core and {len(catalogue.certified) - core} extended specs.", end=" ")
+    if catalogue.suite == "operator":
+        print("These are the rules of [`kubeproof check`](check.md). No certificate covers them.", end=" ")
+    else:
+        print(f"A certificate covers {core} core and {len(catalogue.certified) - core} extended specs.", end=" ")
     print(f"The digest, since {catalogue.release}, is\n`{catalogue.digest}`.\n")
     print("| Spec | Level | Feature | Requirement | Since |\n|---|---|---|---|---|")
     for spec in catalogue.specs:

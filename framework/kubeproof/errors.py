@@ -9,6 +9,10 @@ class BadInput(KubeproofError):
     """A file, flag or argument is wrong."""
 
 
+class BadTarget(BadInput):
+    """What the target gives a suite is wrong, so that none of its specs can be judged. It ends the run."""
+
+
 class ClusterError(KubeproofError):
     """The cluster or the machine let the spec down, which says nothing about the operator."""
 

@@ -1,5 +1,6 @@
 """What a run is asked to do. One table serves `kubeproof` (as --NAME) and pytest (as --kube-NAME)."""
 
+import json
 import math
 import re
 from argparse import ArgumentTypeError, Namespace
@@ -25,7 +26,7 @@ def _pattern(text: str) -> str:
     return text
 
 
-def _positive(text: str) -> float:
+def positive(text: str) -> float:
     try:
         if 0 < float(text) < math.inf:
             return float(text)
@@ -40,7 +41,7 @@ def _named_timeout(text: str) -> str:
         known_name(name)
     except BadInput as error:
         raise ArgumentTypeError(str(error)) from None
-    _positive(seconds)
+    positive(seconds)
     return text
 
 
@@ -67,6 +68,17 @@ def _size(text: str) -> str:
     if not re.fullmatch(r"0|[0-9]+(\.[0-9]+)?[MGT]i?", text):
         raise ArgumentTypeError(f"{text!r} is not an amount of memory such as 3G, 2500Mi or 0")
     return text
+
+
+def _dialect_field(text: str) -> str:
+    name, _, value = text.partition("=")
+    try:
+        json.loads(value)
+        if re.fullmatch(r"[^.]+\.[^.]+", name):
+            return text
+    except ValueError:
+        pass
+    raise ArgumentTypeError(f"{text!r} is not SUITE.FIELD=JSON, such as operator.budget=60")
 
 
 def _option(group: str, text: str, metavar: str | None = None, *, default: object = None, **argparse: Any) -> Any:
@@ -98,7 +110,10 @@ class Settings:
         "operator", "how to run it; manual prepares everything for a process that you start", choices=_WAYS_TO_RUN
     )
     webhook_host: str | None = _option("operator", "an address of this machine that the API server can reach", "HOST")
-    timeout_scale: float = _option("time", "multiply every timeout", "FACTOR", default=1.0, type=_positive)
+    dialect: list[str] = _option(  # noqa: RUF009
+        "dialect", "set a field of a suite's dialect", "SUITE.FIELD=JSON", type=_dialect_field, action="append"
+    )
+    timeout_scale: float = _option("time", "multiply every timeout", "FACTOR", default=1.0, type=positive)
     timeout: list[str] = _option("time", "set a named timeout", "NAME=SECONDS", type=_named_timeout, action="append")  # noqa: RUF009
     memory: str | None = _option(
         "pool", "start further clusters only within this (default: half of what is free)", "SIZE", type=_size
@@ -114,7 +129,7 @@ class Settings:
         "faults",
         f"for the whole run with --faults (default: {SUITE_FAULT_SECONDS} for each suite)",
         "SECONDS",
-        type=_positive,
+        type=positive,
     )
     fault: str | None = _option("faults", "rerun the specs with this one, such as 'kill at create pods 2'", "FAULT")
     seed: int | None = _option("run", "replay the order and names of a run", "N", type=int)

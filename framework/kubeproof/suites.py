@@ -49,6 +49,8 @@ class Suite:
     """False if the specs themselves start what they test. A certificate then credits the operator with no pass."""
     why_uncertifiable: Callable[[Mapping[str, Any]], str | None] = lambda dialect: None
     """Given a target file's `dialect`, why the specs would exercise nothing of it. `certify` then leaves them out."""
+    paths: tuple[str, ...] = ()
+    """The dialect's fields that hold a path, or a list of them, relative to the target file."""
 
 
 @cache

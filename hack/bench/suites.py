@@ -11,7 +11,7 @@ import psutil
 
 from hack.bench.figure import Figure
 from hack.bench.running import PROGRAMS, Broken
-from kubeproof.suites import registered_suites
+from kubeproof.targets.target import load_target, locate_target
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def all_suites() -> Iterator[Figure]:
 
 def each_suite() -> Iterator[Figure]:
     """`kubeproof run SUITE` from start to exit, once."""
-    for suite in registered_suites():
+    for suite in load_target(locate_target("bundled")).file.suites:
         yield Figure(suite, [usage_of(suite, "--seed=1").seconds], "s")
 
 

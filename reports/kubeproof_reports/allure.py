@@ -21,6 +21,7 @@ _CATEGORIES = [
     {"name": "Failed", "matchedStatuses": ["failed"]},
     {"name": "Could not be judged", "matchedStatuses": ["broken"]},
     {"name": "Known failures", "matchedStatuses": ["skipped"], "messageRegex": "(?s)known_failure:.*"},
+    {"name": "Advice", "matchedStatuses": ["skipped"], "messageRegex": "(?s)advice:.*"},
     {"name": "Not claimed by the target", "matchedStatuses": ["skipped"], "messageRegex": "(?s)unsupported:.*"},
 ]
 

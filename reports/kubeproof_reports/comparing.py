@@ -104,7 +104,7 @@ def _belongs(run: Results, latest: Results) -> bool:
 
 def _findings(series: Series, spec_id: str) -> Iterator[Finding]:
     *before, now = series.history(spec_id)
-    judged = [spec for spec in before if spec and spec.outcome in ("passed", "failed", "known_failure")]
+    judged = [spec for spec in before if spec and spec.outcome in ("passed", "advice", "failed", "known_failure")]
     if now is None or now.outcome in ("skipped", "unsupported"):
         if judged and judged[-1] is before[-1]:
             why = f"{now.outcome}: {now.reason}" if now else "it has no result"
@@ -131,7 +131,7 @@ def _findings(series: Series, spec_id: str) -> Iterator[Finding]:
 def _flakiness(judged: list[SpecResult]) -> str | None:
     if repeated := next((spec for spec in reversed(judged) if spec.is_flaky), None):
         return f"{words.runs_of(repeated)} of one --repeat"
-    passes = [spec.outcome == "passed" for spec in judged]
+    passes = [spec.outcome in ("passed", "advice") for spec in judged]
     turns = sum(one != other for one, other in pairwise(passes))
     return f"changed between passing and failing {turns} times in {len(passes)} runs" if turns >= 2 else None
 

@@ -10,13 +10,13 @@ from kubeproof_reports.output import RESULTS, file_in
 
 __all__ = ["BadResults", "Results"]
 
-Outcome: TypeAlias = Literal["passed", "failed", "error", "skipped", "unsupported", "known_failure"]
+Outcome: TypeAlias = Literal["passed", "failed", "error", "skipped", "unsupported", "known_failure", "advice"]
 Verdict: TypeAlias = Literal["passed", "failed", "interrupted", "error", "bad_usage", "nothing_passed"]
 """In the order of their exit statuses, from 0."""
 Exercised: TypeAlias = Literal["operator", "dialect", "nothing", "unknown"]
 
 EXIT_STATUS: dict[Verdict, int] = {verdict: status for status, verdict in enumerate(get_args(Verdict))}
-WORST_FIRST: tuple[Outcome, ...] = ("failed", "error", "known_failure", "passed", "skipped", "unsupported")
+WORST_FIRST: tuple[Outcome, ...] = ("failed", "error", "known_failure", "advice", "passed", "skipped", "unsupported")
 
 _Seconds: TypeAlias = Annotated[float, Field(gt=-1e12, lt=1e12)]
 
@@ -103,6 +103,31 @@ class Trial(_Record):
     detail: str | None = None
 
 
+class Finding(_Record):
+    """One bug, or one piece of advice, of a spec that can have several."""
+
+    id: str
+    title: str
+    wanted: str
+    seen: str
+    why: str = ""
+    is_advice: bool = False
+    accepted: str | None = None
+    """The maintainer's reason to live with it."""
+    instances: list[str] = []
+    """The ids of all that fails in this same way."""
+    steps: list[str] = []
+    requests: list[str] = []
+    log: list[str] = []
+    replay: str
+    folder: str
+    """Of its report and manifests, which are among the spec's attachments."""
+
+    @property
+    def kind(self) -> Literal["finding", "advice", "accepted"]:
+        return "accepted" if self.accepted else "advice" if self.is_advice else "finding"
+
+
 class Repetition(_Record):
     """One of the runs of a spec under --repeat."""
 
@@ -145,6 +170,9 @@ class SpecResult(_Record):
     """The operator's, if it ran as a process."""
     hot_loops: list[str] = []
     trials: list[Trial] = []
+    findings: list[Finding] = []
+    note: str | None = None
+    """How far it got, such as how many fields it tried."""
     attachments: list[str] = []
     """Relative to the folder of results.json."""
     runs: list[Repetition] = []
@@ -153,7 +181,7 @@ class SpecResult(_Record):
     @property
     def is_flaky(self) -> bool:
         outcomes = {run.outcome for run in self.runs}
-        return "passed" in outcomes and not outcomes.isdisjoint({"failed", "known_failure"})
+        return not outcomes.isdisjoint({"passed", "advice"}) and not outcomes.isdisjoint({"failed", "known_failure"})
 
     @property
     def title(self) -> str:

@@ -8,7 +8,7 @@ import pytest
 from kubeproof_reports.results import SpecResult
 from tests.mutants.catalogue import instances, never_aimed_at, planted_bugs, specs_by_suite, unknown_ids
 from tests.mutants.matrix import Matrix
-from tests.mutants.mutant import OPERATOR, Mutant
+from tests.mutants.mutant import Mutant
 from tests.mutants.verdict import judge
 
 BUGS = {f"{suite}/{mutant.name}": (suite, mutant) for suite, mutant in planted_bugs()}
@@ -24,7 +24,7 @@ def test_the_bug_can_be_planted(name, specs, tmp_path):
     suite, mutant = BUGS[name]
     copy = mutant.plant(tmp_path).parent
     for file, _, _ in mutant.edits:
-        assert (copy / file).read_text() != (OPERATOR / file).read_text()
+        assert (copy / file).read_text() != (mutant.source / file).read_text()
         if file.endswith(".py"):
             ast.parse((copy / file).read_text())
     assert mutant.fails

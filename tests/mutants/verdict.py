@@ -53,7 +53,7 @@ def judge(suite, mutant, spec_ids, results, without_fault=None):
     controls = instances(mutant.control, spec_ids) or [mutant.control]
     of_control = [f"the control {found}" for each in controls if (found := _objection(each, results))]
     aimed = {
-        spec_id: _objection(spec_id, results, shown)
+        spec_id: _objection(spec_id, results, shown, mutant.outcome)
         for name, shown in mutant.fails.items()
         for spec_id in instances(name, spec_ids) or [name]
     }
@@ -64,15 +64,15 @@ def judge(suite, mutant, spec_ids, results, without_fault=None):
     return Verdict(suite, mutant, failed, objections)
 
 
-def _objection(spec_id, results, shown=None):
+def _objection(spec_id, results, shown=None, outcome="failed"):
     """Why the spec did not fail with this text or, given none, did not pass."""
     spec = results.get(spec_id)
     if spec is None:
         return f"{spec_id} did not run"
-    if spec.outcome != ("passed" if shown is None else "failed"):
+    if spec.outcome != ("passed" if shown is None else outcome):
         return f"{spec_id} ended as {spec.outcome}\n{spec.message or spec.reason or ''}".rstrip()
-    if shown and shown not in spec.message:
-        return f"{spec_id} failed without showing {shown!r}\n{spec.message}"
+    if shown and shown not in (spec.message or spec.reason):
+        return f"{spec_id} failed without showing {shown!r}\n{spec.message or spec.reason}"
     return None
 
 

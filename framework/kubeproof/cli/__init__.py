@@ -8,7 +8,7 @@ from importlib.metadata import entry_points
 from typing import NoReturn
 
 from kubeproof.errors import BadInput, KubeproofError
-from kubeproof.settings import ENVIRONMENT, Settings
+from kubeproof.settings import ENVIRONMENT, Settings, positive
 from kubeproof.system.platform import UNSUPPORTED
 
 _INTERRUPTED, _ERROR, _BAD_USAGE = 2, 3, 4
@@ -27,9 +27,9 @@ def main(argv: list[str] | None = None) -> int:
             raise BadInput(UNSUPPORTED)
         arguments, others = _parser(words[0] if words else None).parse_known_args(words[:cut])
         arguments.words, arguments.after_dashes = words, words[cut + 1 :]
-        if arguments.command not in ("run", "sonobuoy"):
+        if arguments.command not in ("run", "check", "sonobuoy"):
             others += words[cut:]
-        if arguments.command in ("run", "certify") and not any(word.startswith("-") for word in others):
+        if arguments.command in ("run", "check", "certify") and not any(word.startswith("-") for word in others):
             arguments.selection += others  # argparse takes only one unbroken row of positional arguments.
         elif others:
             raise BadInput(f"unrecognized arguments: {' '.join(others)} (see `kubeproof {arguments.command} --help`)")
@@ -48,6 +48,20 @@ def _parser(asked: str | None) -> argparse.ArgumentParser:
 
     def command(name: str, text: str, parent: "argparse._SubParsersAction[_Parser]" = commands) -> _Parser:
         return parent.add_parser(name, help=text, description=text, allow_abbrev=False)
+
+    check = command("check", "Look for bugs in any operator, given its install and a sample of its resources.")
+    install = "manifests, a folder of them, a kustomization or a Helm chart (default: config/default)"
+    check.add_argument("selection", nargs="*", metavar="INSTALL", help=install)
+    sample = "a file with a resource and what it needs, or a folder of such files (default: config/samples)"
+    check.add_argument("--sample", action="append", default=[], metavar="PATH", help=sample)
+    check.add_argument("--binary", metavar="PATH", help="run this program in place of the operator's image")
+    check.add_argument("--image-archive", metavar="FILE", help="run this file from `docker save` in its place")
+    check.add_argument("--values", action="append", default=[], metavar="FILE", help="values for the chart")
+    check.add_argument("--upgrade-from", metavar="INSTALL", help="the previous release, or a target file for it")
+    check.add_argument("--budget", type=positive, metavar="SECONDS", help="when to stop trying more (default: 300)")
+    check.add_argument("--save-target", metavar="FILE", help="write the target file that these arguments stand for")
+    check.add_argument("-n", dest="workers", type=int, metavar="N", help="parallel workers; 0 runs in one process")
+    Settings.declare(check.add_argument)
 
     run = command("run", "Run conformance suites, or your own tests. Arguments after -- go to pytest.")
     run.add_argument("selection", nargs="*", metavar="SUITE|PATH", help="default: every suite that the target claims")

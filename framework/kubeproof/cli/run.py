@@ -14,7 +14,7 @@ from kubeproof.supervisor.client import join, launch
 from kubeproof.supervisor.folder import RunFolder
 from kubeproof.supervisor.location import STARTED_RUN, new_run_id
 from kubeproof.system.processes import Identity
-from kubeproof.targets.target import Target, load_target, locate_target
+from kubeproof.targets.target import Target, load_target, locate_target, with_dialects
 from kubeproof_reports import output
 
 # Specs often wait, so more workers than cores pay off; each one costs over a second of CPU to start.
@@ -25,16 +25,13 @@ def main(arguments: Namespace) -> int:
     settings = Settings.parsed(arguments)
     settings = dataclasses.replace(settings, out=settings.out or str(output.default_folder(Path.cwd())))
     if arguments.kube_out:  # Before anything can go wrong, so that an old pass is never read as this run's.
-        try:
-            output.prepare(Path(arguments.kube_out))
-        except OSError as error:
-            raise BadInput(f"cannot write reports to {settings.out}: {error.strerror}") from None
+        prepare_out(Path(arguments.kube_out))
     suites = [name for name in arguments.selection if name in registered_suites()]
     paths = [name for name in arguments.selection if name not in suites]
     for path in paths:
         if not Path(path.partition("::")[0]).exists():
             raise BadInput(f"{path} is neither a suite ({', '.join(registered_suites())}) nor a path that exists")
-    target = load_target(locate_target(settings.target or "bundled"))
+    target = with_dialects(load_target(locate_target(settings.target or "bundled")), settings.dialect)
     if settings.target or not paths:
         suites = claimed_suites(suites, target, by_default=not paths)
 
@@ -60,6 +57,13 @@ def main(arguments: Namespace) -> int:
     if arguments.for_certificate:
         options += ["-mnot real_containers", "--color=no"]
     os.execv(sys.executable, [sys.executable, "-P", "-m", "pytest", *selection, *options, *arguments.after_dashes])
+
+
+def prepare_out(folder: Path) -> None:
+    try:
+        output.prepare(folder)
+    except OSError as error:
+        raise BadInput(f"cannot write reports to {folder}: {error.strerror}") from None
 
 
 def _start_afresh(run: str, owner: Identity, settings: Settings) -> None:

@@ -206,12 +206,11 @@ def _age_definitions(client: Client) -> None:
     """Skip the 2 s for which each create of a kind under 5 s old is held, for the sake of other API servers."""
     long_ago = timestamp(time.time() - 60)
 
-    def age(definition: dict[str, object]) -> None:
-        for condition in dig(definition, "status", "conditions", default=[]):
-            condition["lastTransitionTime"] = long_ago
-
     for definition in client.list("apiextensions.k8s.io/v1/CustomResourceDefinition"):
-        client.update(definition, age, "status")
+        conditions = dig(definition, "status", "conditions", default=[])
+        numbers = (number for number, each in enumerate(conditions) if each["type"] == "Established")
+        paths = (f"/status/conditions/{number}/lastTransitionTime" for number in numbers)
+        client.patch(definition, [{"op": "add", "path": path, "value": long_ago} for path in paths], "status")
 
 
 def _is_ready(client: Client) -> bool:

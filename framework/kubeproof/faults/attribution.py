@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from kubeproof.faults.fault import SILENCE_SECONDS
 from kubeproof.faults.injection import Injection
+from kubeproof.faults.journal import Journal
 from kubeproof.faults.request import Request
 from kubeproof.faults.traffic import RequestLog, Traffic
 
@@ -72,6 +73,8 @@ class SpecTraffic:
 
 class TrafficBySpec:
     def __init__(self) -> None:
+        self.journal = Journal()
+        """Of all requests, whichever spec they are for."""
         self._is_starting = False
         self._open: dict[bytes, SpecTraffic] = {}
         self._closed: OrderedDict[bytes, None] = OrderedDict()

@@ -9,6 +9,7 @@ from kubeproof.api import Connection
 from kubeproof.faults.attribution import TrafficBySpec
 from kubeproof.faults.fault import Fault, Firing
 from kubeproof.faults.injection import Injection, OperatorControl
+from kubeproof.faults.journal import OperatorRequest
 from kubeproof.faults.relay import Relay
 from kubeproof.faults.server import LoopbackServer
 from kubeproof.faults.traffic import Traffic
@@ -78,6 +79,12 @@ class Proxy:
             return await self.by_spec[spec].settled(quiet, timeout, at_least)
 
         return self._server.run(traffic())
+
+    def requests(self, position: int) -> tuple[list[OperatorRequest], int]:
+        async def requests() -> tuple[list[OperatorRequest], int]:
+            return self.by_spec.journal.since(position)
+
+        return self._server.run(requests())
 
     async def _listen(self) -> str:
         self._upstream = Upstream(self._connection, passes_credentials=self.token is None)

@@ -58,6 +58,7 @@ class Relay:
                 await injection.after(101)
         await self._watches.let_through()
         spec.log.note(request, 101)
+        self._by_spec.journal.note(request, 101, incoming.remote or "")
         await self._upstream.tunnel(incoming)
         return hang_up(incoming)
 
@@ -66,8 +67,8 @@ class Relay:
             spec.log.note(request, 410)
             return await expired(incoming)
         waiting: list[Injection] = []
-        status, body, is_lost = 502, b"", False
-        is_watch = request.verb == "watch"
+        status, body, is_lost, warnings = 502, b"", False, list[str]()
+        is_watch, source = request.verb == "watch", incoming.remote or ""
         is_stream = request.resource.endswith(_STREAMED) and not request.is_work
         answer: aiohttp.ClientResponse | Socket
         try:
@@ -80,11 +81,12 @@ class Relay:
             answer = await (self._upstream.watch(incoming) if is_watch else self._upstream.send(incoming, request.body))
             if isinstance(answer, aiohttp.ClientResponse):
                 body = b"" if is_stream or (is_watch and answer.ok) else await answer.read()
-                status = answer.status
+                status, warnings = answer.status, answer.headers.getall("Warning", [])
             else:
                 status = 101
         finally:
             spec.log.note(request, status, body)
+            self._by_spec.journal.note(request, status, source, body, warnings)
             for injection in waiting:
                 is_lost |= await injection.after(status)
         async with answer:

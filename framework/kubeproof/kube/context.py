@@ -15,6 +15,7 @@ from kubeproof.expect.history import History
 from kubeproof.faults.fault import Firing
 from kubeproof.faults.traffic import Traffic
 from kubeproof.faults.write_lock import WriteLock
+from kubeproof.kube.findings import FindingsSink
 from kubeproof.kube.steps import Steps
 from kubeproof.settings import Settings
 from kubeproof.supervisor.client import Reservation
@@ -54,7 +55,11 @@ class SpecContext:
     """Unwound before the spec's objects are deleted."""
     hidden_fields: tuple[str, ...] = ()
     """The timeline leaves out the changes of fields whose paths start like this."""
+    findings: FindingsSink | None = None
+    """None for a module."""
     steps: Steps = field(default_factory=Steps)
+    judges_requests: bool = False
+    """It reads them itself, and may provoke loops on purpose."""
     armed: list[int] = field(default_factory=list)
     """The numbers of the faults that are still armed."""
     firings: list[Firing] = field(default_factory=list)

@@ -1,12 +1,16 @@
 """The object behind the `kube` fixture."""
 
 import re
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from kubeproof.api import Event, Object, Watch
+from kubeproof.errors import BadInput, ClusterError
 from kubeproof.kube.context import SpecContext
+from kubeproof.kube.findings import Finding, FindingsSink
 from kubeproof.kube.nodes import Nodes
 from kubeproof.kube.operator import Operator, injected
 from kubeproof.kube.pods import Pods
@@ -34,6 +38,8 @@ class Kube(Requests):
         """A busybox that the cluster's real nodes can run."""
         self.dialect = context.dialect
         """The target's dialect of the suite that this spec belongs to."""
+        self.real_containers = context.reservation.facts.real_containers
+        """Whether the pods that the operator creates really run."""
         self._names: set[str] = set()
 
     @property
@@ -74,10 +80,42 @@ class Kube(Requests):
 
         return start_scheduler(self._context, self.create, plugins, config, binary, probe)
 
-    def fault(self, fault: str) -> AbstractContextManager[None]:
+    def fault(self, fault: str, *, timeout: float | str = "reaction") -> AbstractContextManager[None]:
         """A `with` block in which the operator meets one fault, such as "lost-reply at create pods"; it must fire."""
         __tracebackhide__ = True
-        return injected(self._context, fault, self._begin("fault"))
+        return injected(self._context, fault, self._begin("fault"), timeout)
+
+    def watch(self, kind: str, on_change: Callable[[Object, bool], object]) -> None:
+        """Until the spec ends, pass each state of the kind's objects in all namespaces, and whether it is their last.
+
+        It returns once the present ones have been passed. Later ones come from another thread, and none is recorded.
+        """
+
+        def on_events(events: list[Event]) -> None:
+            for event in events:
+                on_change(event.object, event.deleted)
+
+        def is_connected() -> None:
+            if watch.outage:
+                raise ClusterError(f"the API server was away during this spec: {watch.outage}")
+
+        watch = Watch(self._client, kind, on_events).start()
+        self._context.exits.callback(watch.stop)
+        self._history.guards.append(is_connected)
+
+    def report(self, finding: Finding) -> None:
+        """The spec goes on. When it ends it has failed, unless all its findings are advice or are accepted."""
+        self._findings.report(finding)
+
+    def note(self, text: str, *, show: bool = False) -> None:
+        """Say how far the spec has got. The results keep the last note, and `show` prints this one now."""
+        self._findings.note(text, is_shown=show)
+
+    @property
+    def _findings(self) -> FindingsSink:
+        if self._context.findings is None:
+            raise BadInput("findings and notes belong to one spec, so use `kube` and not `module_kube`")
+        return self._context.findings
 
     def seconds(self, timeout: float | str) -> float:
         """A named timeout, or a number of seconds, as scaled for this run."""

@@ -1,16 +1,18 @@
 """What a spec may do to the operator under test: read its log, stop it, upgrade it, and inject faults."""
 
 import os
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
 
 import pytest
 
-from kubeproof.api import Object
+from kubeproof.api import Object, reference
 from kubeproof.errors import BadInput, KubeproofError
 from kubeproof.expect.failure import ExpectationFailed
 from kubeproof.faults.fault import Fault, Firing
+from kubeproof.faults.journal import OperatorRequest
 from kubeproof.kube.context import SpecContext
 from kubeproof.supervisor.protocol import OperatorFacts
 from kubeproof.system.processes import read_from
@@ -22,10 +24,46 @@ class Operator:
         self._context = context
         self._facts = context.reservation.facts.operator
         self._log_start = self._facts.log.stat().st_size if self._facts else 0
+        self._log_read = self._log_start
+        self._requests: list[OperatorRequest] = []
+        self._reading = threading.Lock()
+        facts = self._facts
+        self.deployment = _named("apps/v1", "Deployment", facts.deployment if facts else None)
+        self.service_account = _named("v1", "ServiceAccount", facts.service_account if facts else None)
+        self.can_be_stopped = bool(facts and facts.fixed_configuration is None)
 
-    def log(self) -> str:
-        """What the operator has printed since this spec began."""
-        return read_from(self._facts.log, self._log_start) if self._facts else ""
+    def log(self, *, new: bool = False) -> str:
+        """What the operator has printed since this spec began; with `new`, the whole lines since the last such call."""
+        if not (self._facts and new):
+            return read_from(self._facts.log, self._log_start) if self._facts else ""
+        with self._reading, self._facts.log.open("rb") as file:
+            file.seek(self._log_read)
+            content = file.read()
+            self._log_read += (length := content.rfind(b"\n") + 1)
+        return content[:length].decode(errors="replace")
+
+    def requests(self) -> list[OperatorRequest] | None:
+        """All that it has sent since this spec began, oldest first. None where it does not run behind the proxy."""
+        self._to_itself("observe")
+        self._context.judges_requests = True
+        if error := self._context.reservation.error:
+            raise error
+        if self._context.write_lock is None:
+            return None
+        with self._reading:
+            self._requests += self._context.reservation.new_requests()
+            return self._requests[:]
+
+    @contextmanager
+    def exits(self) -> Iterator[list[str]]:
+        """During the block, each exit of the operator's is described in the list, and does not end the run."""
+        self._to_itself("crash")
+        exits: list[str] = []
+        self._context.reservation.allow_exits(exits)
+        try:
+            yield exits
+        finally:
+            self._context.reservation.allow_exits(None)
 
     @contextmanager
     def stopped(self) -> Iterator[None]:
@@ -73,8 +111,12 @@ class Operator:
         return lock.writing() if lock else nullcontext()
 
 
+def _named(api_version: str, kind: str, key: tuple[str, str] | None) -> Object | None:
+    return reference(api_version, kind, key[1], key[0]) if key else None
+
+
 @contextmanager
-def injected(context: SpecContext, text: str, on_enter: Callable[[], object]) -> Iterator[None]:
+def injected(context: SpecContext, text: str, on_enter: Callable[[], object], timeout: float | str) -> Iterator[None]:
     __tracebackhide__ = True
     on_enter()
     fault, operator = Fault.parse(text), context.reservation.facts.operator
@@ -95,7 +137,7 @@ def injected(context: SpecContext, text: str, on_enter: Callable[[], object]) ->
             if disarm(context, number).at is None:
                 context.history.guards.append(partial(_fail_as_unfired, context, fault))
         raise
-    if disarm(context, number, context.history.timeouts.seconds("reaction")).at is None:
+    if disarm(context, number, context.history.timeouts.seconds(timeout)).at is None:
         _fail_as_unfired(context, fault)
 
 

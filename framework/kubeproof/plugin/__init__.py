@@ -19,6 +19,7 @@ _MARKERS = (
     "conformance(id, feature, level=None, requirement=None): a conformance spec",
     "serial: no other spec uses its cluster and operator while this one does",
     "slow: it waits for seconds, so a shuffled run starts it in the first half",
+    "open_ended: it goes on for as long as there is time, so a shuffled run starts it last",
     "real_containers: skip this spec where the nodes are all simulated",
     "operator_configuration(name, *others): run against this configuration from the target file, or another in force",
 )

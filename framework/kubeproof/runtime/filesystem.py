@@ -36,9 +36,8 @@ def of_machine(binary: Binary, mounts: Sequence[Mount], workdir: str, *, is_read
     options = [*_mirrored(Path("/"), missing), *_kernel(), "--dir", "/run", "--perms", "1777", "--dir", "/tmp"]
     options += [*_bound(targets), *(["--dir", str(start)] if start in missing else [])]
     covers = [*_NOT_MIRRORED, *(target for target, _ in targets)]
-    for path in dict.fromkeys(
-        (binary.folder, Path(sys.prefix), binary.path.parent, binary.path, binary.path.resolve())
-    ):
+    python = [Path(each) for each in (sys.prefix, *sys.path) if Path(each).is_absolute() and Path(each).is_dir()]
+    for path in dict.fromkeys((binary.folder, *python, binary.path.parent, binary.path, binary.path.resolve())):
         if path not in covers and any(map(path.is_relative_to, covers)):
             options += ["--ro-bind", str(path), str(path)]
     return [*options, *_finish(workdir, is_read_only=is_read_only)]

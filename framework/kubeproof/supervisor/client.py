@@ -14,8 +14,9 @@ from typing import Any, cast
 from filelock import FileLock
 
 from kubeproof.api import Object
-from kubeproof.errors import ClusterError
+from kubeproof.errors import ClusterError, OperatorExited
 from kubeproof.faults.fault import Fault, Firing
+from kubeproof.faults.journal import OperatorRequest
 from kubeproof.faults.traffic import Traffic
 from kubeproof.nodes.withheld import Withholding
 from kubeproof.settings import Settings
@@ -89,6 +90,8 @@ class Reservation:
         self.error: Exception | None = None
         """Set when the operator or the cluster breaks; `on_error` is then called."""
         self.on_error: Callable[[], None] = lambda: None
+        self._exits: list[str] | None = None
+        self._asking = threading.Lock()
         self._folder = folder
         self._connection = _connect(folder)
         self._answers: queue.SimpleQueue[object] = queue.SimpleQueue()
@@ -117,6 +120,14 @@ class Reservation:
     def set_operator(self, running: bool) -> None:
         self._ask(Call("set_operator", (running,)))
 
+    def allow_exits(self, exits: list[str] | None) -> None:
+        """Each exit of the operator's is then added to that list, and is no error. None ends that."""
+        self._exits = exits
+        self._ask(Call("allow_exits", (exits is not None,)))
+
+    def new_requests(self) -> list[OperatorRequest]:
+        return cast(list[OperatorRequest], self._ask(Call("new_requests", ())))
+
     def upgrade(self, target: Path | None) -> None:
         """None is the run's own target, which the reservation's end brings back too."""
         self._ask(Call("upgrade", (target,)))
@@ -143,11 +154,12 @@ class Reservation:
             self._ask(Call("release", (keep,)))
 
     def _ask(self, request: object) -> Any:
-        try:
-            self._connection.send(request)
-        except OSError:
-            raise _lost(self._folder) from None
-        return _unwrapped(self._answers.get())
+        with self._asking:
+            try:
+                self._connection.send(request)
+            except OSError:
+                raise _lost(self._folder) from None
+            return _unwrapped(self._answers.get())
 
     def _listen(self) -> None:
         with self._connection, contextlib.suppress(EOFError, OSError):
@@ -163,6 +175,9 @@ class Reservation:
             self._note(lost)
 
     def _note(self, error: Exception) -> None:
+        if isinstance(error, OperatorExited) and (exits := self._exits) is not None:
+            exits.append(str(error))
+            return
         self.error = self.error or error
         self.on_error()
 

@@ -39,6 +39,7 @@ class Operator:
             runner.fixed_configuration,
             write_lock=write_lock,
             deployment=(named.namespace, named.name) if (named := runner.deployment) else None,
+            service_account=(named.namespace, named.name) if (named := runner.service_account) else None,
         )
 
     def run(self, configuration: str | None) -> None:

@@ -25,6 +25,8 @@ class OperatorFacts:
     """Set if it runs behind the proxy."""
     deployment: tuple[str, str] | None = None
     """Its namespace and name, if the operator is one."""
+    service_account: tuple[str, str] | None = None
+    """Its namespace and name, unless the operator runs with kubeproof's own permissions."""
 
 
 @dataclass(frozen=True)

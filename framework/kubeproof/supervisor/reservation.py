@@ -8,6 +8,7 @@ from kubeproof import labels
 from kubeproof.api import Object
 from kubeproof.errors import KubeproofError
 from kubeproof.faults.fault import Fault, Firing
+from kubeproof.faults.journal import OperatorRequest
 from kubeproof.faults.proxy import Proxy
 from kubeproof.faults.traffic import Traffic
 from kubeproof.nodes.withheld import Withholding
@@ -24,6 +25,8 @@ class ServedReservation:
         """`prepare` waits for the ticket's environment, and runs its operator in the ticket's configuration."""
         self.ticket = ticket
         self.token = ""
+        self.allows_exits = False
+        self._requests_read = 0
         self._prepare = prepare
         self._environment: Environment | None = None
         self._has_upgraded = False
@@ -33,14 +36,24 @@ class ServedReservation:
         self.token, environment = token, self._prepare(self.ticket)
         if environment.proxy:
             environment.proxy.begin_spec(token, self.ticket.need.alone and not is_module, module)
+            self._requests_read = environment.proxy.by_spec.journal.length
         self._environment = environment
         return environment.facts
 
     def set_operator(self, running: bool) -> None:
-        if running:
+        if running and self.allows_exits:  # Nor does a start that fails then end the run.
+            self._started.run_operator(self.ticket.need.configuration)
+        elif running:
             self._prepare(self.ticket)
         elif self._environment and self._environment.operator:
             self._environment.operator.stop()
+
+    def allow_exits(self, allowed: bool) -> None:
+        self.allows_exits = allowed
+
+    def new_requests(self) -> list[OperatorRequest]:
+        requests, self._requests_read = self._proxy.requests(self._requests_read)
+        return requests
 
     def upgrade(self, target: Path | None) -> None:
         self._has_upgraded = True

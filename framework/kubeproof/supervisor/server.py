@@ -60,8 +60,8 @@ class Server:
             every = [pair for run in self._runs.values() for pair in run.reservations.items()]
         told = {peer: each for peer, each in every if each.token and environment in (None, each.ticket.environment)}
         is_exit = isinstance(error, OperatorExited)
-        # A crash under an injected fault fails that spec, and the run goes on.
-        if not (is_exit and any(each.has_met_fault() for each in told.values())):
+        # A crash that a spec has provoked is that spec's to judge, and the run goes on.
+        if not (is_exit and any(each.allows_exits or each.has_met_fault() for each in told.values())):
             self._error = self._error or error
             if is_lasting and not is_exit:
                 self._lasting_error = self._lasting_error or error

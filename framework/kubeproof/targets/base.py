@@ -26,6 +26,8 @@ class Runner(ABC, Generic[Section]):
     """Whether several can run at once, on a local cluster each."""
     deployment: Named | None = None
     """Set by `install` if the operator is one."""
+    service_account: Named | None = None
+    """Set by `install` if the operator runs under one."""
 
     def __init__(
         self, section: Section, target: Target, setup: EnvironmentSetup, cluster: Cluster, client: Client

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from kubeproof.api import Object, dig, with_labels
-from kubeproof.api.documents import read_manifests, to_yaml
+from kubeproof.api.documents import read_file, read_manifests, to_yaml
 from kubeproof.clusters.base import EnvironmentSetup
 from kubeproof.errors import BadInput
 from kubeproof.system.binaries import check_tool, tool
@@ -24,13 +24,17 @@ _MADE_FIRST = ("ServiceAccount", "ClusterRole", "Role")
 
 
 class Chart:
-    def __init__(self, step: Helm, source: str | Path, setup: EnvironmentSetup) -> None:
+    def __init__(self, step: Helm, target: Target, setup: EnvironmentSetup) -> None:
         self._step = step
-        self._source = source
+        self._source = chart_source(target, step)
         self._setup = setup
         self._helm = tool("helm", setup.settings.assets)
         self._folder = Path(tempfile.mkdtemp(prefix="chart-", dir=setup.folder))
-        (self._folder / "values.yaml").write_text(to_yaml(step.values), encoding="utf-8")
+        # Under names of ours, as Helm would split one at a comma.
+        values = [*(read_file(target.resolve(each)) for each in step.values_files), to_yaml(step.values).encode()]
+        self._values = [f"values-{number}.yaml" for number in range(len(values))]
+        for name, content in zip(self._values, values, strict=True):
+            (self._folder / name).write_bytes(content)
         # With --dry-run=server alone, Helm 3 still makes up the capabilities. Helm 4 refuses the two together.
         self._validate = ["--validate"] if self._run("version", "--short").startswith(b"v3") else []
 
@@ -63,7 +67,7 @@ class Chart:
     def _render(self, chart: str | Path, output: Path, *more: str) -> list[Object]:
         # Into files, for then Helm does not check the objects against the cluster. It would refuse those that the
         # target omits because their kind is not served, and those that are already there.
-        options = ["--dry-run=server", *self._validate, f"--output-dir={output}", "--values=values.yaml"]
+        options = ["--dry-run=server", *self._validate, f"--output-dir={output}", f"--values={','.join(self._values)}"]
         cluster = [f"--kubeconfig={self._setup.kubeconfig}", f"--namespace={self._step.namespace}"]
         self._run("template", *options, *cluster, *more, "--", self._step.release, chart)
         files = sorted(each for each in output.rglob("*") if each.is_file())

@@ -40,3 +40,9 @@ def operator_container(deployment: Object, name: str | None) -> Object:
     if found := next((each for each in in_order if name in (None, each["name"])), None):
         return found
     raise BadInput(f"the Deployment has no container {name}")
+
+
+def service_account_of(deployment: Object) -> Named:
+    pod = dig(deployment, "spec", "template", "spec", default={})
+    name = pod.get("serviceAccountName") or pod.get("serviceAccount") or "default"
+    return Named(namespace=dig(deployment, "metadata", "namespace", default="default"), name=name)

@@ -4,7 +4,7 @@ from kubeproof.api import Object, reference
 from kubeproof.targets.base import Runner
 from kubeproof.targets.deployment import DeploymentFollower
 from kubeproof.targets.digest import artifact_digest
-from kubeproof.targets.inference import operator_container
+from kubeproof.targets.inference import operator_container, service_account_of
 from kubeproof.targets.schema import Installed, Named
 
 
@@ -23,7 +23,9 @@ class InstalledRunner(Runner[Installed]):
     def install(self) -> None:
         self.fixed_configuration, self.deployment = self.section.configuration, self.section.deployment
         if self.section.deployment:
-            self._follower = DeploymentFollower(self, *self._find(self.section.deployment), is_operator=True)
+            deployment, container = self._find(self.section.deployment)
+            self.service_account = service_account_of(deployment)
+            self._follower = DeploymentFollower(self, deployment, container, is_operator=True)
 
     def start(self, configuration: str) -> None:
         if self._follower:

@@ -13,7 +13,7 @@ from kubeproof.targets.charts import Chart, chart_source, check_chart
 from kubeproof.targets.installer import Installer
 from kubeproof.targets.schema import InstallStep
 
-_KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
 
 def render(
@@ -31,7 +31,7 @@ def render(
     for field, step in _steps(runner):
         if step.helm:
             with runner.target.blaming(field):
-                chart = Chart(step.helm, chart_source(runner.target, step.helm), runner.setup)
+                chart = Chart(step.helm, runner.target, runner.setup)
                 definitions = chart.definitions()
             objects = installer.install_early(objects + adapt(_kept(definitions, step)))
         with runner.target.blaming(field):
@@ -67,7 +67,7 @@ def _read(runner: AnyRunner, step: InstallStep, find: Callable[[str, str | None]
     if not step.kustomize:
         return read_manifests(runner.target.resolve(step.manifests or ""), strict=False)
     folder = runner.target.resolve(step.kustomize)
-    if not any((folder / name).is_file() for name in _KUSTOMIZATIONS):
+    if not any((folder / name).is_file() for name in KUSTOMIZATIONS):
         raise BadInput(f"{folder} has no kustomization.yaml")
     if kubectl := find("kubectl", runner.setup.settings.assets):
         return list(manifests_in(parse_documents(run([kubectl, "kustomize", folder]), folder, strict=False), folder))

@@ -14,7 +14,7 @@ from kubeproof.targets import leases
 from kubeproof.targets.add_ons import AddOns
 from kubeproof.targets.base import Runner
 from kubeproof.targets.deployment import DeploymentFollower
-from kubeproof.targets.inference import operator_container, operator_deployment
+from kubeproof.targets.inference import operator_container, operator_deployment, service_account_of
 from kubeproof.targets.installer import Installer, identity_of, template_of
 from kubeproof.targets.manifests import preview, render
 from kubeproof.targets.schema import Named, Pods
@@ -102,6 +102,7 @@ class PodsRunner(Runner[Pods]):
         self._spec, self._container = copy.deepcopy(deployment["spec"]), container["name"]
         namespace = dig(deployment, "metadata", "namespace", default="default")
         self.deployment = Named(namespace=namespace, name=name_of(deployment))
+        self.service_account = service_account_of(deployment)
         self._files = reference("v1", "ConfigMap", _FILES_NAME, namespace)
         self._deployment = reference("apps/v1", "Deployment", name_of(deployment), namespace)
         earlier, self._installed = self._installed, {identity_of(obj): obj for obj in objects}

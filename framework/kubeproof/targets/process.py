@@ -62,6 +62,7 @@ class ProcessRunner(Runner[Process]):
         installer.install(render(self, installer, own, lambda objects: self._adapt(objects, certificate.authority)))
         cluster, user = chosen_entries(str(self.setup.kubeconfig))
         self._connect(cluster, self._account_credentials() or user)
+        self.service_account = self.section.service_account
         self.setup.exits.callback(self.stop)
         self.can_be_copied = self.section.side_by_side and self.fixed_configuration is None
 

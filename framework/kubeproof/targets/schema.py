@@ -38,6 +38,8 @@ class Helm(_Section):
     release: str
     namespace: str = "default"
     values: dict[str, Any] = {}
+    values_files: list[str] = []
+    """Later ones win, and `values` wins over all."""
 
 
 class InstallStep(_Section):

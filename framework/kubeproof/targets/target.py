@@ -2,6 +2,7 @@
 
 import contextlib
 import difflib
+import json
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -74,6 +75,18 @@ def load_target(path: Path) -> Target:
     if problems:
         raise BadInput("\n".join(f"{path}: {problem}" for problem in problems))
     return Target(path, file)
+
+
+def with_dialects(target: Target, fields: list[str]) -> Target:
+    """Each is SUITE.FIELD=JSON. The target then claims that suite."""
+    claims = dict(target.file.suites)
+    for name, _, value in (each.partition("=") for each in fields):
+        suite, _, field = name.partition(".")
+        claim = claims.get(suite, Claim())
+        claims[suite] = claim.model_copy(update={"dialect": claim.dialect | {field: json.loads(value)}})
+    if problems := [problem for name, claim in claims.items() if fields for problem in _claim_problems(name, claim)]:
+        raise BadInput("\n".join(f"--dialect: {problem}" for problem in problems))
+    return Target(target.path, target.file.model_copy(update={"suites": claims}))
 
 
 def _problems(error: ValidationError, prefix: str = "") -> Iterator[str]:

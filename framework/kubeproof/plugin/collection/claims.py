@@ -51,7 +51,14 @@ def known_failure(spec: Spec, target: Target | None) -> KnownFailure | None:
 
 def dialect(spec: Spec, target: Target | None) -> Any:
     fields = Variables(target).expand(_claim(spec, target).dialect) if target else {}
-    return suite_named(spec.suite).dialect(fields) if spec.suite else None
+    if spec.suite is None:
+        return None
+    suite = suite_named(spec.suite)
+    for name in fields.keys() & suite.paths if target else ():
+        assert target
+        given = fields[name]
+        fields[name] = [*map(target.resolve, given)] if isinstance(given, list) else given and target.resolve(given)
+    return suite.dialect(fields)
 
 
 def refuse_unknown_configuration(spec: Spec, target: Target | None) -> None:

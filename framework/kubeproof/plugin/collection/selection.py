@@ -108,6 +108,7 @@ def _random_place(seed: int, item: pytest.Item) -> tuple[float, float]:
         random.Random(own_seed).uniform(0, 0.5 if item.get_closest_marker("slow") else 1),
         item.stash[SPEC].module,
     )
+    place += item.get_closest_marker("open_ended") is not None
     return random.Random(f"{seed}/{module}").uniform(0, 0.5) if module else place, place
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import pytest
 
 from kubeproof.plugin.run import REPORTED
-from kubeproof_reports.results import Failure, Moment, Requests, SpecResult, StepResult, Verdict, folded
+from kubeproof_reports.results import Failure, Finding, Moment, Requests, SpecResult, StepResult, Verdict, folded
 
 UNFINISHED = "it did not finish"
 
@@ -75,6 +75,7 @@ class ResultCollector:
             result.exercised = data.get("exercised", "nothing") if is_conformance_pass else None
             result.attachments += data.get("attachments", [])
             result.failure = Failure(**data["failure"]) if "failure" in data else None
+            result.findings, result.note = [Finding(**each) for each in data.get("findings", [])], data.get("note")
             result.causes, result.replay = data.get("causes", []), data.get("replay")
             result.timeline = [Moment(**moment) for moment in data.get("timeline", [])]
             result.timeline_omitted = data.get("timeline_omitted", 0)
@@ -101,7 +102,7 @@ class ResultCollector:
             return "bad_usage", "pytest refused its arguments"
         if pytest_status not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED) or ran < selected:
             return "error", f"pytest ended with status {int(pytest_status)} after {ran} of {selected} specs"
-        if "passed" not in outcomes:
+        if "passed" not in outcomes and "advice" not in outcomes:
             return "nothing_passed", "no spec ran to a pass" if selected else "the selection matches no spec"
         return "passed", None
 

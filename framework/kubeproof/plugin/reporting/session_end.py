@@ -8,15 +8,16 @@ from pathlib import Path
 
 import pytest
 
+from kubeproof.debug.dump import safe_name
 from kubeproof.debug.redaction import redactor_for
-from kubeproof.plugin.reporting.results import ResultCollector
+from kubeproof.plugin.reporting.results import UNFINISHED, ResultCollector
 from kubeproof.plugin.run import Run
 from kubeproof.supervisor import client, kept
 from kubeproof.supervisor.folder import RunFolder
 from kubeproof.supervisor.protocol import RunSummary
 from kubeproof.targets.target import load_target
-from kubeproof_reports import output, words
-from kubeproof_reports.results import EXIT_STATUS, Environment, Results, Shard
+from kubeproof_reports import findings, output, words
+from kubeproof_reports.results import EXIT_STATUS, Environment, Results, Shard, SpecResult
 from kubeproof_reports.writing import write_reports
 
 
@@ -54,6 +55,9 @@ class SessionEnd:
         verdict, reason = self._collector.verdict(self._selected, pytest_status)
         specs = sorted(self._collector.results.values(), key=lambda spec: (spec.suite or "", spec.id))
         for spec in specs:
+            if spec.message == UNFINISHED:
+                spec.findings = findings.stored_in(self._run.out / output.FAILURES / safe_name(spec.id))
+                spec.attachments += findings.attachments_of(spec.findings, self._run.out)
             if spec.outcome == "passed" and spec.reason:
                 self._say(f"{spec.id}: {spec.reason}; remove it from the target file", "yellow")
             if spec.is_flaky:
@@ -63,6 +67,7 @@ class SessionEnd:
                 return pytest_status
             self._say(self._collector.stopped[1], "red")
             return EXIT_STATUS[verdict]
+        self._summarise_findings(specs)
         settings, facts = self._run.settings, self._summary.facts
         shard = Shard(**self._run.shard) if self._run.shard else None
         if verdict == "nothing_passed" and shard and shard.selection and not shard.share:
@@ -105,6 +110,12 @@ class SessionEnd:
                 return
         if problem := self._folder.remove():
             self._say(f"not all was removed: {problem}\nTry `kubeproof clean`.", "red")
+
+    def _summarise_findings(self, specs: list[SpecResult]) -> None:
+        suites = {spec.suite for spec in specs if spec.findings or spec.note}
+        for heading, lines in findings.summary_of([spec for spec in specs if spec.suite in suites]):
+            if lines:
+                self.lines += [(f"{heading}:", {"bold": True}), *((f"  {words.printable(each)}", {}) for each in lines)]
 
     @property
     def _is_interrupted(self) -> bool:

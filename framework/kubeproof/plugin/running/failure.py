@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -72,19 +73,19 @@ def _traceback(item: pytest.Item, excinfo: pytest.ExceptionInfo[BaseException]) 
     return str(excinfo.getrepr(style="short", tbfilter=False))
 
 
-def replay_command(item: pytest.Item) -> str:
+def replay_command(item: pytest.Item, more: Sequence[str] = ()) -> str:
     run, spec, context = item.config.stash[RUN], item.stash[SPEC], item.stash[STATE].context
     settings = run.settings
     if settings.cluster == "auto" and context and context.reservation.facts.cluster != "existing":
         settings = dataclasses.replace(settings, cluster=context.reservation.facts.cluster)
-    attempt, groups = item.stash.get(ATTEMPT, None), [*ENVIRONMENT]
+    attempt, groups = item.stash.get(ATTEMPT, None), [*ENVIRONMENT, "dialect"]
     if attempt and attempt.fault:
         settings = dataclasses.replace(settings, faults=False, fault_budget=None, fault=str(attempt.fault))
         groups.append("faults")
     if spec.suite:
         focus = "^" + re.escape(spec.id).replace("\\-", "-") + "$"
         words = ["kubeproof", "run", spec.suite, f"--focus={focus}", f"--seed={run.seed}"]
-        return shlex.join([*words, *settings.flags(groups)])
+        return shlex.join([*words, *settings.flags(groups), *more])
     test = shortest(item.path) + "".join(item.nodeid.partition("::")[1:])
     return shlex.join(["pytest", test, f"--kube-seed={run.seed}", *settings.flags(groups, "kube-")])
 

@@ -89,6 +89,7 @@ class Fixtures:
         with ExitStack() as exits:
             title = spec.id if spec.requirement else spec.name.removeprefix("test_")
             context = self._open(item, spec.id, title, exits, keeps, is_module=False)
+            context.findings = state.findings
             if module:
                 _join(context, module.context)
                 module.specs.append(state)

@@ -87,7 +87,10 @@ def observe(context: SpecContext, attempt: Attempt | None) -> dict[str, Any]:
             context.reservation.set_operator(running=True)  # The clean-up needs its webhooks and finalizers.
     if (traffic := context.traffic) is None:
         return {}
-    data: dict[str, Any] = {"requests": traffic.requests, "hot_loops": traffic.hot_loops}
+    data: dict[str, Any] = {
+        "requests": traffic.requests,
+        "hot_loops": [] if context.judges_requests else traffic.hot_loops,
+    }
     if context.settings.injects_faults:
         data["traffic"] = vars(traffic) | {"writes": [*map(tuple, traffic.writes)]}
         data["configuration"] = context.reservation.need.configuration

@@ -2,18 +2,20 @@
 
 import re
 import time
+from functools import partial
 from typing import Any
 
 import pytest
 
 from kubeproof.debug.dump import Dump
-from kubeproof.errors import BadInput, ClusterError, KubeproofError, RunAborted
+from kubeproof.errors import BadInput, BadTarget, ClusterError, KubeproofError, RunAborted
 from kubeproof.kube.steps import Step
 from kubeproof.plugin.collection import claims
 from kubeproof.plugin.collection.marker import SPEC
 from kubeproof.plugin.run import REPORTED, RUN
 from kubeproof.plugin.running.evidence import gather_evidence, stored_failure, stored_timeline, write_dump
 from kubeproof.plugin.running.failure import failure_of, redacted, replay_command, shortest
+from kubeproof.plugin.running.findings import SpecFindings
 from kubeproof.plugin.running.operator_traffic import ATTEMPT, CountsDiffer, observe
 from kubeproof.plugin.running.redacting import Redaction
 from kubeproof.plugin.running.state import STATE
@@ -28,6 +30,9 @@ class Outcomes:
         self._target = target
         self._redaction = Redaction(config, target)
 
+    def expect_findings(self, item: pytest.Item) -> None:
+        item.stash[STATE].findings = SpecFindings(item, self._redaction.redactor, partial(replay_command, item))
+
     def record(self, item: pytest.Item, call: pytest.CallInfo[None], report: pytest.TestReport) -> None:
         spec, state = item.stash[SPEC], item.stash[STATE]
         if not (state.context or state.aborts_run or state.unsupported or self._run.settings.out or _is_ours(call)):
@@ -38,7 +43,7 @@ class Outcomes:
         if state.context and (report.when == "call" or (report.when == "setup" and report.failed)):
             data |= observe(state.context, item.stash.get(ATTEMPT, None))
             data["counts_differ"] = call.excinfo is not None and call.excinfo.errisinstance(CountsDiffer)
-        if state.aborts_run and call.excinfo:
+        if call.excinfo and (state.aborts_run or call.excinfo.errisinstance(BadTarget)):
             report.longrepr = self._redaction.redactor().text(str(call.excinfo.value))
             data |= {"outcome": "error", "abort": report.longrepr, "bad_usage": call.excinfo.errisinstance(BadInput)}
             item.session.shouldstop = "no spec can run"
@@ -51,12 +56,14 @@ class Outcomes:
             data |= {"outcome": outcome, "reason": reason}
         elif report.when == "call" and claims.known_failure(spec, self._target):
             data["reason"] = "it is declared as a known failure, and has passed"
+        if state.findings and report.when == "call" and "abort" not in data:
+            state.findings.conclude(report, data)
         self._redaction.clean(report)
         if state.context:
             redactor = self._redaction.redactor(thorough=False)
             data["steps"] = [_stored_step(step, redactor) for step in state.context.steps.all]
         if report.when == "teardown":
-            state.kube = state.context = None  # Or every spec's history would stay in memory.
+            state.kube = state.context = state.findings = None  # Or every spec's history would stay in memory.
 
     def _failed(self, item: pytest.Item, call: pytest.CallInfo[None], report: pytest.TestReport) -> dict[str, Any]:
         spec, state, dump = item.stash[SPEC], item.stash[STATE], Dump()

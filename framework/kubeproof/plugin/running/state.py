@@ -6,6 +6,7 @@ import pytest
 
 from kubeproof.kube.context import SpecContext
 from kubeproof.kube.kube import Kube
+from kubeproof.plugin.running.findings import SpecFindings
 
 STATE = pytest.StashKey["SpecState"]()
 
@@ -16,6 +17,7 @@ class SpecState:
     context: SpecContext | None = None
     began: float | None = None
     """When it got its environment: the wait for that is not the spec's own time."""
+    findings: SpecFindings | None = None
     failed: bool = False
     unsupported: bool = False
     aborts_run: bool = False

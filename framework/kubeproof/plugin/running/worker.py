@@ -18,9 +18,10 @@ from kubeproof.plugin.running.reruns import Reruns
 from kubeproof.plugin.running.reservations import Reservations
 from kubeproof.plugin.running.state import STATE, SpecState
 from kubeproof.supervisor.folder import RunFolder
-from kubeproof.targets.target import Target
+from kubeproof.targets.target import Target, with_dialects
 
-_SLOW_SECONDS = 4
+_SECONDS = {"open_ended": 60, "slow": 4}
+"""About how long a spec with each marker takes."""
 
 
 class Worker:
@@ -58,9 +59,10 @@ class Worker:
         selection.choose(config, items)
         specs = [item.stash[SPEC] for item in items]
         self._target = claims.target_for(specs, named, config.rootpath, config.invocation_params.dir)
+        self._target = self._target and with_dialects(self._target, self._run.settings.dialect)
 
     def _share_plan(self, items: list[pytest.Item]) -> None:
-        seconds = [_SLOW_SECONDS if item.get_closest_marker("slow") else 1 for item in items]
+        seconds = [max([1, *(_SECONDS.get(mark.name, 1) for mark in item.iter_markers())]) for item in items]
         needs, modules = [*map(self._reservations.need_of, items)], [item.stash[SPEC].module for item in items]
         plan = Plan(needs, seconds, modules, self._target.path if self._target else None)
         backlogs = accumulate(plan.backlog([index]) for index in reversed(range(len(items))))
@@ -99,4 +101,5 @@ class Worker:
         if self._collection_error:
             item.stash[STATE].aborts_run = True
             raise self._collection_error
+        self._outcomes.expect_findings(item)
         yield from self.fixtures.kube(item)

@@ -112,6 +112,8 @@ class Redactor:
         start, end = span
         if not self.names or end - start > _LONGEST_NAME or text[start:end] in self._passwords:
             return False
+        if text[start:end] in self.names:
+            return True
         before, after = text[max(0, start - _LONGEST_NAME) : start], text[end : end + _LONGEST_NAME]
         rest = len(after) - len(after.lstrip(_NAME_LETTERS))
         return before[len(before.rstrip(_NAME_LETTERS)) :] + text[start : end + rest] in self.names

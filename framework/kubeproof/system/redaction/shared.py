@@ -47,6 +47,7 @@ class SharedSecrets:
             metadata = obj.get("metadata") if isinstance(obj, dict) else None
             if isinstance(metadata, dict) and "name" in metadata:
                 self.names.update((metadata["name"], metadata.get("namespace", "")))
+                self.names.add(str(obj.get("apiVersion")).partition(".")[0])  # Its product's, as in example.com/v1.
 
     def news(self) -> Iterator[Secret]:
         """What anyone has added since the last call."""

@@ -1,0 +1,35 @@
+"""What a spec has found wrong with the operator, where it goes on to look for more."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """What `kube.report` takes. A later one with the same id replaces it."""
+
+    id: str
+    title: str
+    wanted: str
+    seen: str
+    why: str = ""
+    """Why it matters."""
+    is_advice: bool = False
+    accepted: str | None = None
+    """The maintainer's reason to live with it."""
+    instances: Sequence[str] = ()
+    """The ids of all that fails in this same way."""
+    steps: Sequence[str] = ()
+    requests: Sequence[str] = ()
+    log: Sequence[str] = ()
+    files: Mapping[str, str] = field(default_factory=dict)
+    """By name. They are written beside its report."""
+    dialect: Mapping[str, object] = field(default_factory=dict)
+    """What its replay command sets, in the suite's dialect."""
+
+
+class FindingsSink(Protocol):
+    def report(self, finding: Finding) -> None: ...
+
+    def note(self, text: str, *, is_shown: bool) -> None: ...

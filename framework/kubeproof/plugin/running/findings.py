@@ -1,0 +1,90 @@
+"""Storing a spec's findings as they come, and its outcome by them."""
+
+import json
+from collections.abc import Callable
+from contextlib import nullcontext
+from os.path import relpath
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from kubeproof.debug.dump import safe_name
+from kubeproof.kube.findings import Finding
+from kubeproof.plugin.collection.marker import SPEC
+from kubeproof.plugin.run import RUN
+from kubeproof.system.console import say
+from kubeproof.system.redaction.redactor import Redactor
+from kubeproof_reports import findings, output, results
+from kubeproof_reports.words import cut, printable
+
+_LONGEST_TEXT = 2000
+
+
+class SpecFindings:
+    def __init__(self, item: pytest.Item, redactor: Callable[[], Redactor], replay: Callable[[list[str]], str]) -> None:
+        self._item = item
+        self._spec = item.stash[SPEC]
+        self._out = item.config.stash[RUN].out
+        self._redactor = redactor
+        self._replay = replay
+        self._found: dict[str, results.Finding] = {}
+        self._note: str | None = None
+
+    def report(self, finding: Finding) -> None:
+        """Its folder is written at once, so that an interrupted run keeps it."""
+        redactor, is_new = self._redactor(), finding.id not in self._found
+        texts = {name: getattr(finding, name) for name in ("id", "title", "wanted", "seen", "why", "accepted")}
+        lists = {name: [*getattr(finding, name)] for name in ("instances", "steps", "requests", "log")}
+        dialect = [f"--dialect={self._spec.suite}.{key}={json.dumps(value)}" for key, value in finding.dialect.items()]
+        fields = redactor.strings(texts | lists | {"replay": self._replay(dialect)})
+        for name in ("requests", "log"):
+            fields[name] = [cut(line, _LONGEST_TEXT) for line in fields[name]]
+        number = [*self._found, finding.id].index(finding.id) + 1
+        folder = Path(output.FAILURES, safe_name(self._spec.id), f"{number}-{safe_name(fields['id'])[-60:]}")
+        stored = self._found[finding.id] = results.Finding(**fields, is_advice=finding.is_advice, folder=str(folder))
+        files = {safe_name(name): redactor.text(text) for name, text in finding.files.items()}
+        files[findings.REPORT] = findings.markdown_of(stored, self._spec.requirement)
+        files[findings.DATA] = stored.model_dump_json(indent=2)
+        output.mark(self._out)
+        (self._out / folder).mkdir(parents=True, exist_ok=True)
+        for name, text in files.items():
+            (self._out / folder / name).write_text(text, encoding="utf-8", errors="replace")
+        if is_new and stored.kind == "finding":
+            self._say(f"found {stored.id}: {stored.title}")
+
+    def note(self, text: str, *, is_shown: bool) -> None:
+        self._note = self._redactor().text(text)
+        if is_shown:
+            self._say(f"{self._spec.id}: {self._note}")
+
+    def conclude(self, report: pytest.TestReport, data: dict[str, Any]) -> None:
+        """After the spec's body. A failure of its own stands, and otherwise the findings decide."""
+        found = list(self._found.values())
+        data |= {"note": self._note, "findings": [each.model_dump() for each in found]}
+        data["attachments"] = [*data.get("attachments", []), *findings.attachments_of(found, self._out)]
+        kinds = {each.kind for each in found}
+        if report.failed or not found:
+            return
+        if "finding" in kinds:
+            shown = [each for each in found if each.kind == "finding"]
+            screens = (
+                findings.screen_of(each, min(str(self._out / each.folder), relpath(self._out / each.folder), key=len))
+                for each in shown
+            )
+            report.outcome = "failed"
+            report.longrepr = "\n\n".join([f"{self._spec.id}: {self._spec.requirement}", *screens])
+            data |= {"outcome": "failed", "reason": None, "summary": shown[0].title, "replay": shown[0].replay}
+        elif "advice" in kinds:
+            report.outcome, report.longrepr = "passed", None
+            titles = dict.fromkeys(each.title for each in found if each.kind == "advice")
+            data |= {"outcome": "advice", "reason": "; ".join(titles)}
+        else:
+            report.outcome, report.longrepr = "skipped", None
+            report.wasxfail = "; ".join(dict.fromkeys(str(each.accepted) for each in found))
+            data |= {"outcome": "known_failure", "reason": report.wasxfail}
+
+    def _say(self, text: str) -> None:
+        capture = self._item.config.pluginmanager.get_plugin("capturemanager")
+        with capture.global_and_fixture_disabled() if capture else nullcontext():
+            say(printable(text))

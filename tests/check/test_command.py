@@ -1,0 +1,149 @@
+"""`kubeproof check` as a user runs it, on a small operator."""
+
+import re
+import shlex
+import signal
+
+import pytest
+
+from kubeproof.api.documents import read_documents
+from kubeproof.cli import main, run
+from kubeproof.system.processes import poll
+from tests.conftest import project_in
+from tests.mutants.operator import CLEAN, MUTANTS, SitesMutant
+from tests.project import PATIENCE, finish
+
+BUGS = {next(iter(each.fails)): each for each in MUTANTS}
+SAMPLE = ["sites/install.yaml", "--binary=sites/manager", "--sample=sites/sample.yaml"]
+QUICK = ["--dialect=operator.patience=3", "--dialect=operator.resync=1", "--out=out"]
+
+
+def plant(project, *rules):
+    SitesMutant("", [edit for rule in rules for edit in BUGS[rule].edits], {}, "").plant(project.folder)
+
+
+@pytest.fixture(scope="module")
+def checked(tmp_path_factory):
+    with project_in(tmp_path_factory.mktemp("checked")) as project:
+        plant(project, "OP-13", "OP-26", "OP-09")
+        accept = '--dialect=operator.accept={"OP-09 Service/*": "it is shared"}'
+        focus = "--focus=OP-(09|13|26|27|31)"
+        project.finished = project.kubeproof(
+            "check", *SAMPLE, *QUICK, accept, focus, "--save-target=t.yaml", "--memory=0"
+        )
+        yield project
+
+
+def test_findings_advice_passes_and_what_was_not_judged_are_set_apart(checked):
+    checked.finished.expect(
+        1,
+        "Findings:\n  OP-13 Service/shop and 1 more: a Service selects the pods of both\nAdvice:\n  OP-26 observedGen",
+        "Accepted:\n  OP-09 Service/shop: a child outlives the sample (it is shared)\n",
+        "Not judged:\n  OP-31: name the previous release with --upgrade-from\nPassed:\n  OP-27\n",
+    )
+    assert [*checked.outcomes.values()] == ["known_failure", "failed", "advice", "passed", "skipped"]
+
+
+def test_a_finding_is_a_bug_report(checked):
+    [finding] = checked.specs["OP-13"].findings
+    report = (checked.out / finding.folder / "report.md").read_text()
+    assert "kubectl -n repro create -f sample-2.yaml" in report
+    assert "create services shop-b: 201" in report.replace("patch", "create")
+    assert "clients of one reach the other" in report
+    assert read_documents(checked.out / finding.folder / "sample-2.yaml")[0]["metadata"] == {"name": "shop-b"}
+    assert finding.title in (checked.out / "report.html").read_text()
+
+
+@pytest.mark.nightly
+def test_it_replays_and_its_regression_test_fails_until_the_bug_is_fixed(checked, project):
+    [finding] = checked.specs["OP-13"].findings
+    checked.kubeproof(*shlex.split(finding.replay)[1:], "--out=replayed").expect(1, finding.title)
+    test = checked.out / finding.folder / "test_op_13.py"
+    project.run(test, f"--target={checked.folder}/t.yaml").expect(1, "assert 2 <= 1")
+    project.run(test, f"--target={CLEAN.plant(project.folder)}").expect(0)
+
+
+@pytest.mark.nightly
+def test_the_clean_operator_keeps_every_rule(project):
+    project.patience = 900
+    project.kubeproof("check", f"--target={CLEAN.plant(project.folder)}", "--out=out").expect(0)
+    assert [*project.outcomes.values()] == ["passed"] * 31
+
+
+@pytest.mark.nightly
+def test_an_interrupted_run_keeps_what_it_found(project):
+    plant(project, "OP-29")
+    process = project.start("kubeproof", "check", *SAMPLE, *QUICK, "--focus=OP-29", "--budget=3600")
+    assert poll(lambda: [*project.out.glob("failures/OP-29/*/finding.json")], PATIENCE)
+    process.send_signal(signal.SIGINT)
+    finish(process).expect(2, "Findings:\n  OP-29 ")
+    assert project.specs["OP-29"].findings
+
+
+@pytest.mark.nightly
+@pytest.mark.parametrize(
+    ("old", "new", "complaint"),
+    [
+        ("content: texts", "content: 7", "the server refuses"),
+        ("kind: Site", "kind: Sight", "has a Sight of sites.example.com/v1, which the install does not define"),
+        ("---.*", "", "it has no custom resource, only ConfigMap"),
+        ("", "", "the operator ignores"),
+    ],
+)
+def test_a_bad_sample_is_an_error(project, old, new, complaint):
+    SitesMutant("", [] if old else [("manager.py", "    queue.start(2)\n", "")], {}, "").plant(project.folder)
+    sample = project.folder / "sites/sample.yaml"
+    sample.write_text(re.sub(f"(?s){old}", new, sample.read_text()))
+    project.kubeproof("check", *SAMPLE, *QUICK).expect(4, complaint, "sample.yaml")
+    assert project.results.verdict == "bad_usage"
+
+
+@pytest.fixture
+def check(tmp_path, monkeypatch, capsys):
+    """Up to where it would start the run."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(run, "main", lambda arguments: 0)
+    for name in (
+        "config/default/kustomization.yaml",
+        "config/samples/a.yaml",
+        "bin/manager",
+        "my-op/Chart.yaml",
+        "v.yaml",
+    ):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    return lambda *arguments: (main(["check", *arguments]), capsys.readouterr().err)
+
+
+def test_a_kubebuilder_project_needs_only_its_binary(check, tmp_path):
+    assert check("--binary=bin/manager", "--save-target=target.yaml")[0] == 0
+    [target] = read_documents(tmp_path / "target.yaml")
+    assert target["install"] == [{"kustomize": "config/default"}]
+    assert target["run"] == {"pods": {"binary": "bin/manager"}}
+    assert target["suites"] == {"operator": {"dialect": {"samples": ["config/samples"]}}}
+
+
+def test_a_chart_and_its_previous_release(check, tmp_path):
+    assert check("my-op", "--sample=v.yaml", "--values=v.yaml", "--upgrade-from=my-op", "--save-target=t.yaml")[0] == 0
+    [target], [previous] = (read_documents(tmp_path / name) for name in ("t.yaml", "t-previous.yaml"))
+    helm = {"chart": "./my-op", "release": "my-op", "valuesFiles": ["./v.yaml"]}
+    assert target["install"] == previous["install"] == [{"helm": helm}]
+    assert target["suites"]["operator"]["dialect"]["upgradeFrom"] == "./t-previous.yaml"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        (["my-op"], "as --sample FILE"),
+        (["--sample=absent.yaml"], "absent.yaml does not exist"),
+        (["--values=v.yaml"], "--values is for a Helm chart"),
+        (["--save-target=v.yaml"], "already exists"),
+        (["my-op", "--target=bundled"], "cannot go with INSTALL"),
+        (["--target=bundled"], "names no samples"),
+        (["https://example.com/install.yaml", "--sample=v.yaml"], "download"),
+        (["--dialect=budget=1"], "SUITE.FIELD=JSON"),
+    ],
+)
+def test_bad_arguments(check, arguments, complaint):
+    status, said = check(*arguments)
+    assert (status, complaint in said) == (4, True), said

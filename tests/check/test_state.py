@@ -1,0 +1,112 @@
+"""What counts as the same state."""
+
+import base64
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kubeproof_e2e.operator.reproduction import check_of
+from kubeproof_e2e.operator.state import NAMESPACE, Masks, differences, state_of
+
+MASKS = Masks(b"salt")
+
+
+def child(kind, name, metadata=None, **fields):
+    return {"apiVersion": "v1", "kind": kind, "metadata": {"name": name, **(metadata or {})}, **fields}
+
+
+def state(*children, namespace="ns-1", masks=MASKS, asked_for=()):
+    return state_of([*children], {namespace: NAMESPACE}, masks, asked_for)
+
+
+def fields_that_differ(one, other, masks=MASKS):
+    return [each.field for each in differences(one, other, masks)]
+
+
+def secret(password, host="db.ns-1"):
+    data = {"password": password, "host": host}
+    return child("Secret", "login", data={key: base64.b64encode(text.encode()).decode() for key, text in data.items()})
+
+
+def test_namespaces_uids_times_statuses_and_addresses_do_not_count():
+    def service(namespace, digit):
+        uid = "-".join(digit * length for length in (8, 4, 4, 4, 12))
+        metadata = {
+            "ownerReferences": [{"name": "a", "uid": uid}],
+            "annotations": {"at": f"202{digit}-01-01T00:00:00Z"},
+        }
+        spec = {
+            "externalName": f"db.{namespace}.svc",
+            "clusterIP": f"10.0.0.{digit}",
+            "ports": [{"nodePort": int(digit)}],
+        }
+        return state(child("Service", f"db-{namespace}", metadata, spec=spec, status={"n": digit}), namespace=namespace)
+
+    assert fields_that_differ(service("ns-1", "1"), service("ns-2", "2")) == []
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "asked_for"), [("None", "10.0.0.1", ()), ("10.0.0.9", "10.0.0.1", ["10.0.0.9"])]
+)
+def test_an_address_that_was_chosen_counts(one, other, asked_for):
+    states = (state(child("Service", "db", spec={"clusterIP": each}), asked_for=asked_for) for each in (one, other))
+    assert fields_that_differ(*states) == ["Service/db spec.clusterIP"]
+
+
+def test_what_differs_between_fresh_copies_is_masked_and_nothing_else():
+    masks = MASKS.with_fields_of(state(secret("one")), state(secret("two", "db.ns-2"), namespace="ns-2"))
+    assert fields_that_differ(state(secret("one")), state(secret("three")), masks) == []
+    assert fields_that_differ(state(secret("one")), state(secret("one", "other")), masks) == ["Secret/login data.host"]
+
+
+def test_a_secrets_value_is_never_shown():
+    [difference] = found = differences(state(secret("hunter-two")), state(secret("hunter-three")), MASKS)
+    shown = f"{difference.side(wanted=True)} {difference.side(wanted=False)} {check_of(found)}"
+    assert "hunter" not in shown
+    assert base64.b64encode(b"hunter").decode() not in shown
+
+
+def test_generated_names_are_paired_and_counted():
+    masks = MASKS.with_names_of([("Pod", "web-ab12")], [("Pod", "web-cd34")])
+
+    def pods(*suffixes):
+        return state(*(child("Pod", f"web-{each}", spec={"hostname": f"web-{each}"}) for each in suffixes), masks=masks)
+
+    assert fields_that_differ(pods("ab12"), pods("ef56"), masks) == []
+    assert fields_that_differ(pods("ab12"), pods("ef56", "gh78"), masks) == ["Pod/web-*"]
+
+
+def test_a_hash_counts_only_on_a_template_that_has_it_both_times():
+    def deployment(own, of_template):
+        template = {"metadata": {"annotations": {"checksum": of_template}}}
+        return state(child("Deployment", "a", {"annotations": {"spec-hash": own}}, spec={"template": template}))
+
+    assert fields_that_differ(deployment("1", None), deployment("2", "3")) == []
+    assert fields_that_differ(deployment("1", "2"), deployment("1", "3")) != []
+
+
+VALUES = st.one_of(st.integers(0, 9), st.sampled_from(["", "a", "b"]), st.booleans())
+ITEMS = st.dictionaries(st.sampled_from("abcd"), VALUES, min_size=1)
+
+
+@given(ITEMS, st.booleans(), st.integers())
+def test_the_order_of_a_list_does_not_count_and_each_value_does(values, has_names, seed):
+    def of(pairs):
+        items = [{"name" if has_names else "other": key, "value": value} for key, value in pairs]
+        return state(child("Pod", "a", spec={"env": items}))
+
+    shuffled = random.Random(seed).sample([*values.items()], len(values))
+    assert fields_that_differ(of(values.items()), of(shuffled)) == []
+    assert fields_that_differ(of(values.items()), of([(shuffled[0][0], "changed"), *shuffled[1:]])) != []
+    assert fields_that_differ(of(values.items()), of(shuffled[1:])) != []
+
+
+def test_a_difference_becomes_a_check():
+    with_it, without = (state(child("Pod", "a", spec={"env": env})) for env in ([{"name": "A", "value": "1"}], []))
+    subset = "{'spec': {'env': [{'name': 'A'}]}}"
+    selection = "kube.select('v1/Pod', name='a')"
+    assert check_of(differences(with_it, without, MASKS)) == f"kube.eventually({selection}).count(1, {subset})"
+    assert check_of(differences(without, with_it, MASKS)) == f"kube.eventually({selection}).count(0, {subset})"
+    assert check_of(differences(with_it, {}, MASKS)) == f"kube.eventually({selection}).count(1)"
