@@ -2,9 +2,9 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeAlias, get_args
+from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar, get_args
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, ValidationError
+from pydantic import AwareDatetime, BaseModel, ConfigDict, FailFast, Field, NonNegativeInt, PositiveInt, ValidationError
 
 from kubeproof_reports.output import RESULTS, file_in
 
@@ -18,6 +18,12 @@ Exercised: TypeAlias = Literal["operator", "dialect", "nothing", "unknown"]
 EXIT_STATUS: dict[Verdict, int] = {verdict: status for status, verdict in enumerate(get_args(Verdict))}
 WORST_FIRST: tuple[Outcome, ...] = ("failed", "error", "known_failure", "advice", "passed", "skipped", "unsupported")
 
+LARGEST_MIB = 64
+MOST_VALUES = 4_000_000
+MOST_SPECS = 100_000
+
+_T = TypeVar("_T")
+_List: TypeAlias = Annotated[list[_T], FailFast()]  # Or a million bad items make a million errors.
 _Seconds: TypeAlias = Annotated[float, Field(gt=-1e12, lt=1e12)]
 
 
@@ -53,14 +59,14 @@ class Detail(_Record):
 class Failure(_Record):
     headline: str
     """What a check expected, or else the exception."""
-    details: list[Detail] = []
+    details: _List[Detail] = []
     ending: str = ""
     """How long the check waited, or why it stopped."""
     traceback: str | None = None
     step: str | None = None
     location: str | None = None
-    faults: list[str] = []
-    not_dumped: list[str] = []
+    faults: _List[str] = []
+    not_dumped: _List[str] = []
 
 
 class Moment(_Record):
@@ -114,11 +120,11 @@ class Finding(_Record):
     is_advice: bool = False
     accepted: str | None = None
     """The maintainer's reason to live with it."""
-    instances: list[str] = []
+    instances: _List[str] = []
     """The ids of all that fails in this same way."""
-    steps: list[str] = []
-    requests: list[str] = []
-    log: list[str] = []
+    steps: _List[str] = []
+    requests: _List[str] = []
+    log: _List[str] = []
     replay: str
     folder: str
     """Of its report and manifests, which are among the spec's attachments."""
@@ -157,25 +163,25 @@ class SpecResult(_Record):
     """The failure, as the terminal shows it."""
     failure: Failure | None = None
     """The same as data. Older results have only the message, as has a spec whose worker died."""
-    causes: list[str] = []
+    causes: _List[str] = []
     """The likely causes of the failure, the most telling first."""
     replay: str | None = None
     """The command that runs the failure again."""
-    steps: list[StepResult] = []
-    timeline: list[Moment] = []
+    steps: _List[StepResult] = []
+    timeline: _List[Moment] = []
     """Of a failure only."""
     timeline_omitted: NonNegativeInt = 0
     """How many earlier moments only the dump has."""
-    requests: list[Requests] = []
+    requests: _List[Requests] = []
     """The operator's, if it ran as a process."""
-    hot_loops: list[str] = []
-    trials: list[Trial] = []
-    findings: list[Finding] = []
+    hot_loops: _List[str] = []
+    trials: _List[Trial] = []
+    findings: _List[Finding] = []
     note: str | None = None
     """How far it got, such as how many fields it tried."""
-    attachments: list[str] = []
+    attachments: _List[str] = []
     """Relative to the folder of results.json."""
-    runs: list[Repetition] = []
+    runs: _List[Repetition] = []
     """All of them, if it ran more than once. The other fields are then those of the first of the worst."""
 
     @property
@@ -208,7 +214,7 @@ class Shard(_Record):
     count: PositiveInt
     target: str | None
     """The target's name and the sha256 of its file, known even where no spec of this shard needed the operator."""
-    selection: list[str]
+    selection: _List[str]
     """The ids of all the shards' specs, in the order in which the shards take them."""
 
     @property
@@ -237,19 +243,23 @@ class Results(_Record):
     reason: str | None = None
     """What went wrong with the run as a whole."""
     environment: Environment | None = None
-    options: list[str] = []
+    options: _List[str] = []
     """Those that make the specs harder to pass, such as --repeat=5 and --faults."""
     shard: Shard | None = None
-    merged: list[MergedShard] = []
+    merged: _List[MergedShard] = []
     """The shards that this was joined from. `run` and `seed` are then the first one's."""
     selected: NonNegativeInt
     """More than there are specs, if the run was cut short."""
-    specs: list[SpecResult]
+    specs: Annotated[_List[SpecResult], Field(max_length=MOST_SPECS)]
 
     @classmethod
     def load(cls, file: Path) -> Self:
         try:
-            results = cls.model_validate_json(file.read_text(encoding="utf-8-sig"))
+            with file.open("rb") as stream:
+                content = stream.read((LARGEST_MIB << 20) + 1)
+            if excess := excess_of(content):
+                raise BadResults(f"{file} {excess}")
+            results = cls.model_validate_json(content.decode("utf-8-sig"))
         except OSError as error:
             raise BadResults(f"cannot read {file}: {error.strerror}") from None
         except UnicodeDecodeError as error:
@@ -270,6 +280,15 @@ class Results(_Record):
         if self.verdict == "nothing_passed" and self.shard and self.shard.count > 1 and self.shard.selection:
             return EXIT_STATUS["passed"]
         return EXIT_STATUS[self.verdict]
+
+
+def excess_of(content: bytes) -> str | None:
+    """The limit that a results.json is beyond, told without parsing it."""
+    if len(content) > LARGEST_MIB << 20:
+        return f"is larger than the limit of {LARGEST_MIB} MiB"
+    if sum(map(content.count, (b",", b"[", b"{"))) > MOST_VALUES:
+        return f"has more than {MOST_VALUES:,} values, counted by its commas and brackets"
+    return None
 
 
 def with_group(resource: str, group: str | None) -> str:
@@ -301,7 +320,7 @@ def load_folder(folder: Path) -> Results:
 
 
 def _complaint(error: ValidationError) -> str:
-    first, *others = error.errors()
+    first, *others = error.errors(include_url=False)
     if first["type"] == "json_invalid":
         return f"is cut short or is not JSON: {first['ctx']['error']}"
     if first["loc"] == ("version",) and isinstance(first["input"], int) and first["input"] > 1:

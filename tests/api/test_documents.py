@@ -27,10 +27,10 @@ def test_a_file_reads_the_same_however_it_was_saved(how, tmp_path):
 
 
 def test_a_folder_is_read_in_order_and_other_files_are_passed_over(tmp_path):
-    for name in ("b.yml", "a.json", "README.md"):
+    for name in ("b.YML", "a.json", "README.md"):
         (tmp_path / name).write_text(json.dumps({"apiVersion": "v1", "kind": name}))
     (tmp_path / "folder.yaml").mkdir()
-    assert [obj["kind"] for obj in read_manifests(tmp_path)] == ["a.json", "b.yml"]
+    assert [obj["kind"] for obj in read_manifests(tmp_path)] == ["a.json", "b.YML"]
 
 
 def test_scalars_and_keys_are_kubectls():
@@ -76,7 +76,7 @@ def test_dates_stay_text():
         (b"a: 1\n---\nb: \x01\n", "line 3: not valid YAML: unacceptable character"),
         (b"a:\n\tb: 1\n", "line 2: .* not tabs"),
         (b"```yaml\na: 1\n```\n", "line 1: .* remove the ``` lines"),
-        ("a:\xa01\nb: 2\n".encode(), "line 2: .* no-break space"),
+        ("a:\xa01\nb: 2\n".encode(), "line 1: .* no-break space"),
         (b"a: 1\n--- {b: 2}\n", "line 2: .* only a comment after ---"),
         (b"a: 1\n...\nb: 2\n", "line 3: not valid YAML"),
         (b"a: &a 1\n---\nb: *a\n", "line 3: .* no &a before"),

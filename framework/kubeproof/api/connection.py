@@ -20,6 +20,7 @@ from kubeproof.errors import BadInput
 
 _PAIR = re.compile(r"\\\\|(\\ud[89ab]\w\w\\ud[c-f]\w\w)")
 _ATTEMPTS = 8
+_LARGEST_BODY = 3 * 2**20
 _RETRY_SECONDS = 60
 # A token is renewed minutes before it expires, and each look at it can cost a fifth of a request's CPU.
 _TOKEN_CHECK_SECONDS = 1
@@ -134,6 +135,10 @@ class Connection:
                 error = _refusal(what, response)
             except urllib3.exceptions.HTTPError as failure:
                 cause = getattr(failure, "reason", failure)
+                is_connected = not isinstance(cause, urllib3.exceptions.ConnectTimeoutError)
+                if is_connected and payload and len(payload) > _LARGEST_BODY:  # It hangs up before it has read it all.
+                    said = f"the request has {len(payload):,} bytes, and the server's limit is {_LARGEST_BODY:,}"
+                    raise refusal(what, 413, "RequestEntityTooLarge", said) from None
                 raise Unreachable(f"cannot reach {self.server} to {what}: {cause.__cause__ or cause}") from None
             attempt += 1
             is_overloaded = (

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
 
+from kubeproof.api.documents import NOT_A_MANIFEST
 from kubeproof.api.errors import NotFound, UnknownKind
 
 # All groups in one answer. Kubernetes 1.29 knows the format as v2beta1.
@@ -95,7 +96,7 @@ class Discovery:
     def _unknown(self, kind: str, bare: str) -> UnknownKind:
         served = {each.kind.lower(): each for each in reversed(self.served())}
         close = difflib.get_close_matches(bare.lower(), served, n=1, cutoff=0.8)
-        hint = "is its CRD installed?"
+        hint = NOT_A_MANIFEST if kind.startswith("kustomize.config.k8s.io/") else "is its CRD installed?"
         if close:
             hint = f"did you mean {served[close[0]].api_version}/{served[close[0]].kind}?"
         return UnknownKind(f"the cluster serves no kind {kind}; {hint}")

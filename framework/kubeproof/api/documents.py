@@ -15,6 +15,11 @@ from kubeproof.api.objects import Object
 from kubeproof.errors import BadInput
 
 LARGEST_MIB = 64
+MOST_VALUES = 4_000_000
+KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+NOT_A_MANIFEST = (
+    "a kustomization is no manifest: install its folder with a `kustomize` step, or run `kubectl kustomize`"
+)
 _SUFFIXES = (".yaml", ".yml", ".json")
 _SEPARATOR = re.compile(r"^---(.*)\n", re.MULTILINE)
 _JSON_SPACE = re.compile(r"[ \t\r\n]*")
@@ -34,14 +39,18 @@ def read_file(path: Path) -> bytes:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
 
 
-def decode(content: bytes, source: object) -> str:
-    if len(content) > LARGEST_MIB << 20:
-        raise BadInput(f"{source} is larger than {LARGEST_MIB} MiB")
+def decode(content: bytes, source: object, largest_mib: int = LARGEST_MIB, most_values: int = MOST_VALUES) -> str:
+    if len(content) > largest_mib << 20:
+        raise BadInput(f"{source} is larger than {largest_mib} MiB")
     try:
-        return content.decode("utf-16" if content[:2] in (codecs.BOM_LE, codecs.BOM_BE) else "utf-8-sig")
+        text = content.decode("utf-16" if content[:2] in (codecs.BOM_LE, codecs.BOM_BE) else "utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise BadInput(f"{source}, line {line}: not valid YAML: not {error.encoding}; save it as UTF-8") from None
+        cause = f"the byte {error.object[error.start]:#x} is not {error.encoding}"
+        raise BadInput(f"{source}, line {line}: not valid YAML: {cause}; save it as UTF-8") from None
+    if sum(map(text.count, (",", "[", ":", "- ", "-\n", "-\r", "? "))) > most_values:
+        raise BadInput(f"{source} has more than {most_values:,} values, counted by the signs that separate them")
+    return text
 
 
 @contextlib.contextmanager
@@ -129,7 +138,7 @@ def read_manifests(path: Path, *, may_be_empty: bool = False, strict: bool = Tru
     """The objects in a file, or in the YAML and JSON files of a folder."""
     files = [path]
     if path.is_dir():
-        files = sorted(each for each in path.iterdir() if each.name.endswith(_SUFFIXES) and not each.is_dir())
+        files = sorted(each for each in path.iterdir() if each.suffix.lower() in _SUFFIXES and not each.is_dir())
     objects = [obj for file in files for obj in manifests_in(read_documents(file, strict=strict), file)]
     if not objects and not may_be_empty:
         raise BadInput(f"{path} holds no objects")
@@ -169,7 +178,8 @@ def _check(document: object, where: str) -> None:
         raise BadInput(f"{where}: expected an object with apiVersion and kind, not a {type(document).__name__}")
     for field in ("apiVersion", "kind"):
         if not document.get(field) or not isinstance(document[field], str):
-            raise BadInput(f"{where}: {field} is missing; the keys are {', '.join(map(str, document))}")
+            keys = f"{field} is missing; the keys are {', '.join(map(str, document))}"
+            raise BadInput(f"{where}: {NOT_A_MANIFEST if where.endswith(KUSTOMIZATIONS) else keys}")
     metadata = document.get("metadata") or {}
     if not isinstance(metadata, dict):
         raise BadInput(f"{where}: metadata must be a mapping")

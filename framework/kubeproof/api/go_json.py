@@ -7,6 +7,8 @@ from kubeproof.api import scalars
 from kubeproof.api.objects import Object
 from kubeproof.api.yaml_limits import DEEPEST, TOO_DEEP
 
+_LONGEST_INTEGER = 400  # Python refuses to read a very long one, and as a float this is already infinite.
+
 
 def load(text: str, start: int, *, strict: bool) -> tuple[Any, int]:
     """The value at `start`, and where it ends. Raises JSONDecodeError if it is not JSON, and ValueError if refused."""
@@ -28,8 +30,12 @@ def load(text: str, start: int, *, strict: bool) -> tuple[Any, int]:
             mapping[scalars.sendable_text(key)] = build(each, depth + 1)
         return mapping
 
+    def integer(digits: str) -> int | float:
+        return int(digits) if len(digits) < _LONGEST_INTEGER else float(digits)
+
+    decoder = json.JSONDecoder(object_pairs_hook=tuple, parse_constant=refuse_constant, parse_int=integer)
     try:
-        value, end = json.JSONDecoder(object_pairs_hook=tuple, parse_constant=refuse_constant).raw_decode(text, start)
+        value, end = decoder.raw_decode(text, start)
     except RecursionError:
         raise ValueError(TOO_DEEP) from None
     return build(value, 1), end

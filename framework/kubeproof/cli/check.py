@@ -8,11 +8,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from kubeproof.api.documents import read_documents, to_yaml
+from kubeproof.api.documents import KUSTOMIZATIONS, read_documents, to_yaml
 from kubeproof.cli import run
 from kubeproof.errors import BadInput
 from kubeproof.system.console import say
-from kubeproof.targets.manifests import KUSTOMIZATIONS
 from kubeproof.targets.target import load_target, locate_target
 from kubeproof_reports import output
 

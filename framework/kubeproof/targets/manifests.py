@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from kubeproof.api import Object, dig
-from kubeproof.api.documents import manifests_in, parse_documents, read_manifests
+from kubeproof.api.documents import KUSTOMIZATIONS, manifests_in, parse_documents, read_manifests
 from kubeproof.errors import BadInput
 from kubeproof.system.binaries import check_tool, tool
 from kubeproof.system.processes import run
@@ -12,8 +12,6 @@ from kubeproof.targets.base import AnyRunner
 from kubeproof.targets.charts import Chart, chart_source, check_chart
 from kubeproof.targets.installer import Installer
 from kubeproof.targets.schema import InstallStep
-
-KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
 
 def render(

@@ -19,6 +19,7 @@ from kubeproof.suites import Level, registered_suites
 from kubeproof.targets.schema import Claim, Configuration, TargetFile
 
 DEFAULT_CONFIGURATION = "default"
+_PROBLEMS_SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,8 @@ def load_target(path: Path) -> Target:
     except ValidationError as error:
         problems = list(_problems(error))
     if problems:
-        raise BadInput("\n".join(f"{path}: {problem}" for problem in problems))
+        more = [f"and {len(problems) - _PROBLEMS_SHOWN} more"] * (len(problems) > _PROBLEMS_SHOWN)
+        raise BadInput("\n".join(f"{path}: {problem}" for problem in problems[:_PROBLEMS_SHOWN] + more))
     return Target(path, file)
 
 

@@ -19,7 +19,7 @@ from kubeproof_reports.certificate.report import Report, SuiteReport
 from kubeproof_reports.certificate.verdict import StatedSuite, Statement, report_on, require_finished
 from kubeproof_reports.junit import tag_of
 from kubeproof_reports.output import BADGE, CHECKSUMS, JUNIT, LOG, README, REPORT, RESULTS, SIGNATURE
-from kubeproof_reports.results import WORST_FIRST, Results
+from kubeproof_reports.results import WORST_FIRST, Results, excess_of
 from kubeproof_reports.words import label_of
 
 _LOGGED_OUTCOME = re.compile(rf"^({'|'.join(map(label_of, WORST_FIRST))}) +(\S+)", re.MULTILINE)
@@ -68,6 +68,8 @@ def verify(folder: Path, key: signing.PublicKey | None = None, trusted: Sequence
 
 
 def _results(files: dict[str, bytes]) -> Results:
+    if excess := excess_of(files[RESULTS]):
+        raise Rejected(f"{RESULTS} {excess}")
     return validated(Results, RESULTS, parse_json(RESULTS, files[RESULTS]))
 
 
