@@ -1,4 +1,5 @@
 import contextlib
+import os
 import shlex
 import tempfile
 from pathlib import Path
@@ -24,6 +25,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    os.environ.pop("GITHUB_ACTIONS", None)  # The runs that are meant to fail must not annotate the job.
     config.addinivalue_line("markers", "nightly: a slow proof, which `nox -s slow_tests` runs and `.ci/run` does not")
 
 

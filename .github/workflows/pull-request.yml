@@ -29,9 +29,6 @@ jobs:
           python-version: "3.11"
       - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
-      - name: Write the summary
-        if: ${{ !cancelled() && hashFiles('reports/runs/*/results.json') != '' }}
-        run: .nox/dev/bin/kubeproof compare reports/runs/*/ >> "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:

@@ -1,10 +1,13 @@
 """Writing the reports of a very large run."""
 
 import random
+import shutil
 import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
+
+from playwright.sync_api import sync_playwright
 
 from hack.bench.figure import Figure
 from kubeproof_reports import output
@@ -92,3 +95,18 @@ def report() -> Iterator[Figure]:
     """Each spec has steps, requests and faults. 200 fail, with timelines and dumps; ten of those have 1,000 objects."""
     yield Figure("Every report of 2,000 specs", [timed(Path.cwd()) for _ in range(5)], "s", at_most=5)
     yield Figure("Its page", [Path("report.html").stat().st_size / 1e6], "MB")
+    yield Figure("Opening that page in Chromium, and searching it", [*opened(Path("report.html"))], "s", at_most=2)
+
+
+def opened(page: Path) -> Iterator[float]:
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
+        for _ in range(5):
+            tab = browser.new_page()
+            began = time.perf_counter()
+            tab.goto(page.absolute().as_uri())
+            tab.fill("#text", "unschedulable")
+            tab.evaluate("new Promise(painted => requestAnimationFrame(() => setTimeout(painted)))")
+            yield time.perf_counter() - began
+            assert tab.text_content("#shown") == f"{SPECS // FAILING_EVERY} of {SPECS}"
+            tab.close()

@@ -1,12 +1,12 @@
 """Findings as text: for the terminal, as a bug report, and in a run's summary."""
 
 import contextlib
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from pydantic import ValidationError
 
+from kubeproof_reports.markdown import fenced
 from kubeproof_reports.results import Finding, SpecResult
 from kubeproof_reports.screen import rows
 from kubeproof_reports.words import cut, printable, some
@@ -37,9 +37,8 @@ def markdown_of(finding: Finding, requirement: str | None) -> str:
     }
     parts = [f"# {requirement or 'A finding'}", finding.why]
     for heading, lines in sections.items():
-        if text := printable("\n".join(lines)):
-            fence = "```" + max(re.findall("`+", text), default="")
-            parts += [f"## {heading}", f"{fence}text\n{text}\n{fence}"]
+        if lines:
+            parts += [f"## {heading}", fenced("\n".join(lines))]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
@@ -57,8 +56,15 @@ def stored_in(folder: Path) -> list[Finding]:
     return found
 
 
+def rules_among(specs: list[SpecResult]) -> list[SpecResult]:
+    """The specs of the suites that report findings."""
+    suites = {spec.suite for spec in specs if spec.findings or spec.note or spec.children}
+    return [spec for spec in specs if spec.suite in suites]
+
+
 def summary_of(specs: list[SpecResult]) -> Iterator[tuple[str, list[str]]]:
     """Headings, each with its lines."""
+    specs = rules_among(specs)
     for kind, heading in _HEADINGS.items():
         yield heading, [_line(each) for spec in specs for each in spec.findings if each.kind == kind]
     yield "Not judged", [f"{spec.id}: {spec.reason}" for spec in specs if spec.outcome == "skipped"]

@@ -39,9 +39,12 @@ def _entry(finding: Finding, *, placed: bool, explained: bool) -> Iterator[str]:
     place = f" with {_code(finding.series.title)}" if placed else ""
     yield f"- {_code(finding.spec.title)}{place}: {_code(finding.note)}"
     if explained and finding.spec.message:
-        message = words.printable(words.cut(finding.spec.message, _LONGEST_MESSAGE))
-        fence = "```" + _ticks(message)
-        yield from (f"  {line}" for line in (f"{fence}text", *message.splitlines(), fence))
+        yield from (f"  {line}" for line in fenced(words.cut(finding.spec.message, _LONGEST_MESSAGE)).splitlines())
+
+
+def fenced(text: str) -> str:
+    fence = "```" + _ticks(text := words.printable(text).rstrip("\n"))
+    return f"{fence}text\n{text}\n{fence}"
 
 
 def _code(text: str) -> str:

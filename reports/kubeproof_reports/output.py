@@ -11,6 +11,7 @@ PAGE = "report.html"
 ALLURE = "allure-results"
 FAILURES = "failures"
 CLUSTER_LOGS = "cluster-logs"
+OPERATOR_LINES = "operator-on-this-spec.log"
 # What a certificate's bundle adds.
 REPORT = "conformance.yaml"
 LOG = "log.txt"

@@ -71,7 +71,8 @@ class Failure(_Record):
 
 class Moment(_Record):
     at: _Seconds
-    kind: Literal["created", "changed", "deleted", "gap", "fault", "failure"]
+    kind: Literal["created", "changed", "deleted", "gap", "fault", "failure", "step"]
+    """A step is only in a finding's timeline."""
     object: str | None = None
     """Such as "Pod web-0"; None for what concerns the whole spec."""
     text: str
@@ -125,6 +126,8 @@ class Finding(_Record):
     steps: _List[str] = []
     requests: _List[str] = []
     log: _List[str] = []
+    timeline: _List[Moment] = []
+    """Of the trial that confirmed it."""
     replay: str
     folder: str
     """Of its report and manifests, which are among the spec's attachments."""
@@ -132,6 +135,15 @@ class Finding(_Record):
     @property
     def kind(self) -> Literal["finding", "advice", "accepted"]:
         return "accepted" if self.accepted else "advice" if self.is_advice else "finding"
+
+
+class Child(_Record):
+    """A sample, or an object that came of it."""
+
+    name: str
+    """Such as Service/web."""
+    owner: str | None = None
+    """Another's name. None for a sample."""
 
 
 class Repetition(_Record):
@@ -177,6 +189,7 @@ class SpecResult(_Record):
     hot_loops: _List[str] = []
     trials: _List[Trial] = []
     findings: _List[Finding] = []
+    children: _List[Child] = []
     note: str | None = None
     """How far it got, such as how many fields it tried."""
     attachments: _List[str] = []

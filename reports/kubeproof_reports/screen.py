@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from kubeproof_reports.results import Failure
+from kubeproof_reports.results import Failure, SpecResult
 
 _MESSAGE_LINES = 24
 _CAUSES = 3
@@ -26,6 +26,15 @@ def summary_of(failure: Failure) -> str:
     """In one line."""
     text = failure.headline if failure.traceback else " ".join(line.text.strip() for line in message_of(failure)[:2])
     return (f"{failure.step}: {text}" if failure.step else text)[:_WIDEST]
+
+
+def gist_of(spec: SpecResult) -> str:
+    """What went wrong, in one line."""
+    if spec.failure:
+        return summary_of(spec.failure)
+    lines = (spec.message or spec.reason or "").removeprefix(f"{spec.id}: {spec.requirement}\n").split("\n")
+    said = [line.strip() for line in lines if line.strip() and not line.startswith(("Fault:", "Step:", "At:"))]
+    return " ".join(said[:2])[:_WIDEST]
 
 
 def place_of(failure: Failure) -> list[str]:

@@ -81,6 +81,10 @@ def repeat_and_fault_options(results: Results) -> str:
     return " ".join(re.sub(r"^--repeat=.*", "--repeat", option) for option in options)
 
 
+def start_of(results: Results) -> str:
+    return f"{results.started:%Y-%m-%d %H:%M %Z}"
+
+
 def facts_of(results: Results) -> dict[str, str]:
     facts: dict[str, str | None] = {}
     if environment := results.environment:
@@ -94,7 +98,7 @@ def facts_of(results: Results) -> dict[str, str]:
         "Options": " ".join(results.options),
         "Shard": f"{results.shard.index} of {results.shard.count}" if results.shard else None,
         "Merged from": f"{len(results.merged)} shards" if results.merged else None,
-        "Started": f"{results.started:%Y-%m-%d %H:%M %Z}",
+        "Started": start_of(results),
         "Took": duration(results.seconds),
         "Seed": ", ".join(dict.fromkeys(str(each.seed) for each in results.merged)) or str(results.seed),
         "Run": some([each.run for each in results.merged]) or results.run,

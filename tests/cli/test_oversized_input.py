@@ -68,7 +68,7 @@ def test_a_manifest_with_too_many_values(tmp_path, item):
 @pytest.mark.parametrize("prefix", ["", "0x", "0"])
 def test_a_number_with_thousands_of_digits(tmp_path, prefix):
     (tmp_path / "target.yaml").write_text(TARGET.replace("1", prefix + "7" * 9000))
-    with pytest.raises(BadInput, match="line 1: .* more than 1000 digits"):
+    with pytest.raises(BadInput, match=r"line 1: .* more than 1000 digits"):
         load_target(tmp_path / "target.yaml")
 
 

@@ -4,16 +4,24 @@ import os
 import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect, sync_playwright
 
-from kubeproof_reports.comparing import compare
-from kubeproof_reports.html import comparison_page
-from kubeproof_reports.results import Detail, Failure, Moment, Requests, StepResult, Trial
+from kubeproof.cli import main
+from kubeproof_reports.results import Child, Detail, Failure, Finding, Moment, Requests, StepResult, Trial
 from kubeproof_reports.writing import write_reports
 from tests.reports.made import environment, run, saved, spec
 
 HOSTILE = """"'></title></svg></pre></script><img src=x onerror=alert(1)><script>alert(2)</script>{{7*7}}&amp;"""
 DUMP = 'failures/B/x"><img src=x>#?.log'
+LARGE = "".join(f"field{number}: é\n" for number in range(30_000))
+FILES = {
+    DUMP: "early\n" * 9999 + HOSTILE,
+    "failures/B/objects.yaml": LARGE,
+    "failures/B/operator.log": "about it\n" + "about another\n" * 9999,
+    "failures/B/operator-on-this-spec.log": f"about it {HOSTILE}\n",
+}
+PAGES = ["report.html", "comparison.html", "../check/report.html"]
 
 
 @pytest.fixture(scope="module")
@@ -47,39 +55,59 @@ def folder(tmp_path_factory):
         requests=[Requests(verb="update", resource=HOSTILE, count=900, refused=4)],
         hot_loops=[HOSTILE],
         trials=[Trial(fault=HOSTILE, sentence=HOSTILE, outcome="finding", seconds=1, detail=HOSTILE)],
-        attachments=[DUMP, "../secret"],
+        attachments=[*FILES, "../secret"],
         **texts,
     )
-    others = [spec("A", name="test_pods_start"), spec("C", "unsupported"), spec("D", suite="queues")]
+    others = [spec("A", name="test_pods_start"), spec("C", "unsupported"), spec("D", suite="queues", seconds=40)]
     results = run(failure, *others, night=1, reason=HOSTILE, environment=environment(operator=HOSTILE))
-    folder = saved(tmp_path_factory.mktemp("pages") / "out", results, {DUMP: "early\n" * 9999 + HOSTILE})
+    folder = saved(
+        tmp_path_factory.mktemp("pages") / "out", results, FILES | {"cluster-logs/operator.log": "at the start"}
+    )
     (folder.parent / "secret").write_text("not to be read")
     write_reports(results, folder)
-    before = run(spec(failure.id), *others, environment=results.environment)
+    before = run(spec(failure.id), *others, environment=environment(operator=HOSTILE, digest="sha256:bb"))
     beside = run(failure, spec("A"), spec("C"), spec("D", suite="queues"))
-    (folder / "comparison.html").write_text(comparison_page(compare([results, beside], [before])))
+    for name, each in (("before", before), ("beside", beside), ("check", checked())):
+        write_reports(each, saved(folder.with_name(name), each))
+    runs = [folder, folder.with_name("beside"), "--earlier", folder.with_name("before")]
+    assert main(["compare", *map(str, runs), f"--out={folder / 'comparison.html'}"]) == 0
     return folder
+
+
+def checked():
+    timeline = [
+        Moment(at=0, kind="created", object="Service/shop", text="created"),
+        Moment(at=1, kind="step", text=f"kubectl delete {HOSTILE}"),
+        Moment(at=1.1, kind="deleted", object="Service/shop", text="deleted"),
+        Moment(at=9, kind="failure", text=""),
+    ]
+    texts = dict.fromkeys(("title", "wanted", "why", "replay"), HOSTILE) | {"folder": "failures/OP-04/1"}
+    finding = Finding(id="OP-04 Service/shop", seen="a vanished thing", steps=[HOSTILE], timeline=timeline, **texts)
+    advice = Finding(id="OP-26 status", seen="none", is_advice=True, **texts)
+    children = [Child(name="Site/shop"), *(Child(name=each, owner="Site/shop") for each in ("Service/shop", HOSTILE))]
+    rules = [spec("OP-01", children=children), spec("OP-04", "failed", findings=[finding])]
+    return run(*rules, spec("OP-26", "advice", findings=[advice]), spec("OP-31", "skipped", reason="no release"))
 
 
 @pytest.fixture(scope="module")
 def tab(browser):
-    return browser.new_page()
+    return browser.new_context(permissions=["clipboard-read", "clipboard-write"]).new_page()
 
 
 @pytest.fixture
 def visit(tab, folder):
     """Nothing may be fetched, run by mistake or refused by the page's own policy."""
-    seen, allowed = [], []
+    seen = []
     listeners = {
-        "request": lambda request: seen.append(request.url),
+        "request": lambda request: seen.append(request.url.partition("#")[0]),
         "console": lambda message: seen.append(message.text),
         "pageerror": lambda error: seen.append(error),
         "dialog": lambda dialog: (seen.append(dialog.message), dialog.dismiss()),
     }
 
-    def visit(name):
-        allowed.append((folder / name).as_uri())
-        tab.goto(allowed[-1])
+    def visit(name, fragment=""):
+        tab.goto("about:blank")
+        tab.goto((folder / name).resolve().as_uri() + fragment)
         return tab
 
     tab.goto("about:blank")
@@ -88,7 +116,7 @@ def visit(tab, folder):
     yield visit
     for event, listener in listeners.items():
         tab.remove_listener(event, listener)
-    assert seen == allowed
+    assert set(seen) <= {(folder / name).resolve().as_uri() for name in PAGES}
 
 
 def shown(page):
@@ -97,6 +125,7 @@ def shown(page):
 
 def open_everything(page):
     page.evaluate("for (const each of document.querySelectorAll('details')) each.open = true")
+    expect(page.locator("pre[data-packed], .file pre:text('unpacks this file')")).to_have_count(0)
 
 
 def test_text_from_the_cluster_stays_text(visit, folder):
@@ -104,9 +133,19 @@ def test_text_from_the_cluster_stays_text(visit, folder):
     open_everything(page)
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
     places = [".name", ".message mark", ".causes", ".replay", ".step", ".object summary", ".object svg title", ".rules"]
-    for place in [*places, ".trials", ".files pre", "#requests", "header dl", "header .reason", "#suite"]:
+    for place in [
+        *places,
+        ".trials",
+        ".files pre",
+        "#requests",
+        "#failures",
+        ".log",
+        "header dl",
+        "header .reason",
+        "#suite",
+    ]:
         assert HOSTILE in "".join(page.locator(place).all_text_contents()), place
-    assert page.locator(".files a").evaluate("link => link.href") == (folder / DUMP).as_uri()
+    assert page.locator(".files a").first.evaluate("link => link.href") == (folder / DUMP).as_uri()
     assert "not to be read" not in page.content()
 
 
@@ -148,12 +187,105 @@ def test_the_comparison_shows_what_is_new_and_what_differs(visit):
     page = visit("comparison.html")
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
     assert HOSTILE in page.text_content("#new .message")
+    assert not page.is_visible(".matrix")
+    assert page.locator("#differs .name b").all_text_contents() == ["C"]
+    assert page.locator(".builds code").all_text_contents() == ["sha256:aa", "sha256:bb", "sha256:aa"]
+    page.click("#every > summary")
     for tag, wanted in (("differs", ["C"]), ("new", ["B"])):
         page.select_option("#tag", tag)
         assert shown(page) == wanted
 
 
-@pytest.mark.parametrize("name", ["report.html", "comparison.html"])
+def test_a_change_links_to_its_details(visit):
+    page = visit("comparison.html")
+    page.click("#new summary")
+    page.click("#new .outcomes a.failed")
+    expect(page.locator(".spec:target .timeline")).to_be_visible()
+
+
+def test_a_spec_can_be_sent_to_a_colleague_with_its_replay_command(visit):
+    page = visit("report.html")
+    page.get_by_role("button", name="Copy the command").click()
+    expect(page.get_by_role("button", name="Copied")).to_be_visible()
+    assert page.evaluate("navigator.clipboard.readText()") == HOSTILE
+    page.click("#spec-D > summary")
+    page.click("#spec-D .link button")
+    expect(page.locator("#spec-D .link button")).to_have_text("Copied")
+    assert page.evaluate("navigator.clipboard.readText()") == page.url
+    page = visit("report.html", "#" + page.url.partition("#")[2])
+    expect(page.locator("#spec-D .about")).to_be_in_viewport()
+
+
+def test_the_log_is_about_the_spec_and_the_whole_is_within_reach(visit):
+    page = visit("report.html")
+    assert page.inner_text(".log").startswith("about it")
+    page.get_by_role("link", name="The whole run's log").click()
+    page.click("#operator-logs summary")
+    expect(page.locator("#operator-logs pre")).to_have_text("at the start")
+
+
+def test_a_large_file_is_whole(visit):
+    file = visit("report.html").locator(".file", has_text="objects.yaml")
+    file.locator("summary").click()
+    expect(file.locator("pre > span").first).to_be_visible()
+    assert file.locator("pre").text_content() == LARGE
+
+
+def test_back_brings_back_both_the_controls_and_the_list(visit):
+    page = visit("report.html")
+    page.select_option("#tag", "passed")
+    page.fill("#text", "pods")
+    page.click("#failures a")
+    expect(page.locator("#shown")).to_have_text("4 of 4")
+    assert page.input_value("#text") == ""
+    for move in (page.go_back, page.reload, lambda: (page.goto("about:blank"), page.go_back())):
+        move()
+        expect(page.locator("#shown")).to_have_text("1 of 4")
+        assert (page.input_value("#text"), page.input_value("#tag"), shown(page)) == ("pods", "passed", ["A"])
+
+
+def test_the_top_says_what_failed_and_where_the_time_went(visit):
+    page = visit("report.html")
+    assert "seen 3" in page.inner_text("#failures li")
+    assert page.locator("#slowest li").first.inner_text().split() == ["D", "40.0", "s"]
+
+
+def test_findings_are_drawn_and_can_be_searched(visit):
+    page = visit("../check/report.html")
+    assert page.locator("#rules a").all_text_contents() == [
+        *("OP-01 passed", "OP-04 finding", "OP-26 advice", "OP-31 not judged")
+    ]
+    assert page.locator(".tree li li code").all_text_contents() == ["Service/shop", HOSTILE]
+    page.click(".tree li li:has(code:text('Service/shop')) a")
+    assert HOSTILE in page.inner_text(".found:target .rules")
+    assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
+    page.fill("#text", "vanished thing")
+    assert shown(page) == ["O"]
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_the_keyboard_reaches_and_opens_everything(visit, name):
+    page = visit(name)
+    visit_focused = "() => { const e = document.activeElement; e.dataset.reached = 1; return e.matches(%r) }"
+    while page.keyboard.press("Tab") or not page.evaluate("document.activeElement === document.body"):
+        if page.evaluate(visit_focused % "details:not([open]) > summary"):
+            page.keyboard.press("Enter")
+    missed = ":is(a, button, summary, input, select, pre:not(.replay)):not([data-reached]), details:not([open])"
+    assert page.locator(missed).all_text_contents() == []
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+@pytest.mark.parametrize("name", PAGES)
+def test_axe_finds_nothing_serious(browser, folder, name, scheme):
+    with browser.new_context(color_scheme=scheme, bypass_csp=True) as context:
+        (page := context.new_page()).goto((folder / name).resolve().as_uri())
+        open_everything(page)
+        found = Axe().run(page).response["violations"]
+    serious = [each for each in found if each["impact"] in ("serious", "critical")]
+    assert [(each["id"], each["nodes"][0]["html"], each["nodes"][0]["failureSummary"]) for each in serious] == []
+
+
+@pytest.mark.parametrize("name", PAGES)
 def test_it_fits_a_phone_and_follows_the_dark(visit, name):
     page = visit(name)
     page.set_viewport_size({"width": 360, "height": 700})

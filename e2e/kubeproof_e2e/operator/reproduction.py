@@ -5,6 +5,7 @@ import contextlib
 import json
 import shlex
 import textwrap
+import time
 from collections.abc import Iterator
 from pprint import pformat
 from typing import TYPE_CHECKING, Any
@@ -54,21 +55,26 @@ class Reproduction:
         self.commands: list[str] = []
         self.requests: list[OperatorRequest] = []
         self.log: list[str] = []
+        self.timed: list[tuple[float, str]] = []
+        """The commands that act, each with its time."""
+        self.copies: list[Copy] = []
+        self.frozen_at = 0.0
         self._sample = sample
         self._python: list[str] = []
         self._manifests: dict[str, list[Object]] = {}
-        self._namespaces: dict[str, str] = {}
+        self.namespaces: dict[str, str] = {}
         self._applied: set[str] = set()
-        self._is_frozen = False
         self._indent = ""
 
     def freeze(self, requests: list[OperatorRequest], log: list[str]) -> None:
         """What follows only explains the violation, and is no step towards it."""
-        if not self._is_frozen:
-            self.requests, self.log, self._is_frozen = requests, log, True
+        if not self.frozen_at:
+            self.requests, self.log, self.frozen_at = requests, log, time.time()
 
-    def add(self, command: str | None, python: str | None) -> None:
-        if not self._is_frozen:
+    def add(self, command: str | None, python: str | None, at: float | None = None) -> None:
+        if not self.frozen_at:
+            if command and not command.startswith(("# wait", "kubectl create namespace")):
+                self.timed.append((at or time.time(), command.removeprefix("# ")))
             self.commands += [command] if command else []
             self._python += [textwrap.indent(python, self._indent)] if python else []
 
@@ -91,34 +97,36 @@ class Reproduction:
     def create_beside(self, copy: "Copy", but: Object | None = None) -> None:
         new = [obj for obj in copy.made if obj != but and uid_of(obj) not in self._applied]
         self._applied |= {*map(uid_of, new)}
-        self._namespace(copy)
+        self.namespace_of(copy)
         if manifests := [copy.manifests[uid_of(obj)] for obj in new]:
             self._apply(copy, f"beside-{len(self._manifests) + 1}" if self._manifests else "beside", manifests)
 
     def settle(self, copy: "Copy") -> None:
         last = (child.object for child in copy.state().values() if namespace_of(child.object))
         kinds = {kind_of(obj) for obj in sorted(last, key=lambda obj: int(obj["metadata"]["resourceVersion"]))[-1:]}
-        where = "" if len(self._namespaces) < 2 else f", namespace={_NAMESPACES[self._namespace(copy)]}"
+        where = "" if len(self.namespaces) < 2 else f", namespace={_NAMESPACES[self.namespace_of(copy)]}"
         waits = [f"kube.eventually(kube.select({kind!r}{where})).at_least(1)" for kind in sorted(kinds)]
         self.add("# wait until the operator has settled", "\n".join([*waits, "kube.quiet(3)"]))
 
     def patch(self, copy: "Copy", obj: Object, patch: Object | list[Object]) -> None:
         how = ["--type=merge" if isinstance(patch, dict) else "--type=json", "-p", json.dumps(patch)]
-        self.add(self.kubectl(copy, "patch", obj, *how), f"kube.patch({self.finding(copy, obj)}, {patch!r})")
+        self.add(
+            self.kubectl(copy, "patch", obj, *how), f"kube.patch({self.finding(copy, obj)}, {patch!r})", copy.touched
+        )
 
     def delete(self, copy: "Copy", obj: Object, propagation: str) -> None:
         cascade = [f"--cascade={propagation.lower()}"] if propagation != "Background" else []
         python = f"deleted = {self.finding(copy, obj)}\nkube.delete(deleted, propagation={propagation!r})"
-        self.add(self.kubectl(copy, "delete", obj, *cascade, "--wait=false"), python)
+        self.add(self.kubectl(copy, "delete", obj, *cascade, "--wait=false"), python, copy.touched)
 
     def restart(self) -> None:
         self.add("# restart the operator", "with kube.operator.stopped():\n    pass\nkube.quiet(5)")
 
     def kubectl(self, copy: "Copy", verb: str, obj: Object, *more: str) -> str:
         group = obj["apiVersion"].rpartition("/")[0]
-        namespace = self._namespace(copy) if namespace_of(obj) == copy.namespace else namespace_of(obj)
+        namespace = self.namespace_of(copy) if namespace_of(obj) == copy.namespace else namespace_of(obj)
         kind = obj["kind"].lower() + (f".{group}" if "." in group else "")
-        name = name_of(obj).replace(copy.namespace, self._namespace(copy))
+        name = name_of(obj).replace(copy.namespace, self.namespace_of(copy))
         if uid_of(obj) == uid_of(copy.object):
             name = name_of(copy.manifest)
         return shlex.join(["kubectl", *(["-n", namespace] if namespace else []), verb, kind, name, *more])
@@ -148,26 +156,29 @@ class Reproduction:
     @property
     def _sample_is_misplaced(self) -> bool:
         """In a test's own namespace the operator would not take it, or the objects beside it would not be found."""
-        is_fixed = any(real == shown for real, shown in self._namespaces.items())
+        is_fixed = any(real == shown for real, shown in self.namespaces.items())
         return is_fixed or any("repro" in json.dumps(each) for each in self._manifests.values())
 
-    def _namespace(self, copy: "Copy") -> str:
-        if copy.namespace not in self._namespaces:
-            shown = copy.baseline.fixed_namespace or [*_NAMESPACES][min(len(self._namespaces), 1)]
-            self._namespaces[copy.namespace] = shown
+    def namespace_of(self, copy: "Copy") -> str:
+        if copy.namespace not in self.namespaces:
+            shown = copy.baseline.fixed_namespace or [*_NAMESPACES][min(len(self.namespaces), 1)]
+            self.namespaces[copy.namespace] = shown
             if shown in _NAMESPACES:
                 self.add(f"kubectl create namespace {shown}", "second = kube.create_namespace()" * (shown != "repro"))
-        return self._namespaces[copy.namespace]
+        return self.namespaces[copy.namespace]
 
     def _apply(self, copy: "Copy", name: str, manifests: list[Object]) -> None:
-        namespace = self._namespace(copy)
-        if self._is_frozen:
+        namespace = self.namespace_of(copy)
+        if self.frozen_at:
             return
+        self.copies += [copy] * (copy not in self.copies)
         self._manifests[name] = [_portable(each, self._sample.namespace, namespace) for each in manifests]
         placed = "each" if namespace != "repro-2" else 'each | {"metadata": each["metadata"] | {"namespace": second}}'
         python = f"[kube.create({placed}) for each in {_constant(name)}]"
         target = f"[{name.replace('-', '_')}] = " if name.startswith("sample") else ""
-        self.add(shlex.join(["kubectl", "-n", namespace, "create", "-f", f"{name}.yaml"]), target + python)
+        self.add(
+            shlex.join(["kubectl", "-n", namespace, "create", "-f", f"{name}.yaml"]), target + python, copy.touched
+        )
 
 
 def kind_of(obj: Object) -> str:

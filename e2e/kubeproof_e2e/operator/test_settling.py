@@ -7,6 +7,7 @@ from kubeproof import conformance, dig, uid_of
 from kubeproof_e2e.operator import Feature
 from kubeproof_e2e.operator.copies import Copy
 from kubeproof_e2e.operator.kinds import is_custom, template_of
+from kubeproof_e2e.operator.pictures import owners_in
 from kubeproof_e2e.operator.rules import MARKS, Violations, needs_restarts
 from kubeproof_e2e.operator.state import changed_fields, dotted
 from kubeproof_e2e.operator.tester import RuleTester
@@ -40,6 +41,7 @@ def test_it_acts_and_settles(rule: RuleTester) -> None:
             changed = Counter(copy.title_of(each.object) for each in copy.changes(copy.touched) if each.is_structural)
             seen = f"{', '.join(title for title, _ in changed.most_common(3))} kept changing"
             yield Violation("it never settles", trial.sample.kind.name, "an end to the changes", seen)
+        trial.kube.note_children(owners_in(copy))
 
     rule.judge(run)
 

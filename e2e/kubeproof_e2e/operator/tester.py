@@ -12,6 +12,7 @@ from kubeproof import ApiError, Finding, KubeproofError, OperatorExited
 from kubeproof_e2e.operator.batch import Batch
 from kubeproof_e2e.operator.budget import Budget
 from kubeproof_e2e.operator.logs import ERROR, gist_of, panic_in
+from kubeproof_e2e.operator.pictures import Moment, timeline_of
 from kubeproof_e2e.operator.samples import Sample
 from kubeproof_e2e.operator.trial import Trial
 from kubeproof_e2e.operator.verdicts import OPERAND_IS_SIMULATED, Case, Delay, NeedsToBeAlone, NotJudged, Violation
@@ -30,6 +31,7 @@ class _Result:
     why_not_judged: str | None = None
     needs_to_be_alone: bool = False
     passed_without_operand: bool = False
+    timeline: list[Moment] = field(default_factory=list)
 
 
 @dataclass
@@ -97,6 +99,8 @@ class RuleTester:
             except BaseException:
                 bench.recorder.stop()
                 raise
+        for each in results:
+            each.timeline = timeline_of(each.trial) if each.violations or bench.exits else []
         copies = [copy for each in results for copy in each.trial.copies]
         if not bench.exits:
             for copy in copies:
@@ -225,6 +229,7 @@ class RuleTester:
                 str(each) for each in steps.requests if each.is_write or each.code >= 400 or each.warnings
             ),
             log=_distinct([each for each in steps.log if ERROR.search(each)] or steps.log),
+            timeline=bug.result.timeline,
             files=steps.files(self._rule, violation, bug.result.case.name),
             dialect={"only": bug.result.case.name},
         )

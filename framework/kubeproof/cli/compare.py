@@ -1,10 +1,12 @@
 """`kubeproof compare`."""
 
+import os
 from argparse import Namespace
 from pathlib import Path
+from urllib.parse import quote
 
 from kubeproof.errors import BadInput
-from kubeproof_reports import words
+from kubeproof_reports import output, words
 from kubeproof_reports.comparing import compare
 from kubeproof_reports.html import comparison_page
 from kubeproof_reports.markdown import summary_of
@@ -22,9 +24,12 @@ def main(arguments: Namespace) -> int:
         out = Path(arguments.out)
         if out.suffix not in (".html", ".htm"):  # Or a slip could overwrite a run's results.json.
             raise BadInput(f"--out {out} is not the name of a page, such as comparison.html")
+        pages = (Path(folder, output.PAGE) for folder in (*arguments.runs, *arguments.earlier))
+        found = (pair for pair in zip([*runs, *earlier], pages, strict=True) if pair[1].is_file())
+        reports = [(run, f"./{quote(os.path.relpath(page, out.parent))}") for run, page in found]
         try:
             out.parent.mkdir(parents=True, exist_ok=True)
-            out.write_text(comparison_page(comparison), encoding="utf-8")
+            out.write_text(comparison_page(comparison, reports), encoding="utf-8")
         except OSError as error:
             raise BadInput(f"cannot write {out}: {error.strerror}") from None
     print(summary_of(comparison))

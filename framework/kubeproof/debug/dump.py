@@ -16,6 +16,7 @@ from kubeproof.nodes.container_status import is_simulated
 from kubeproof.nodes.pod_status import container_statuses
 from kubeproof.supervisor.leftovers import find_objects
 from kubeproof.system.redaction.redactor import Redactor
+from kubeproof_reports.output import OPERATOR_LINES
 from kubeproof_reports.results import Moment, Requests
 
 _CONTAINER_LOGS = 20
@@ -77,6 +78,8 @@ def gather(
         events = [event for namespace in context.all_namespaces for event in context.client.list("v1/Event", namespace)]
         events.sort(key=_event_time)
         dump.attach("events.txt", "".join(_event_line(event) for event in events) or "There were no events.\n")
+    if "operator.log" in dump.files:
+        dump.attach(OPERATOR_LINES, _lines_about(context, objects, log))
     with dump.gathering("container logs"):
         _container_logs(dump, context, objects)
     with dump.gathering("the diagnosis"):
@@ -95,6 +98,13 @@ def _objects(context: SpecContext) -> list[Object]:
     boilerplate = {("ServiceAccount", "default"), ("ConfigMap", "kube-root-ca.crt")}
     kept = [obj for obj in found.values() if (obj["kind"], name_of(obj)) not in boilerplate]
     return sorted(kept, key=lambda obj: uid_of(obj) not in own)
+
+
+def _lines_about(context: SpecContext, objects: list[Object], log: str) -> str:
+    """Each with the indented lines that follow it, such as a stack trace."""
+    names = {*context.all_namespaces, *(name_of(obj) for obj in objects if not namespace_of(obj))}
+    mention = re.compile("|".join(rf"{re.escape(name)}(?![a-z0-9])" for name in names))
+    return "".join(entry for entry in re.split(r"(?<=\n)(?=\S)", log) if mention.search(entry))
 
 
 def _as_yaml(objects: list[Object], redactor: Redactor) -> str:

@@ -23,6 +23,8 @@ class Finding:
     steps: Sequence[str] = ()
     requests: Sequence[str] = ()
     log: Sequence[str] = ()
+    timeline: Sequence[tuple[float, str, str | None, str]] = ()
+    """Each moment's time, kind, object and text, as in results.json."""
     files: Mapping[str, str] = field(default_factory=dict)
     """By name. They are written beside its report."""
     dialect: Mapping[str, object] = field(default_factory=dict)
@@ -33,3 +35,5 @@ class FindingsSink(Protocol):
     def report(self, finding: Finding) -> None: ...
 
     def note(self, text: str, *, is_shown: bool) -> None: ...
+
+    def note_children(self, owners: Mapping[str, str | None]) -> None: ...

@@ -1,7 +1,7 @@
 """The object behind the `kube` fixture."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
@@ -110,6 +110,10 @@ class Kube(Requests):
     def note(self, text: str, *, show: bool = False) -> None:
         """Say how far the spec has got. The results keep the last note, and `show` prints this one now."""
         self._findings.note(text, is_shown=show)
+
+    def note_children(self, owners: Mapping[str, str | None]) -> None:
+        """Objects for report.html to draw as a tree: each one's owner by its name, and None for a root."""
+        self._findings.note_children(owners)
 
     @property
     def _findings(self) -> FindingsSink:

@@ -18,7 +18,7 @@ from kubeproof.supervisor.pool import Need, Pool, Ticket
 from kubeproof.supervisor.protocol import Choose, Finish, Notice, Reserve, RunSummary, WorkerId
 from kubeproof.supervisor.reservation import ServedReservation
 from kubeproof.supervisor.secrecy import Secrecy
-from kubeproof.system.processes import Identity
+from kubeproof.system.processes import Identity, read_from
 
 
 @dataclass(eq=False)
@@ -210,6 +210,8 @@ class Server:
         with contextlib.suppress(OSError), tempfile.TemporaryDirectory(dir=private) as raw:
             with contextlib.suppress(KubeproofError, OSError):  # Whatever was written is still of use.
                 environment.cluster.export_logs(Path(raw))
+            if environment.operator and (log := environment.operator.facts.log).exists():
+                Path(raw, "operator.log").write_text(read_from(log, 0), encoding="utf-8")
             self._secrecy.copy_logs(Path(raw), destination)
 
     def _answer(self, peer: _Peer, work: Callable[[], object]) -> None:

@@ -1,8 +1,9 @@
-"""Pages that need no other file. They are whole without their script, which only filters."""
+"""Pages that need no other file. Their script filters, follows links, copies and unpacks large files."""
 
 import base64
 import hashlib
 from collections import Counter
+from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from kubeproof_reports import comparing, words
-from kubeproof_reports.html.evidence import Excerpts, message_lines
+from kubeproof_reports.findings import rules_among
+from kubeproof_reports.html.evidence import EmbeddedFiles, message_lines
+from kubeproof_reports.html.overview import anchor_of, problems_of, trees_of
 from kubeproof_reports.html.timeline import Picture
 from kubeproof_reports.results import WORST_FIRST, Results, SpecResult
 
@@ -23,7 +26,10 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     finalize=lambda value: words.printable(value) if type(value) is str else value,
 )
-_TEMPLATES.globals.update(words=words, rules=comparing, message_lines=message_lines, Picture=Picture)
+_TEMPLATES.globals.update(
+    words=words, rules=comparing, message_lines=message_lines, Picture=Picture, anchor_of=anchor_of
+)
+_SLOWEST = 8
 
 
 def report_page(results: Results, folder: Path) -> str:
@@ -33,20 +39,26 @@ def report_page(results: Results, folder: Path) -> str:
         for each in spec.requests:
             requests[each.title] += each.count
             refused[each.title] += each.refused
+    problems = [*problems_of(specs)]
     return _render(
         "report.html",
         specs,
         results=results,
-        anchors={spec.id: f"spec-{number}" for number, spec in enumerate(specs, 1)},
+        problems=problems,
+        trees=trees_of(specs, problems),
+        glance=rules_among(results.specs),
+        slowest=sorted(specs, key=lambda spec: -spec.seconds)[:_SLOWEST],
         counts=results.counts(),
         trials=Counter(trial.outcome for spec in specs for trial in spec.trials),
         requests=requests,
         refused=refused,
-        excerpts=Excerpts(folder),
+        files=EmbeddedFiles(folder),
     )
 
 
-def comparison_page(comparison: comparing.Comparison) -> str:
+def comparison_page(comparison: comparing.Comparison, reports: Sequence[tuple[Results, str]] = ()) -> str:
+    """`reports` has the address of each run's own page, as seen from this one."""
+    addresses = {id(run): address for run, address in reports}
     noted: dict[str, set[str]] = {spec.id: set() for spec in comparison.specs}
     for kind, findings in comparison.findings.items():
         for finding in findings:
@@ -54,7 +66,15 @@ def comparison_page(comparison: comparing.Comparison) -> str:
     for spec_id, kinds in noted.items():
         if len({spec.outcome for series in comparison.series if (spec := series.specs[-1].get(spec_id))}) > 1:
             kinds.add("differs")
-    return _render("comparison.html", comparison.specs, comparison=comparison, noted=noted)
+    differing = [spec for spec in comparison.specs if "differs" in noted[spec.id]]
+    return _render(
+        "comparison.html",
+        comparison.specs,
+        comparison=comparison,
+        noted=noted,
+        differing=differing,
+        report_of=lambda run: addresses.get(id(run)),
+    )
 
 
 def _urgency(spec: SpecResult) -> tuple[int, bool]:

@@ -1,49 +1,72 @@
-"""A failure's message, and as much of its dump as a page can carry."""
+"""A failure's message, and the files of its dump as a page carries them."""
 
+import base64
+import gzip
 import re
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
-from kubeproof_reports.output import file_in
+from kubeproof_reports.output import CLUSTER_LOGS, OPERATOR_LINES, file_in
 from kubeproof_reports.results import SpecResult
 from kubeproof_reports.screen import LABEL_WIDTH, Line, message_of, place_of, rows
-from kubeproof_reports.words import name_in_dump
+from kubeproof_reports.words import name_in_dump, printable
 
-_BYTES_OF_A_FILE = 16_000
-_BYTES_OF_ALL = 4_000_000
+_LARGEST_PLAIN = 2000
+_LARGEST_FILE = 32 * 2**20
+_ROOM = 16 * 2**20
+_LOG_LINES = 30
 _DIFFERENCE = re.compile(r"^E\s|\bwanted\b.*\bseen\b")
 
 
 @dataclass
-class Excerpt:
+class EmbeddedFile:
     name: str
     link: str | None = None
+    size: int = 0
     text: str = ""
+    packed: str | None = None
+    """The id of the element that holds it compressed, in the place of `text`."""
     note: str = ""
 
 
-class Excerpts:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._room = _BYTES_OF_ALL
+class EmbeddedFiles:
+    """Each is whole or absent. They get room in the order in which they are asked for."""
 
-    def of(self, name: str) -> Excerpt:
+    def __init__(self, folder: Path) -> None:
+        self.packed: dict[str, str] = {}
+        """The id for each text of gzip in base64."""
+        self._folder = folder
+        self._room = _ROOM
+
+    def of(self, name: str) -> EmbeddedFile:
         title = name_in_dump(name)
         if (file := file_in(self._folder, name)) is None:
-            return Excerpt(title, note="It is not in the run's folder.")
-        excerpt = Excerpt(title, link=f"./{quote(file.relative_to(self._folder.resolve()).as_posix())}")
-        if self._room <= 0:
-            excerpt.note = "This page has no room for it."
-            return excerpt
-        size, from_end = file.stat().st_size, file.suffix == ".log" or file.name in ("timeline.txt", "events.txt")
-        with file.open("rb") as stream:
-            stream.seek(max(0, size - _BYTES_OF_A_FILE) if from_end else 0)
-            excerpt.text = stream.read(_BYTES_OF_A_FILE).decode(errors="replace")
-        self._room -= len(excerpt.text)
-        if size > _BYTES_OF_A_FILE:
-            excerpt.note = f"The {'last' if from_end else 'first'} {_BYTES_OF_A_FILE // 1000} of {size // 1000} kB."
-        return excerpt
+            return EmbeddedFile(title, note="It is not in the run's folder.")
+        link = f"./{quote(file.relative_to(self._folder.resolve()).as_posix())}"
+        embedded = EmbeddedFile(title, link, file.stat().st_size)
+        if self._room <= 0 or embedded.size > _LARGEST_FILE:
+            embedded.note = "This page has no room for it."
+        elif len(text := printable(file.read_text(encoding="utf-8", errors="replace"))) <= _LARGEST_PLAIN:
+            embedded.text, self._room = text, self._room - len(text)
+        else:
+            packed = base64.b64encode(gzip.compress(text.encode(), 6, mtime=0)).decode()
+            self._room -= len(packed) * (packed not in self.packed)
+            embedded.packed = self.packed.setdefault(packed, f"file-{len(self.packed)}")
+        return embedded
+
+    def operator_lines(self, spec: SpecResult) -> tuple[list[str], int] | None:
+        """The last that the operator logged about the spec's objects, and how many there were."""
+        name = next((each for each in spec.attachments if each.endswith(f"/{OPERATOR_LINES}")), None)
+        if name is None or (file := file_in(self._folder, name)) is None or file.stat().st_size > _LARGEST_FILE:
+            return None
+        lines = file.read_text(encoding="utf-8", errors="replace").splitlines()
+        return lines[-_LOG_LINES:], len(lines)
+
+    def operator_logs(self) -> list[str]:
+        """Of the whole run."""
+        found = (self._folder / CLUSTER_LOGS).rglob("operator*.log")
+        return sorted(each.relative_to(self._folder).as_posix() for each in found)
 
 
 def message_lines(spec: SpecResult) -> list[Line]:

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from itertools import pairwise
 
-from kubeproof_reports.results import Moment, SpecResult
+from kubeproof_reports.results import Finding, Moment, SpecResult
 
 _OWN_LANES = 16
 _SHARED_LANES = 6
@@ -62,17 +62,18 @@ class Lane:
 
 
 class Picture:
-    """Of a spec that has a timeline."""
+    """Of a spec or a finding that has a timeline."""
 
-    def __init__(self, spec: SpecResult) -> None:
-        moments = sorted(spec.timeline, key=lambda moment: moment.at)
-        self.steps = spec.steps[-_STEPS:]
+    def __init__(self, subject: SpecResult | Finding) -> None:
+        moments = sorted(subject.timeline, key=lambda moment: moment.at)
+        self.steps = [] if isinstance(subject, Finding) else subject.steps[-_STEPS:]
+        said = subject.seen if isinstance(subject, Finding) else " ".join([subject.message or "", *subject.causes])
         edges = [edge for step in self.steps for edge in (step.started, step.started + step.seconds)]
         self.scale = Scale([*edges, *(moment.at for moment in moments)])
         rules = [moment for moment in moments if moment.object is None or moment.kind == "fault"]
         self.rules = _marks(rules, self.scale, apart=0.1)
-        """Faults, gaps and the failure, which cross every lane."""
-        titles = _lane_titles(spec, [moment.object for moment in moments if moment.object is not None])
+        """Faults, gaps, a trial's steps and the failure, which cross every lane."""
+        titles = _lane_titles(said, [moment.object for moment in moments if moment.object is not None])
         by_title: defaultdict[str, list[Moment]] = defaultdict(list)
         for moment in moments:
             if moment.object is not None:
@@ -81,12 +82,12 @@ class Picture:
         self.lanes = sorted(lanes, key=lambda lane: lane.is_shared)
 
 
-def _lane_titles(spec: SpecResult, objects: list[str]) -> dict[str, str]:
+def _lane_titles(failure: str, objects: list[str]) -> dict[str, str]:
     """In a crowd, own lanes go first to objects of rare kinds, then to those that the failure names."""
     changes = Counter(objects)
-    kinds = {name: name.partition(" ")[0] for name in changes}
+    kinds = {name: re.split("[ /]", name)[0] for name in changes}
     of_kind = Counter(kinds.values())
-    named = set(re.findall(r"[\w.-]*\w", " ".join([spec.message or "", *spec.causes])))
+    named = set(re.findall(r"[\w.-]*\w", failure))
 
     def rank(name: str) -> tuple[bool, bool, int]:
         is_named = re.split("[ /]", name)[-1] in named

@@ -7,7 +7,7 @@ from typing import Any
 import pytest
 
 from kubeproof.plugin.run import REPORTED
-from kubeproof_reports.results import Failure, Finding, Moment, Requests, SpecResult, StepResult, Verdict, folded
+from kubeproof_reports.results import Child, Failure, Finding, Moment, Requests, SpecResult, StepResult, Verdict, folded
 
 UNFINISHED = "it did not finish"
 
@@ -76,6 +76,7 @@ class ResultCollector:
             result.attachments += data.get("attachments", [])
             result.failure = Failure(**data["failure"]) if "failure" in data else None
             result.findings, result.note = [Finding(**each) for each in data.get("findings", [])], data.get("note")
+            result.children = [Child(**each) for each in data.get("children", [])]
             result.causes, result.replay = data.get("causes", []), data.get("replay")
             result.timeline = [Moment(**moment) for moment in data.get("timeline", [])]
             result.timeline_omitted = data.get("timeline_omitted", 0)

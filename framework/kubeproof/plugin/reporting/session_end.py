@@ -1,5 +1,6 @@
 """The end of a run: its reports, its exit status, and what becomes of its cluster."""
 
+import os
 import shlex
 import time
 from datetime import UTC, datetime
@@ -16,7 +17,7 @@ from kubeproof.supervisor import client, kept
 from kubeproof.supervisor.folder import RunFolder
 from kubeproof.supervisor.protocol import RunSummary
 from kubeproof.targets.target import load_target
-from kubeproof_reports import findings, output, words
+from kubeproof_reports import findings, github, output, words
 from kubeproof_reports.results import EXIT_STATUS, Environment, Results, Shard, SpecResult
 from kubeproof_reports.writing import write_reports
 
@@ -91,6 +92,8 @@ class SessionEnd:
         except OSError as error:
             self._say(f"cannot write reports to {self._run.out}: {error.strerror}", "red")
             return EXIT_STATUS["error" if verdict == "passed" else verdict]
+        if os.environ.get("GITHUB_ACTIONS") == "true":
+            self._tell_github(results)
         colour = "green" if verdict == "passed" else "red" if results.exit_status else "yellow"
         if reason:
             self._say(reason, colour)
@@ -111,9 +114,17 @@ class SessionEnd:
         if problem := self._folder.remove():
             self._say(f"not all was removed: {problem}\nTry `kubeproof clean`.", "red")
 
+    def _tell_github(self, results: Results) -> None:
+        self.lines += [(line, {}) for line in github.annotations(results)]
+        if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+            try:
+                with Path(summary).open("a", encoding="utf-8") as file:
+                    file.write(github.job_summary(results))
+            except OSError as error:
+                self._say(f"cannot write the job's summary to {summary}: {error.strerror}", "yellow")
+
     def _summarise_findings(self, specs: list[SpecResult]) -> None:
-        suites = {spec.suite for spec in specs if spec.findings or spec.note}
-        for heading, lines in findings.summary_of([spec for spec in specs if spec.suite in suites]):
+        for heading, lines in findings.summary_of(specs):
             if lines:
                 self.lines += [(f"{heading}:", {"bold": True}), *((f"  {words.printable(each)}", {}) for each in lines)]
 

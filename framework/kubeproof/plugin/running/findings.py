@@ -1,7 +1,7 @@
 """Storing a spec's findings as they come, and its outcome by them."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from os.path import relpath
 from pathlib import Path
@@ -19,6 +19,7 @@ from kubeproof_reports import findings, output, results
 from kubeproof_reports.words import cut, printable
 
 _LONGEST_TEXT = 2000
+_MOMENTS = 300
 
 
 class SpecFindings:
@@ -30,6 +31,7 @@ class SpecFindings:
         self._replay = replay
         self._found: dict[str, results.Finding] = {}
         self._note: str | None = None
+        self._owners: dict[str, str | None] = {}
 
     def report(self, finding: Finding) -> None:
         """Its folder is written at once, so that an interrupted run keeps it."""
@@ -40,6 +42,10 @@ class SpecFindings:
         fields = redactor.strings(texts | lists | {"replay": self._replay(dialect)})
         for name in ("requests", "log"):
             fields[name] = [cut(line, _LONGEST_TEXT) for line in fields[name]]
+        fields["timeline"] = [
+            {"at": at, "kind": kind, "object": name and redactor.text(name), "text": cut(redactor.text(text), 500)}
+            for at, kind, name, text in finding.timeline[-_MOMENTS:]
+        ]
         number = [*self._found, finding.id].index(finding.id) + 1
         folder = Path(output.FAILURES, safe_name(self._spec.id), f"{number}-{safe_name(fields['id'])[-60:]}")
         stored = self._found[finding.id] = results.Finding(**fields, is_advice=finding.is_advice, folder=str(folder))
@@ -58,10 +64,15 @@ class SpecFindings:
         if is_shown:
             self._say(f"{self._spec.id}: {self._note}")
 
+    def note_children(self, owners: Mapping[str, str | None]) -> None:
+        redactor = self._redactor()
+        self._owners |= {redactor.text(name): owner and redactor.text(owner) for name, owner in owners.items()}
+
     def conclude(self, report: pytest.TestReport, data: dict[str, Any]) -> None:
         """After the spec's body. A failure of its own stands, and otherwise the findings decide."""
         found = list(self._found.values())
         data |= {"note": self._note, "findings": [each.model_dump() for each in found]}
+        data["children"] = [{"name": name, "owner": owner} for name, owner in self._owners.items()]
         data["attachments"] = [*data.get("attachments", []), *findings.attachments_of(found, self._out)]
         kinds = {each.kind for each in found}
         if report.failed or not found:
