@@ -73,6 +73,8 @@ def test_it_reaches_its_fellows_and_what_is_allowed_and_nothing_else(kube):
     assert ask(kube, "connect", host="host.kubeproof.internal", port=allowed) == json.dumps(os.uname().nodename)
     for host, port in (("host.kubeproof.internal", other), ("127.0.0.1", allowed), ("127.0.0.1", other)):
         assert ask(kube, "connect", host=host, port=port) == "ConnectionRefusedError"
+    assert ask(kube, "connect", host="db.shop", port=80) == "gaierror"
+    assert "kubeproof: the pod looked up 'db.shop" in kube.operator.log()
 
 
 def test_a_webhook_is_called_through_its_service(kube):

@@ -16,8 +16,8 @@ class Baseline:
     """Set if the operator acts only there."""
     keeps_name: bool = False
     """A cluster-scoped sample that the operator takes only under its own name."""
-    has_anonymous_children: bool = False
-    """Outside its namespace, and with no sign of which copy they are for."""
+    has_anonymous_children: bool = True
+    """Outside its namespace, and with no sign of which copy they are for. It is assumed until it is known."""
     settles: bool = True
     seconds: float = 0
     """Until it had settled."""

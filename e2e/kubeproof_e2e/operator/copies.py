@@ -180,8 +180,11 @@ class Copy:
         if self._kube.real_containers:
             return False
         into_pods = ("pods/exec", "pods/portforward", "pods/proxy", "services/proxy")
-        has_dialled = any(logs.FAILED_CONNECTION.search(each) for each in self.log(since))
-        return has_dialled or any(each.resource in into_pods for each in self.requests(since))
+        log = "\n".join(self.log(since))
+        has_dialled = logs.FAILED_CONNECTION.search(log) or any(
+            map(self._mention.search, logs.FAILED_LOOKUP.findall(log))
+        )
+        return bool(has_dialled) or any(each.resource in into_pods for each in self.requests(since))
 
     def was_acted_on(self) -> bool:
         now = self.now()
@@ -298,7 +301,8 @@ class Copy:
         is_made = self.was_made_by_operator(obj)
         if self._recorder.sees_requests and not is_made and obj["kind"] != "Pod":
             return False
-        is_anonymous = is_made and self.is_alone and not self._recorder.is_of_a_rule(json.dumps(obj))
+        may_be_anonymous = is_made and self.is_alone and self.baseline.has_anonymous_children
+        is_anonymous = may_be_anonymous and not self._recorder.is_of_a_rule(json.dumps(obj))
         return is_anonymous or uid_of(obj) in map(uid_of, self.adopted) or self.is_named_in(obj)
 
     def was_made_by_operator(self, obj: Object) -> bool:

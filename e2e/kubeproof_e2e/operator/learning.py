@@ -27,8 +27,7 @@ def learn(bench: Workbench, sample: Sample) -> Baseline:
     pause = max((later - earlier for earlier, later in pairwise(times[1:])), default=0)
     baseline.quiet = min(baseline.quiet, max(kube.seconds("quiet"), 1.3 * pause))
     children = first.children()
-    outside = (obj for obj in children if namespace_of(obj) != first.namespace)
-    baseline.has_anonymous_children = not all(map(first.is_named_in, outside))
+    had_anonymous_children = _has_anonymous_children(first)
     first_state = first.frozen()
     bench.remove([first], bench.patience(sample))
 
@@ -40,6 +39,8 @@ def learn(bench: Workbench, sample: Sample) -> Baseline:
     second.until(lambda: second.ready_pods() >= baseline.ready_pods, bench.patience(sample))
     if baseline.settles:
         second.settle()
+    # What comes with only one copy is the operator's own business, such as what it creates as it starts.
+    baseline.has_anonymous_children = had_anonymous_children and _has_anonymous_children(second)
     names = [
         [(obj["kind"], in_own_terms(name_of(obj), copy.own_texts())) for obj in objects]
         for copy, objects in ((first, children), (second, second.children()))
@@ -53,6 +54,10 @@ def learn(bench: Workbench, sample: Sample) -> Baseline:
     if bench.exits:  # At the deletion, which its own rules will judge.
         bench.recover([first, second])
     return baseline
+
+
+def _has_anonymous_children(copy: Copy) -> bool:
+    return not all(copy.is_named_in(obj) for obj in copy.children() if namespace_of(obj) != copy.namespace)
 
 
 def _first_copy(bench: Workbench, sample: Sample) -> Copy:

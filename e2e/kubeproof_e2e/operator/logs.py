@@ -8,6 +8,7 @@ FAILED_CONNECTION = re.compile(
     r"|failure in name resolution|UnknownHostException|ConnectException|ECONNREFUSED|ENOTFOUND|dialing backend",
     re.IGNORECASE,
 )
+FAILED_LOOKUP = re.compile(r"^kubeproof: the pod looked up .*", re.MULTILINE)
 ERROR = re.compile(r"\berror\b|^E\d{4} |exception", re.IGNORECASE)
 COMPLAINT = re.compile(
     r"error|fail|invalid|forbid|immutable|cannot|can't|unable|unsupported|not supported|refus|reject|denied|not allowed"
@@ -31,7 +32,9 @@ def panic_in(entry: str) -> str | None:
     entry = entry.replace("\\n", "\n").replace("\\t", "\t")
     if (panic := _PANIC.search(entry)) is None:
         return None
-    frames = [(found[1] or found[3], found[2] or found[4]) for found in _FRAME.finditer(entry)]
+    # The logger's own place may come before it. Only Python has its frames first.
+    trace = entry if "Traceback" in entry else entry[panic.start() :]
+    frames = [(found[1] or found[3], found[2] or found[4]) for found in _FRAME.finditer(trace)]
     own = [f"{'/'.join(file.split('/')[-2:])}:{line}" for file, line in frames if not _LIBRARY.search(file)]
     cause = found[0] if (found := _CAUSE.search(entry)) else panic[0]
     innermost = own[-1:] if "Traceback" in entry else own[:1]

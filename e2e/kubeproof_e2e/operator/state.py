@@ -23,7 +23,9 @@ _ALLOCATED = {
     "PersistentVolumeClaim": ("volumeName",),
     "ServiceAccount": ("secrets",),
 }
-_BOOKKEEPING = re.compile(r"generation|revision|resource-?version|last-?applied|hash|checksum|-sha|managed-", re.I)
+_BOOKKEEPING = re.compile(
+    r"generation|revision|resource-?version|last-?(applied|handled)|previous|hash|checksum|-sha|managed-", re.I
+)
 _LONGEST_VALUE = 200
 
 

@@ -34,7 +34,7 @@ class _Result:
     timeline: list[Moment] = field(default_factory=list)
 
 
-@dataclass
+@dataclass(eq=False)
 class _Bug:
     result: _Result
     violation: Violation
@@ -48,6 +48,8 @@ class RuleTester:
         self.seed = bench.kube.faker.random.random()
         self._rule, self._requirement, self._why, self._budget = rule, requirement, why, budget
         self._bugs: dict[tuple[object, ...], _Bug] = {}
+        self._reported: dict[str, list[_Bug]] = {}
+        """By id. One child may have two bugs, and a finding would replace another with its id."""
         self._outcomes: Counter[str] = Counter()
         self._not_judged: Counter[str] = Counter()
         self._works_without_operand: set[Sample] = set()
@@ -164,7 +166,7 @@ class RuleTester:
             if self._budget and self._bugs and self._budget.seconds_left() < 0:
                 self._count(first.case, "the budget was spent before a suspicion could be confirmed")
                 return
-            awaits_resync = any(each.delay == Delay.RESTART and not each.is_advice for each in new)
+            awaits_resync = any(each.delay == Delay.RESTART and not self._is_advice(each) for each in new)
             if awaits_resync and self._budget and self._bugs and self._budget.seconds_left() < self.bench.resync:
                 self._count(first.case, "the budget was spent before a suspicion could be confirmed")
                 return
@@ -206,6 +208,9 @@ class RuleTester:
         accepted = self.bench.dialect.why_accepted(self._id(violation))
         return result.case.sample.kind, violation.title, violation.delay, violation.is_advice, accepted
 
+    def _is_advice(self, violation: Violation) -> bool:
+        return violation.is_advice or "MUST" not in self._requirement
+
     def _id(self, violation: Violation) -> str:
         return f"{self._rule} {violation.instance}"
 
@@ -215,13 +220,16 @@ class RuleTester:
             violation = replace(violation, title=f"{violation.title}, {violation.delay}".replace(", until", " until"))
         id, kinds = self._id(violation), {each.kind for each in self.samples}
         id += f" of {bug.result.case.sample.kind.name}" if len(kinds) > 1 else ""
+        namesakes = self._reported.setdefault(id, [])
+        namesakes += [bug] * (bug not in namesakes)
+        id += f" ({number + 1})" if (number := namesakes.index(bug)) else ""
         finding = Finding(
             id=id,
             title=violation.title,
             wanted=violation.wanted,
             seen=violation.seen,
             why=self._why,
-            is_advice=violation.is_advice or "MUST" not in self._requirement,
+            is_advice=self._is_advice(violation),
             accepted=self.bench.dialect.why_accepted(self._id(violation)),
             instances=[*dict.fromkeys(bug.instances)],
             steps=steps.commands,

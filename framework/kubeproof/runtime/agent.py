@@ -49,8 +49,8 @@ class Agent:
             except Exception as error:
                 peer.send(OSError(f"{type(error).__name__}: {error}"))
 
-    def socket(self, peer: Peer) -> None:
-        with socket.socket() as made:
+    def socket(self, peer: Peer, kind: int) -> None:
+        with socket.socket(type=kind) as made:
             peer.send(None)
             send_handle(peer, made.fileno(), 0)
 

@@ -15,6 +15,7 @@ from kubeproof.runtime.bubblewrap import AS_ROOT_OF_A_NETWORK, WHOLE_MACHINE
 from kubeproof.system.processes import Child, poll
 
 Line: TypeAlias = "Connection[Any, Any]"
+NAME_SERVER = "169.254.1.53"
 _SOCKET = "pod"  # Short, as a socket's whole path must be.
 _IP_FREEBIND = 15
 
@@ -62,6 +63,12 @@ class PodNetwork:
         made.listen(4096)
         return made
 
+    def listen_for_lookups(self) -> socket.socket:
+        made = self._socket(socket.SOCK_DGRAM)
+        made.setsockopt(socket.IPPROTO_IP, _IP_FREEBIND, 1)
+        made.bind((NAME_SERVER, 53))
+        return made
+
     def add_pod(self, uid: str, address: str) -> Line:
         """Its network namespace lasts until the line is closed."""
         line = self._ask("pod", uid, address)
@@ -75,8 +82,8 @@ class PodNetwork:
         os.close(writable)
         return _answer(line), line, readable
 
-    def _socket(self) -> socket.socket:
-        with self._ask("socket") as line:
+    def _socket(self, kind: int = socket.SOCK_STREAM) -> socket.socket:
+        with self._ask("socket", int(kind)) as line:
             _answer(line)
             return socket.socket(fileno=recv_handle(line))
 

@@ -13,7 +13,7 @@ from kubeproof.runtime.container import RunningContainer
 from kubeproof.runtime.filesystem import Mount
 from kubeproof.runtime.images import Image, Images
 from kubeproof.runtime.logs import Log
-from kubeproof.runtime.network import Line, PodNetwork
+from kubeproof.runtime.network import NAME_SERVER, Line, PodNetwork
 from kubeproof.runtime.sources import Binary, Source
 from kubeproof.runtime.volumes import PROJECTED, Volumes
 
@@ -69,7 +69,7 @@ class RealPod:
     def connect(self) -> None:
         if self._network is None and self.may_restart:
             search = f"{self.object['metadata']['namespace']}.svc.cluster.local svc.cluster.local cluster.local"
-            (self.folder / "resolv.conf").write_text(f"search {search}\nnameserver 127.0.0.1\noptions ndots:5\n")
+            (self.folder / "resolv.conf").write_text(f"search {search}\nnameserver {NAME_SERVER}\noptions ndots:5\n")
             self._network = self._shared.network.add_pod(uid_of(self.object), self.object["status"]["podIP"])
 
     def find(self, kind: str, name: str) -> Object | None:

@@ -12,6 +12,7 @@ from kubeproof.errors import ClusterError
 from kubeproof.labels import RUNS_FOR_REAL
 from kubeproof.nodes.pod_sync import PodMemory, PodSync, Surroundings
 from kubeproof.runtime.images import Images
+from kubeproof.runtime.lookups import Lookups
 from kubeproof.runtime.network import PodNetwork
 from kubeproof.runtime.pod import Machinery, RealPod
 from kubeproof.runtime.pod_sync import RealPodSync
@@ -40,18 +41,21 @@ class Runtime:
         self._shared = Machinery(client, bwrap, self.network, images, folder / "pods", linked_to, self._copy)
         self._templates: dict[str, tuple[str, Mapping[str, Source]]] = {}
         self._pods: dict[str, RealPod] = {}
+        self._lookups: Lookups | None = None
 
     def launch(self, registry: Path, exits: ExitStack) -> None:
         """It comes up while the install is rendered."""
         exits.callback(self._log.close)
         self.network.launch(registry, lambda report: self._on_error(ClusterError(report)))
         exits.callback(self.network.close)
+        exits.callback(lambda: self._lookups and self._lookups.stop())
         exits.callback(self._kill_all)
         self.services.start()
         exits.callback(self.services.stop)
 
     def await_launch(self, seconds: float) -> None:
         self.network.await_launch(seconds)
+        self._lookups = self._lookups or Lookups(self.network.listen_for_lookups(), self._copy)
 
     def adopt(self, template: Object, namespace: str, sources: Mapping[str, Source]) -> None:
         """Pods of this template are to run for real. `sources` replace the images of containers, by name."""
