@@ -95,6 +95,14 @@ MUTANTS = [
         "if each != OWNER]",
     ),
     bug(
+        "OP-08",
+        "children-are-applied-during-a-deletion",
+        "it replaces the children of a deleted sample",
+        _DELETE_ROLE,
+        '        if "foregroundDeletion" in finalizers:\n            apply_children(site)\n' + _DELETE_ROLE,
+        advice=True,
+    ),
+    bug(
         "OP-09",
         "service-has-no-owner",
         "Service/shop: a child outlives the sample",

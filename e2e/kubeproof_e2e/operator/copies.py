@@ -248,11 +248,11 @@ class Copy:
             if now := self.current(obj):
                 self.delete(now)
                 if now["metadata"].get("finalizers") and obj["kind"] != "PersistentVolumeClaim":
-                    self._lift_finalizers(now)
+                    self.lift_finalizers(now)
         if not self.baseline.allows_neighbours:  # The next copy's children will have the same names.
             self.wait(lambda: not self.children() and not self.pods(), self._kube.seconds("cleanup"))
 
-    def _lift_finalizers(self, obj: Object) -> None:
+    def lift_finalizers(self, obj: Object) -> None:
         try:
             self._kube.request("PATCH", obj, body={"metadata": {"finalizers": None}})
         except ApiError as error:

@@ -23,7 +23,7 @@ _NEVER_WATCHED = (
 _OF_A_RULE = re.compile(r"op-\d\d-\w{12}")
 # A stack trace belongs to the line before it.
 _LOG_ENTRY = re.compile(
-    r"\n(?=[{\[]|[IWEF]?\d{4}|\d\d[:/]|(?:time|ts|level)=|panic: |kubeproof: |(?:DEBUG|INFO|WARN|ERROR)\b)"
+    r"\n(?={|\[(?!signal )|[IWEF]?\d{4}|\d\d[:/]|(?:time|ts|level)=|panic: |kubeproof: |(?:DEBUG|INFO|WARN|ERROR)\b)"
 )
 
 

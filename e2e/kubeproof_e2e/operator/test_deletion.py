@@ -1,8 +1,9 @@
 """The sample goes, in every way that a user can make it."""
 
+import time
 from functools import partial
 
-from kubeproof import ApiError, Object, conformance, dig, name_of
+from kubeproof import ApiError, Object, conformance, dig, name_of, uid_of
 from kubeproof_e2e.operator import Feature
 from kubeproof_e2e.operator.copies import Copy
 from kubeproof_e2e.operator.deleting import await_collection, leftovers, unless_it_goes
@@ -13,6 +14,7 @@ from kubeproof_e2e.operator.trial import Trial
 from kubeproof_e2e.operator.verdicts import Case, NotJudged, Violation
 
 pytestmark = MARKS
+_SLOWLY = "foreground with a slow dependent"
 
 
 @conformance("OP-08", feature=Feature.DELETION)
@@ -29,8 +31,43 @@ def test_deletion_finishes(rule: RuleTester) -> None:
             trial, copy, f"a deletion in the {propagation.lower()} does not finish", propagation.lower()
         )
 
-    ways = ("Background", "Foreground")
-    rule.judge_cases(Case(sample, way.lower(), partial(run, way)) for sample in rule.samples for way in ways)
+    runs = {way.lower(): partial(run, way) for way in ("Background", "Foreground")} | {_SLOWLY: _delete_slowly}
+    rule.judge_cases(Case(sample, name, each) for sample in rule.samples for name, each in runs.items())
+
+
+def _delete_slowly(trial: Trial) -> Violations:
+    """A real pod takes a while to stop. An operator that meanwhile replaces what is collected races the collector."""
+    copy = trial.settled()
+    usual = {child.title for child in copy.state().values()}
+    owner = {key: copy.object[key] for key in ("apiVersion", "kind")}
+    owner |= {"name": name_of(copy.object), "uid": uid_of(copy.object), "blockOwnerDeletion": True}
+    metadata = {"name": "slow-to-go", "ownerReferences": [owner], "finalizers": ["example.com/slow"]}
+    slow = copy.add({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata})
+    trial.steps.add(
+        "# give it a dependent that is slow to go: a ConfigMap with a finalizer and blockOwnerDeletion", None
+    )
+    trial.delete(copy, copy.object, "Foreground")
+
+    since = copy.touched
+
+    def made() -> list[Object]:
+        created = (each.object for each in copy.changes(since) if not (each.previous or each.is_deletion))
+        return [obj for obj in created if copy.title_of(obj) in usual]
+
+    copy.settle()
+    if not copy.now():
+        raise NotJudged("the deletion could not be held up")
+    # Its cache may have heard of a child's deletion before the sample's. By now it knows of both.
+    if replacements := made():
+        since = time.time()
+        for obj in replacements:
+            copy.delete(obj)
+        if copy.until(made, trial.baseline.quiet):
+            seen = f"it created {copy.title_of(made()[0])} again, and once more after that was deleted too"
+            yield Violation(
+                "it replaces the children of a deleted sample", _SLOWLY, "no new child", seen, is_advice=True
+            )
+    copy.lift_finalizers(slow)
 
 
 @conformance("OP-09", feature=Feature.DELETION)

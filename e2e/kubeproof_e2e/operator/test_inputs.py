@@ -1,5 +1,6 @@
 """Inputs that are odd, that cannot work, or that come too early."""
 
+import contextlib
 from collections.abc import Iterator
 from itertools import islice
 
@@ -43,6 +44,11 @@ def test_no_input_crashes_it(rule: RuleTester) -> None:
             return
         copy.until(copy.was_acted_on, trial.baseline.quiet)
         copy.settle()
+        if not (trial.bench.exits or any(map(panic_in, copy.log(copy.began)))):  # Its finalizer reads the spec too.
+            trial.steps.add("# wait until the operator has settled", "kube.quiet(3)")
+            with contextlib.suppress(NotJudged):
+                trial.delete(copy, copy.object)
+                copy.until(lambda: trial.bench.exits or not copy.now(), trial.patience)
         serves = trial.together(lambda: bool(trial.bench.exits) or trial.bench.serves(trial.sample))
         panics = [each for each in trial.bench.recorder.log(trial.began) if panic_in(each)]
         if own := [each for each in panics if each in copy.log(copy.began)]:

@@ -142,8 +142,9 @@ class RuleTester:
 
     def _crash(self, result: _Result, report: str) -> Violation:
         entries = self.bench.recorder.log(result.trial.began)
-        cause = next(filter(None, map(panic_in, entries)), None)
-        result.trial.steps.log = [each for each in entries if panic_in(each)][:1] or entries[-5:]
+        panics = sorted(filter(panic_in, entries), key=lambda each: " at " not in str(panic_in(each)))
+        cause = panic_in(panics[0]) if panics else None
+        result.trial.steps.log = panics[:1] or entries[-5:]
         title = f"the operator exits: {cause}" if cause else "the operator exits"
         return Violation(title, result.case.name, "the operator keeps running", report, "kube.quiet(10)")
 

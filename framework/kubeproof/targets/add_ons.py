@@ -44,7 +44,10 @@ class AddOns:
     def without_absent(self, objects: list[Object]) -> list[Object]:
         """Call it once all of an install has been adapted."""
         if missing := sorted(self._wanted - self._issued):  # cert-manager would inject nothing.
-            raise BadInput(f"{_FROM_CERTIFICATE} names {missing[0]}, and the install has no such Certificate")
+            problem = f"{_FROM_CERTIFICATE} names {missing[0]}, and the install has no such Certificate"
+            if self._issued:  # Our one authority would make it work here, and nowhere else.
+                raise BadInput(problem)
+            say(problem)
         groups = self._groups(objects)
         absent = [obj for obj in objects if "." in _group(obj) and _group(obj) not in groups]
         if absent:
