@@ -4,7 +4,7 @@ import math
 import time
 from pathlib import Path
 
-_ENDING_SECONDS = 25  # For the trials under way, their confirmation, and the reports.
+_ENDING_SECONDS = 40  # For the trials under way, their confirmation, and the reports.
 
 
 class Budget:

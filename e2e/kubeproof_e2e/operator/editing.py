@@ -14,15 +14,16 @@ from kubeproof_e2e.operator.state import Difference, Masks, State
 from kubeproof_e2e.operator.trial import Trial, differing
 from kubeproof_e2e.operator.verdicts import OPERAND_IS_SIMULATED, NotJudged, Violation
 
+_CONFLICT = "has been modified"
 _COUNTS = re.compile(r"(replicas|size|count|shards|workers)$", re.IGNORECASE)
 
 
 def complaints(copy: Copy, since: float, usual: Object | None = None) -> list[str]:
-    """What its status or events say is wrong, beyond what the `usual` status says, and beyond the operand."""
+    """What its status or events say is wrong, beyond what the `usual` status says, the operand and lost races."""
     known = {*texts_in(usual)}
     said = [text for text in texts_in(dig(copy.now(), "status")) if text not in known and logs.COMPLAINT.search(text)]
     said += [each.get("message", "") for each in copy.events(since) if each.get("type") == "Warning"]
-    return [text for text in said if not logs.FAILED_CONNECTION.search(text)]
+    return [text for text in said if not (logs.FAILED_CONNECTION.search(text) or _CONFLICT in text)]
 
 
 def unless_it_follows(
@@ -90,4 +91,4 @@ def has_failed(fresh: Copy, usual: Object | None) -> bool:
 
 
 def _is_routine(entry: str) -> bool:
-    return bool(logs.FAILED_CONNECTION.search(entry)) or "has been modified" in entry or "already exists" in entry
+    return bool(logs.FAILED_CONNECTION.search(entry)) or _CONFLICT in entry or "already exists" in entry

@@ -5,7 +5,8 @@ import re
 FAILED_CONNECTION = re.compile(
     r"dial (tcp|udp)|connection refused|no such host|no route to host|network is unreachable|i/o timeout"
     r"|cannot connect|could not connect|connect call failed|failed to connect|name or service not known"
-    r"|failure in name resolution|UnknownHostException|ConnectException|ECONNREFUSED|ENOTFOUND|dialing backend",
+    r"|failure in name resolution|UnknownHostException|ConnectException|ECONNREFUSED|ENOTFOUND|dialing backend"
+    r"|is simulated",
     re.IGNORECASE,
 )
 FAILED_LOOKUP = re.compile(r"^kubeproof: the pod looked up .*", re.MULTILINE)

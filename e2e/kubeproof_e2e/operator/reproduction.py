@@ -94,6 +94,13 @@ class Reproduction:
         self._apply(copy, f"sample-{number + 1}" if number else "sample", [copy.manifest])
         self._applied.add(uid_of(copy.object))
 
+    def begin_with(self, copies: list["Copy"]) -> None:
+        """Also when it is frozen."""
+        frozen_at, self.frozen_at = self.frozen_at, 0
+        for copy in (each for each in copies if each.object):
+            self.create(copy)
+        self.frozen_at = frozen_at
+
     def create_beside(self, copy: "Copy", but: Object | None = None) -> None:
         new = [obj for obj in copy.made if obj != but and uid_of(obj) not in self._applied]
         self._applied |= {*map(uid_of, new)}

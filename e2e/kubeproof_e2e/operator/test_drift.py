@@ -1,9 +1,12 @@
 """Others delete and edit children, and label the sample."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from kubeproof import Object, condition, conformance, dig, labels_of, timestamp, uid_of
 from kubeproof_e2e.operator import Feature
+from kubeproof_e2e.operator.copies import Copy
 from kubeproof_e2e.operator.kinds import is_custom, is_workload, template_of
 from kubeproof_e2e.operator.reproduction import selection_of
 from kubeproof_e2e.operator.rules import MARKS, Violations, child_of, for_children, needs_restarts
@@ -26,7 +29,9 @@ def test_a_deleted_child_comes_back(rule: RuleTester) -> None:
     """
 
     def run(title: str, trial: Trial) -> Violations:
-        copy = trial.settled()
+        return _twice(trial, partial(delete, title, trial))
+
+    def delete(title: str, trial: Trial, copy: Copy) -> Violations:
         child, wanted = child_of(copy, title), [key for key in copy.state() if key[0] == title]
         selection = selection_of(copy.state()[title, 0])
         trial.delete(copy, child)
@@ -45,6 +50,17 @@ def test_a_deleted_child_comes_back(rule: RuleTester) -> None:
     rule.judge_cases(for_children(rule, run, lambda child: child.object["kind"] != "Namespace"), if_none=_NO_CHILDREN)
 
 
+def _twice(trial: Trial, disturb: Callable[[Copy], Violations]) -> Violations:
+    """The first time, a reconcile that was still queued may put it right by chance."""
+    copy = trial.settled()
+    if violations := [*disturb(copy)]:
+        yield from violations
+        return
+    copy.settle(2 * trial.baseline.quiet)
+    trial.steps.settle(copy)
+    yield from disturb(copy)
+
+
 def _is_finished(obj: Object) -> bool:
     has_ended = any(dig(condition(obj, each), "status") == "True" for each in ("Complete", "Failed"))
     return has_ended or dig(obj, "status", "phase") in ("Succeeded", "Failed")
@@ -58,7 +74,9 @@ def test_an_edited_child_is_restored(rule: RuleTester) -> None:
     """
 
     def run(title: str, trial: Trial) -> Violations:
-        copy = trial.settled()
+        return _twice(trial, partial(tamper, title, trial))
+
+    def tamper(title: str, trial: Trial, copy: Copy) -> Violations:
         child, wanted = child_of(copy, title), copy.state()
         patched = trial.patch(copy, child, _tampering(child) or [])
         copy.wait(lambda: any(each.object == patched for each in copy.changes(copy.touched)), trial.baseline.quiet)

@@ -54,6 +54,7 @@ class RuleTester:
         self._not_judged: Counter[str] = Counter()
         self._works_without_operand: set[Sample] = set()
         self._shown = time.time()
+        self._batch_seconds = 0.0
         # An operator that cannot reach its operands spends most of its time on trying again.
         self._width = _SIDE_BY_SIDE // (2 if any(each.dials_operand for each in bench.baselines.values()) else 1)
 
@@ -72,7 +73,10 @@ class RuleTester:
             batch = [waiting.popleft()]
             while waiting and len(batch) < self._width and not alone and self._can_join(batch, waiting[0]):
                 batch.append(waiting.popleft())
-            self._take_in(self._run(batch))
+            began = time.time()
+            results = self._run(batch)
+            self._batch_seconds = time.time() - began
+            self._take_in(results)
             self._note(total, of)
         if not self._bugs and not self._outcomes["passed"]:
             none = f"it has no case named {only}" if only else if_none
@@ -86,7 +90,7 @@ class RuleTester:
 
     def _has_time(self) -> bool:
         is_judged = self._bugs or self._outcomes["passed"] or self._outcomes.total() >= 3 * _SIDE_BY_SIDE
-        return self._budget is None or not is_judged or self._budget.seconds_left() > 0
+        return self._budget is None or not is_judged or self._budget.seconds_left() > self._batch_seconds / 2
 
     def _can_join(self, batch: list[Case], case: Case) -> bool:
         return all(self.bench.baselines[each.sample].allows_neighbours for each in (batch[0], case))
@@ -102,6 +106,8 @@ class RuleTester:
                 bench.recorder.stop()
                 raise
         for each in results:
+            if bench.exits and not each.trial.steps.copies:  # The copy that was only for comparison is to blame.
+                each.trial.steps.begin_with(each.trial.copies[-1:])
             each.timeline = timeline_of(each.trial) if each.violations or bench.exits else []
         copies = [copy for each in results for copy in each.trial.copies]
         if not bench.exits:

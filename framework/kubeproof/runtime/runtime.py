@@ -64,6 +64,9 @@ class Runtime:
         for container in (*(spec.get("initContainers") or []), *(spec.get("containers") or [])):
             if not isinstance(source := sources.get(container.get("name"), container.get("image")), Binary | None):
                 self.images.get(source)  # Now, while progress and errors still reach the user directly.
+            # It takes nothing of a simulated node, and must find room there again however full the specs make it.
+            if (resources := container.get("resources")) and "requests." not in str(template):
+                resources["requests"] = (resources.get("requests") or {}) | {"cpu": "0", "memory": "0"}
         # A key that means nothing outside this run, so that no manifest can ask for a program of this machine's.
         self._templates[key := secrets.token_hex(4)] = namespace, sources
         metadata = template["metadata"] = dig(template, "metadata", default={})
