@@ -16,13 +16,13 @@ from tests.project import ROOT
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 
 
-def test_the_tutorial_passes_and_then_fails_as_it_says(project):
-    files = files_in("docs/tutorial.md")
+def test_the_first_test_passes_and_then_fails_as_it_says(project):
+    files = files_in("docs/first-test.md")
     for name, text in files.items():
         project.write(name, text)
     project.pytest().expect(0, "1 passed")
     project.write("greeter.py", files["greeter.py"].replace("Hello", "Hullo"))
-    [shown] = blocks_in("docs/tutorial.md", "text")
+    [shown] = blocks_in("docs/first-test.md", "text")
     project.pytest("--kube-timeout=reaction=8").expect(1, *shown.splitlines())
 
 

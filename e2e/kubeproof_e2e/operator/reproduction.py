@@ -142,9 +142,7 @@ class Reproduction:
         """Python for that object, in the regression test."""
         if uid_of(obj) == uid_of(copy.object):
             return "sample"
-        child = next((each for each in copy.state().values() if uid_of(each.object) == uid_of(obj)), None)
-        title = f"{obj['kind']}/{name_of(obj).replace(copy.namespace, NAMESPACE)}"
-        return f"kube.list({selection_of(child or Child(title, obj, {}))})[0]"
+        return f"kube.list({selection_of(Child(copy.title_of(obj), obj, {}))})[0]"
 
     def files(self, rule: str, violation: Violation, case: str) -> dict[str, str]:
         files = {f"{name}.yaml": to_yaml(*manifests) for name, manifests in self._manifests.items()}

@@ -76,7 +76,7 @@ def _failing(trial: Trial, edit: Edit) -> Copy:
         copy = trial.create(edit.manifest)
     except ApiError:
         raise NotJudged("the server refused each such input, which is as it should be") from None
-    copy.until(lambda: copy.refused_writes(copy.began), trial.patience / 2)
+    copy.until(lambda: copy.refused_writes(copy.began), trial.patience)
     if not copy.refused_writes(copy.began):
         raise NotJudged("no input was seen to get a write of the operator's refused")
     return copy
