@@ -37,7 +37,7 @@ def e2e(session: nox.Session) -> None:
 @nox.session(python=False)
 def tests(session: nox.Session) -> None:
     """kubeproof's own tests, without the slowest."""
-    run(session, "pytest", "-n3", "--dist=loadfile", "-mnot nightly", *session.posargs)
+    run(session, "pytest", "-n3", "--dist=loadfile", "-mnot nightly", "--durations=25", *session.posargs)
 
 
 @nox.session(python=False)

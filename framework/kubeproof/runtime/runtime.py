@@ -48,7 +48,7 @@ class Runtime:
         exits.callback(self._log.close)
         self.network.launch(registry, lambda report: self._on_error(ClusterError(report)))
         exits.callback(self.network.close)
-        exits.callback(lambda: self._lookups and self._lookups.stop())
+        exits.callback(lambda: self._lookups.stop() if self._lookups else None)
         exits.callback(self._kill_all)
         self.services.start()
         exits.callback(self.services.stop)
