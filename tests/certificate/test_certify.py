@@ -107,6 +107,7 @@ def test_nothing_around_bends_a_certificate(vendor, kubeproof, catalogued):
     kubeproof("verify", vendor.out, *trusting).expect(1, "Result:    failure", "consistent and authentic")
 
 
+@pytest.mark.nightly
 def test_a_build_that_changes_during_the_run_gets_no_certificate_and_an_old_one_goes(vendor, kept_cluster):
     shutil.copytree(SAMPLE, vendor.out)
     (vendor.out / ".kubeproof").touch()
@@ -145,6 +146,7 @@ def handed_over(folder):
     ]
 
 
+@pytest.mark.nightly
 def test_an_interrupted_pod_hands_over_a_failure_and_no_certificate(vendor, kept_cluster, progress, kubeproof):
     folder = vendor.folder / "sonobuoy"
     vendor.env |= {"SONOBUOY_RESULTS_DIR": str(folder), "SONOBUOY_PROGRESS_PORT": str(progress.server_port)}

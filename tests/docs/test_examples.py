@@ -16,6 +16,7 @@ from tests.project import ROOT
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 
 
+@pytest.mark.nightly
 def test_the_first_test_passes_and_then_fails_as_it_says(project):
     files = files_in("docs/first-test.md")
     for name, text in files.items():

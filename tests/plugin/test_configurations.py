@@ -88,6 +88,7 @@ def lines(project, name):
     return (project.folder / name).read_text().splitlines()
 
 
+@pytest.mark.nightly
 def test_under_xdist_each_configuration_starts_once_and_a_small_group_is_spread(vendor):
     vendor.write("test_it.py", MIXED)
     vendor.run("test_it.py", "--target=target.yaml", "-n3", "--timeout-scale=1.5").expect(0, "17 passed")
@@ -102,6 +103,7 @@ def test_plain_pytest_also_starts_each_configuration_once(vendor):
     assert lines(vendor, "starts") == ["default", "blue", "red 3"]
 
 
+@pytest.mark.nightly
 def test_a_worker_that_crashes_holds_up_no_later_group(vendor):
     vendor.write("test_it.py", CRASHING)
     vendor.run("test_it.py", "--target=target.yaml", "-n2")

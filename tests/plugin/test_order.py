@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 SERIAL = """
     import json, pathlib, time, pytest
 
@@ -45,6 +47,7 @@ def test_a_serial_spec_runs_alone_under_xdist(warm_project):
     assert [pair for pair in overlaps if "alone" in "".join(pair)] == []
 
 
+@pytest.mark.nightly
 def test_a_seed_replays_the_order_and_the_names(warm_project):
     warm_project.write("test_it.py", NAMES)
 

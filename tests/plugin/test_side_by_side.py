@@ -47,6 +47,7 @@ def clusters(project):
     return len([*project.folder.glob("cluster-*")])
 
 
+@pytest.mark.nightly
 def test_serial_specs_overlap_on_two_clusters_and_each_failure_names_its_own(project):
     finished = project.run(*write(project, f"{MEET}; assert False"), "--keep-failed").expect(1, "6 failed")
     assert len({word for word in finished.output.split() if word.startswith("--kubeconfig=")}) == 2

@@ -33,6 +33,7 @@ def test_text_from_the_cluster_stays_text():
     assert ("<img" in page, "<h1>" in page, "<h3>Advice</h3>" in page) == (False, False, True)
 
 
+@pytest.mark.nightly
 def test_a_run_writes_its_summary_and_annotations(project):
     project.write("test_it.py", FAILING)
     summary = project.write("summary.md", "earlier\n")

@@ -66,6 +66,7 @@ def test_a_clusters_own_objects_are_replayed_under_a_users_configuration_and_bin
     )
 
 
+@pytest.mark.nightly
 def test_arguments_and_weights_go_to_the_plugin_before_them_and_an_error_is_status_1(folder):
     plugin = "--plugin=nodenumber.py:NodeNumber"
     common = ["explain", "pod.yaml", "--nodes=nodes.yaml", plugin]

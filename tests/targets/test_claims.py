@@ -19,6 +19,7 @@ def run_claiming(project):
     return run
 
 
+@pytest.mark.nightly
 def test_a_known_failure_is_shown_and_one_that_passes_is_reported(project, run_claiming):
     known = {"BJ-13": {"reason": "counts from one", "match": "at most 2"}, "BJ-01": {"reason": "mended since"}}
     finished = run_claiming("BJ-13|BJ-01|BJ-07", knownFailures=known)

@@ -8,16 +8,14 @@ import textwrap
 import time
 from collections.abc import Iterator
 from pprint import pformat
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kubeproof import Object, OperatorRequest, dig, name_of, to_yaml, uid_of
+from kubeproof_e2e.operator.copies import Copy
 from kubeproof_e2e.operator.kinds import namespace_of
 from kubeproof_e2e.operator.samples import Sample, replaced
 from kubeproof_e2e.operator.state import NAMESPACE, Child, Difference, Item, Path
 from kubeproof_e2e.operator.verdicts import Violation
-
-if TYPE_CHECKING:
-    from kubeproof_e2e.operator.copies import Copy
 
 _NAMESPACES = {"repro": "kube.namespace", "repro-2": "second"}
 _TEST = """\
@@ -87,41 +85,41 @@ class Reproduction:
         finally:
             self._indent = ""
 
-    def create(self, copy: "Copy") -> None:
+    def create(self, copy: Copy) -> None:
         """The sample, after whatever else has been made for it."""
         self.create_beside(copy, but=copy.object)
         number = sum(name.startswith("sample") for name in self._manifests)
         self._apply(copy, f"sample-{number + 1}" if number else "sample", [copy.manifest])
         self._applied.add(uid_of(copy.object))
 
-    def begin_with(self, copies: list["Copy"]) -> None:
+    def begin_with(self, copies: list[Copy]) -> None:
         """Also when it is frozen."""
         frozen_at, self.frozen_at = self.frozen_at, 0
         for copy in (each for each in copies if each.object):
             self.create(copy)
         self.frozen_at = frozen_at
 
-    def create_beside(self, copy: "Copy", but: Object | None = None) -> None:
+    def create_beside(self, copy: Copy, but: Object | None = None) -> None:
         new = [obj for obj in copy.made if obj != but and uid_of(obj) not in self._applied]
         self._applied |= {*map(uid_of, new)}
         self.namespace_of(copy)
         if manifests := [copy.manifests[uid_of(obj)] for obj in new]:
             self._apply(copy, f"beside-{len(self._manifests) + 1}" if self._manifests else "beside", manifests)
 
-    def settle(self, copy: "Copy") -> None:
+    def settle(self, copy: Copy) -> None:
         last = (child.object for child in copy.state().values() if namespace_of(child.object))
         kinds = {kind_of(obj) for obj in sorted(last, key=lambda obj: int(obj["metadata"]["resourceVersion"]))[-1:]}
         where = "" if len(self.namespaces) < 2 else f", namespace={_NAMESPACES[self.namespace_of(copy)]}"
         waits = [f"kube.eventually(kube.select({kind!r}{where})).at_least(1)" for kind in sorted(kinds)]
         self.add("# wait until the operator has settled", "\n".join([*waits, "kube.quiet(3)"]))
 
-    def patch(self, copy: "Copy", obj: Object, patch: Object | list[Object]) -> None:
+    def patch(self, copy: Copy, obj: Object, patch: Object | list[Object]) -> None:
         how = ["--type=merge" if isinstance(patch, dict) else "--type=json", "-p", json.dumps(patch)]
         self.add(
             self.kubectl(copy, "patch", obj, *how), f"kube.patch({self.finding(copy, obj)}, {patch!r})", copy.touched
         )
 
-    def delete(self, copy: "Copy", obj: Object, propagation: str) -> None:
+    def delete(self, copy: Copy, obj: Object, propagation: str) -> None:
         cascade = [f"--cascade={propagation.lower()}"] if propagation != "Background" else []
         python = f"deleted = {self.finding(copy, obj)}\nkube.delete(deleted, propagation={propagation!r})"
         self.add(self.kubectl(copy, "delete", obj, *cascade, "--wait=false"), python, copy.touched)
@@ -129,7 +127,7 @@ class Reproduction:
     def restart(self) -> None:
         self.add("# restart the operator", "with kube.operator.stopped():\n    pass\nkube.quiet(5)")
 
-    def kubectl(self, copy: "Copy", verb: str, obj: Object, *more: str) -> str:
+    def kubectl(self, copy: Copy, verb: str, obj: Object, *more: str) -> str:
         group = obj["apiVersion"].rpartition("/")[0]
         namespace = self.namespace_of(copy) if namespace_of(obj) == copy.namespace else namespace_of(obj)
         kind = obj["kind"].lower() + (f".{group}" if "." in group else "")
@@ -138,7 +136,7 @@ class Reproduction:
             name = name_of(copy.manifest)
         return shlex.join(["kubectl", *(["-n", namespace] if namespace else []), verb, kind, name, *more])
 
-    def finding(self, copy: "Copy", obj: Object) -> str:
+    def finding(self, copy: Copy, obj: Object) -> str:
         """Python for that object, in the regression test."""
         if uid_of(obj) == uid_of(copy.object):
             return "sample"
@@ -164,7 +162,7 @@ class Reproduction:
         is_fixed = any(real == shown for real, shown in self.namespaces.items())
         return is_fixed or any("repro" in json.dumps(each) for each in self._manifests.values())
 
-    def namespace_of(self, copy: "Copy") -> str:
+    def namespace_of(self, copy: Copy) -> str:
         if copy.namespace not in self.namespaces:
             shown = copy.baseline.fixed_namespace or [*_NAMESPACES][min(len(self.namespaces), 1)]
             self.namespaces[copy.namespace] = shown
@@ -172,7 +170,7 @@ class Reproduction:
                 self.add(f"kubectl create namespace {shown}", "second = kube.create_namespace()" * (shown != "repro"))
         return self.namespaces[copy.namespace]
 
-    def _apply(self, copy: "Copy", name: str, manifests: list[Object]) -> None:
+    def _apply(self, copy: Copy, name: str, manifests: list[Object]) -> None:
         namespace = self.namespace_of(copy)
         if self.frozen_at:
             return

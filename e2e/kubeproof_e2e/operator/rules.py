@@ -14,8 +14,8 @@ from kubeproof_e2e.operator.edits import Edit, Edits
 from kubeproof_e2e.operator.samples import Sample
 from kubeproof_e2e.operator.state import Child
 from kubeproof_e2e.operator.tester import RuleTester
-from kubeproof_e2e.operator.trial import Trial
-from kubeproof_e2e.operator.verdicts import Case, NotJudged, Violation
+from kubeproof_e2e.operator.trial import Case, Trial
+from kubeproof_e2e.operator.verdicts import NotJudged, Violation
 
 T = TypeVar("T")
 Violations: TypeAlias = Iterator[Violation]

@@ -11,8 +11,8 @@ from kubeproof_e2e.operator.lifecycle import live_through
 from kubeproof_e2e.operator.rules import MARKS, Violations, needs_requests
 from kubeproof_e2e.operator.state import changed_fields, dotted
 from kubeproof_e2e.operator.tester import RuleTester
-from kubeproof_e2e.operator.trial import Trial
-from kubeproof_e2e.operator.verdicts import OPERAND_IS_SIMULATED, Case, NotJudged, Violation
+from kubeproof_e2e.operator.trial import Case, Trial
+from kubeproof_e2e.operator.verdicts import OPERAND_IS_SIMULATED, NotJudged, Violation
 
 pytestmark = MARKS
 _READY = re.compile(r"(?<!not)(?<!un)(ready|available)$", re.IGNORECASE)

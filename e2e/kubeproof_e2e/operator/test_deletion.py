@@ -10,8 +10,8 @@ from kubeproof_e2e.operator.deleting import await_collection, leftovers, unless_
 from kubeproof_e2e.operator.kinds import is_custom, namespace_of
 from kubeproof_e2e.operator.rules import MARKS, Violations, needs_restarts
 from kubeproof_e2e.operator.tester import RuleTester
-from kubeproof_e2e.operator.trial import Trial
-from kubeproof_e2e.operator.verdicts import Case, NotJudged, Violation
+from kubeproof_e2e.operator.trial import Case, Trial
+from kubeproof_e2e.operator.verdicts import NotJudged, Violation
 
 pytestmark = MARKS
 _SLOWLY = "foreground with a slow dependent"

@@ -11,8 +11,8 @@ from kubeproof_e2e.operator.kinds import namespace_of, owners_of
 from kubeproof_e2e.operator.lifecycle import live_through
 from kubeproof_e2e.operator.rules import MARKS, Violations, needs_requests
 from kubeproof_e2e.operator.tester import RuleTester
-from kubeproof_e2e.operator.trial import Trial
-from kubeproof_e2e.operator.verdicts import Case, NotJudged, Violation
+from kubeproof_e2e.operator.trial import Case, Trial
+from kubeproof_e2e.operator.verdicts import NotJudged, Violation
 
 pytestmark = MARKS
 _RBAC = "rbac.authorization.k8s.io/v1"

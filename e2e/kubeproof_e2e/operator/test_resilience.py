@@ -18,8 +18,8 @@ from kubeproof_e2e.operator.rules import MARKS, Violations, in_turns, needs_requ
 from kubeproof_e2e.operator.samples import Sample
 from kubeproof_e2e.operator.state import State
 from kubeproof_e2e.operator.tester import RuleTester
-from kubeproof_e2e.operator.trial import Trial
-from kubeproof_e2e.operator.verdicts import Case, NotJudged, Violation
+from kubeproof_e2e.operator.trial import Case, Trial
+from kubeproof_e2e.operator.verdicts import NotJudged, Violation
 
 pytestmark = MARKS
 _HOLD_SECONDS = 1.5
@@ -101,7 +101,7 @@ def _case(sample: Sample, clean: _CleanRun, phase: str, fault: str) -> Case:
         trial.steps.add(f"# during the next command, inject: {fault}", None)
         with trial.steps.within(f"with kube.fault({fault!r}):"):
             try:
-                with trial.kube.fault(fault, timeout=trial.patience):
+                with trial.kube.fault(fault, timeout=trial.kube.unscaled(trial.patience)):
                     act()
             except ExpectationFailed:
                 raise NotJudged("the fault did not fire") from None

@@ -14,8 +14,8 @@ from kubeproof_e2e.operator.budget import Budget
 from kubeproof_e2e.operator.logs import ERROR, gist_of, panic_in
 from kubeproof_e2e.operator.pictures import Moment, timeline_of
 from kubeproof_e2e.operator.samples import Sample
-from kubeproof_e2e.operator.trial import Trial
-from kubeproof_e2e.operator.verdicts import OPERAND_IS_SIMULATED, Case, Delay, NeedsToBeAlone, NotJudged, Violation
+from kubeproof_e2e.operator.trial import Case, Trial
+from kubeproof_e2e.operator.verdicts import OPERAND_IS_SIMULATED, Delay, NeedsToBeAlone, NotJudged, Violation
 from kubeproof_e2e.operator.workbench import Workbench
 
 _SIDE_BY_SIDE = 8

@@ -1,27 +1,24 @@
 """One try of one case: the steps that a rule is written in, each of which is also noted for the reproduction."""
 
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 
 from kubeproof import ApiError, Object
+from kubeproof_e2e.operator.batch import Batch
 from kubeproof_e2e.operator.copies import Copy
 from kubeproof_e2e.operator.edits import merge_patch
 from kubeproof_e2e.operator.reproduction import Reproduction, check_of
 from kubeproof_e2e.operator.samples import Sample
 from kubeproof_e2e.operator.state import Difference, State
 from kubeproof_e2e.operator.verdicts import Delay, NeedsToBeAlone, NotJudged, Violation
-
-if TYPE_CHECKING:
-    from kubeproof_e2e.operator.batch import Batch
-    from kubeproof_e2e.operator.workbench import Workbench
+from kubeproof_e2e.operator.workbench import Workbench
 
 _SHOWN_DIFFERENCES = 3
 
 
 class Trial:
-    def __init__(self, bench: "Workbench", batch: "Batch", sample: Sample, *, awaits_resync: bool = False) -> None:
+    def __init__(self, bench: Workbench, batch: Batch, sample: Sample, *, awaits_resync: bool = False) -> None:
         self.kube = bench.kube
         self.sample = sample
         self.baseline = bench.baselines[sample]
@@ -150,6 +147,14 @@ class Trial:
             return [each for each in copy.differences_from(wanted()) if not (ignore(each) or each.may_be_a_note)]
 
         return self.unless_it_comes(copy, lambda: not differences(), lambda: differing(title, instance, differences()))
+
+
+@dataclass(frozen=True)
+class Case:
+    sample: Sample
+    name: str
+    """A replay selects it by this."""
+    run: Callable[[Trial], Iterable[Violation]]
 
 
 def differing(title: str, instance: str, differences: list[Difference], *, is_advice: bool = False) -> Violation:

@@ -1,15 +1,9 @@
 """What one trial can come to."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import TYPE_CHECKING
 
-from kubeproof_e2e.operator.samples import Sample
-
-if TYPE_CHECKING:
-    from kubeproof_e2e.operator.copies import Copy
-    from kubeproof_e2e.operator.trial import Trial
+from kubeproof_e2e.operator.copies import Copy
 
 OPERAND_IS_SIMULATED = "the operator could not reach its operand, whose pods are simulated here; use --cluster kind"
 
@@ -40,15 +34,7 @@ class Violation:
     check: str | None = None
     """Python that fails while the bug is there, to follow the trial's steps in a regression test."""
     is_advice: bool = False
-    copy: "Copy | None" = None
+    copy: Copy | None = None
     delay: Delay | None = None
     may_be_for_operand: bool = False
     """The operator was failing to reach its operand, which may be what held it up."""
-
-
-@dataclass(frozen=True)
-class Case:
-    sample: Sample
-    name: str
-    """A replay selects it by this."""
-    run: Callable[["Trial"], Iterable[Violation]]
