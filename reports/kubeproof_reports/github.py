@@ -6,7 +6,7 @@ from kubeproof_reports import findings, words
 from kubeproof_reports.comparing import compare
 from kubeproof_reports.markdown import fenced, summary_of
 from kubeproof_reports.results import Results, SpecResult
-from kubeproof_reports.screen import gist_of
+from kubeproof_reports.screen import gist_of, has_own_failure
 
 _OF_A_LEVEL = 10  # GitHub shows no more for one step.
 _LONGEST_MESSAGE = 3000
@@ -33,7 +33,7 @@ def _errors(spec: SpecResult) -> Iterator[str]:
     for each in spec.findings:
         if each.kind == "finding":
             yield _command("error", each.id, findings.screen_of(each, each.folder))
-    if spec.outcome == "error" or (spec.outcome == "failed" and (spec.failure or not spec.findings)):
+    if has_own_failure(spec):
         file, _, line = ((spec.failure and spec.failure.location) or "").rpartition(":")
         place = {"file": file, "line": line} if file and not file.startswith("/") else {}
         yield _command("error", spec.title, spec.message or gist_of(spec), **place)

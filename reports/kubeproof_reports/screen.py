@@ -28,6 +28,11 @@ def summary_of(failure: Failure) -> str:
     return (f"{failure.step}: {text}" if failure.step else text)[:_WIDEST]
 
 
+def has_own_failure(spec: SpecResult) -> bool:
+    """As against one that has failed only by its findings."""
+    return spec.outcome == "error" or (spec.outcome == "failed" and bool(spec.failure or not spec.findings))
+
+
 def gist_of(spec: SpecResult) -> str:
     """What went wrong, in one line."""
     if spec.failure:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from kubeproof_reports.results import Child, Finding, SpecResult
-from kubeproof_reports.screen import gist_of
+from kubeproof_reports.screen import gist_of, has_own_failure
 
 _DEEPEST = 8
 
@@ -33,7 +33,7 @@ def problems_of(specs: list[SpecResult]) -> Iterator[Problem]:
     for spec in specs:
         for number, each in enumerate(spec.findings, 1):
             yield Problem(each.kind, each.id, each.title, anchor_of(spec.id, number), each)
-        if spec.outcome == "error" or (spec.outcome == "failed" and (spec.failure or not spec.findings)):
+        if has_own_failure(spec):
             yield Problem(spec.outcome, spec.id, gist_of(spec), anchor_of(spec.id))
 
 
