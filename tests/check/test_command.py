@@ -6,12 +6,13 @@ import signal
 
 import pytest
 
+from kubeproof import read_manifests
 from kubeproof.api.documents import read_documents
 from kubeproof.cli import main, run
 from kubeproof.system.processes import poll
 from tests.conftest import project_in
 from tests.mutants.operator import CLEAN, MUTANTS, SitesMutant
-from tests.project import PATIENCE, finish
+from tests.project import PATIENCE, ROOT, finish
 
 BUGS = {next(iter(each.fails)): each for each in MUTANTS}
 SAMPLE = ["sites/install.yaml", "--binary=sites/manager", "--sample=sites/sample.yaml"]
@@ -68,6 +69,17 @@ def test_the_clean_operator_keeps_every_rule(project):
     project.patience = 900
     project.kubeproof("check", f"--target={CLEAN.plant(project.folder)}", "--out=out").expect(0)
     assert [*project.outcomes.values()] == ["passed"] * 31
+
+
+@pytest.mark.nightly
+def test_the_bundled_operator_passes_with_a_sample_of_each_of_its_kinds(project):
+    samples = ROOT / "fixtures/samples"
+    installed = read_manifests(ROOT / "fixtures/kubeproof_operator/manifests")
+    kinds = {each["spec"]["names"]["kind"] for each in installed if each["kind"] == "CustomResourceDefinition"}
+    assert {each["kind"] for each in read_manifests(samples)} == kinds
+    project.patience = 1200
+    project.kubeproof("check", "--target=bundled", "--run-as=pods", f"--sample={samples}", "--out=out").expect(0)
+    assert {rule for rule, outcome in project.outcomes.items() if outcome == "skipped"} <= {"OP-17", "OP-25", "OP-31"}
 
 
 @pytest.mark.nightly
