@@ -1,5 +1,7 @@
 """What import-linter's layers leave open: the imports within a layer, and those under TYPE_CHECKING."""
 
+import subprocess
+import sys
 from graphlib import TopologicalSorter
 
 import grimp
@@ -23,3 +25,11 @@ def test_there_is_no_import_circle(imports):
 def test_the_core_reaches_scheduling_only_through_kube_scheduler(imports):
     importers = {module for module, others in imports.items() if any("kubeproof.scheduling" in each for each in others)}
     assert {module for module in importers if ".scheduling" not in module} == {"kubeproof.kube.kube"}
+
+
+@pytest.mark.parametrize("module", ["plugin.running.worker", "plugin.reporting.session_end", "supervisor.__main__"])
+def test_a_run_without_an_operator_or_reports_does_not_import_their_libraries(module):
+    code = f"import sys, kubeproof.{module}; print(*sys.modules)"
+    loaded = {*subprocess.check_output([sys.executable, "-c", code], text=True).split()}
+    assert "urllib3" in loaded
+    assert not loaded & {"aiohttp", "jinja2", "kubernetes", "rattler"}

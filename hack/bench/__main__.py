@@ -8,11 +8,12 @@ import sys
 import tempfile
 import textwrap
 
-from hack.bench import explain, faults, operators, overhead, redaction, report, suites
+from hack.bench import explain, faults, growth, operators, overhead, peers, redaction, report, suites
 from hack.bench.running import Broken
 
 DEFAULT = (
-    operators.ginkgo,
+    peers.ginkgo,
+    peers.chainsaw,
     overhead.empty_spec,
     overhead.latency,
     overhead.one_test,
@@ -27,19 +28,19 @@ DEFAULT = (
     operators.training,
     operators.queueing,
 )
-ON_REQUEST = (suites.each_suite, suites.workers, faults.faults)
+ON_REQUEST = (suites.each_suite, suites.workers, faults.faults, *growth.ALL)
 
 
 def main() -> int:
     known = {benchmark.__name__: benchmark for benchmark in (*DEFAULT, *ON_REQUEST)}
     parser = argparse.ArgumentParser(prog="python -m hack.bench", description=__doc__)
     parser.add_argument(
-        "names", nargs="*", metavar="NAME", help=f"of {', '.join(known)}; default: all but the last three"
+        "names", nargs="*", metavar="NAME", help=f"of {', '.join(known)}; default: up to {DEFAULT[-1].__name__}"
     )
     names = parser.parse_args().names
     if unknown := [name for name in names if name not in known]:
         parser.error(f"no such benchmark: {', '.join(unknown)}; they are {', '.join(known)}")
-    for name in ("KRUISE_MANAGER", "KRUISE_CONFIG", "KRUISE_E2E", "KUBEPROOF_BASELINE", "KUBEPROOF_TARGET"):
+    for name in ("KRUISE_MANAGER", "KRUISE_CONFIG", "KRUISE_E2E", "CHAINSAW", "KUBEPROOF_BASELINE", "KUBEPROOF_TARGET"):
         if name in os.environ:
             os.environ[name] = os.path.realpath(os.environ[name])
     status = 0

@@ -77,6 +77,7 @@ def test_dates_stay_text():
         (b"a:\n\tb: 1\n", "line 2: .* not tabs"),
         (b"```yaml\na: 1\n```\n", "line 1: .* remove the ``` lines"),
         ("a:\xa01\nb: 2\n".encode(), "line 1: .* no-break space"),
+        (b'// saved\n{\n"a": 1\n}', "line 3: .* has // comments"),
         (b"a: 1\n--- {b: 2}\n", "line 2: .* only a comment after ---"),
         (b"a: 1\n...\nb: 2\n", "line 3: not valid YAML"),
         (b"a: &a 1\n---\nb: *a\n", "line 3: .* no &a before"),

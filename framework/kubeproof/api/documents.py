@@ -27,6 +27,7 @@ _END_OF_LINE = re.compile(r"[ \t\r]*\n?")
 _HINTS = {
     r" *\t": "indent with spaces, not tabs",
     r"```": "remove the ``` lines",
+    r"\s*//": "neither JSON nor YAML has // comments",
     r".*\xa0": "this line or the one above has a no-break space",
 }
 
@@ -60,7 +61,8 @@ def locating_errors(source: object, text: str, first_line: int = 1) -> Iterator[
         yield
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
-        near = text.split("\n", line + 1)[max(line - 1, 0) : line + 1]
+        lines = text.split("\n", line + 1)
+        near = [lines[0], *lines[max(line - 1, 0) : line + 1]]
         is_syntax = isinstance(error, yaml.scanner.ScannerError | yaml.parser.ParserError)
         hints = [f"; {hint}" for sign, hint in _HINTS.items() if is_syntax and any(map(re.compile(sign).match, near))]
         raise BadInput(f"{source}, line {first_line + line}: not valid YAML: {error.problem}{''.join(hints)}") from None

@@ -3,10 +3,9 @@
 from kubeproof.api import Object, dig, name_of, uid_of
 from kubeproof.errors import ClusterError
 from kubeproof.kube.context import SpecContext
-from kubeproof.nodes.images import WITHHELD
+from kubeproof.nodes.images import IMAGE_ERRORS, WITHHELD
 from kubeproof.nodes.manifest import is_simulated
 from kubeproof.nodes.pod_status import container_statuses
-from kubeproof.targets.deployment import IMAGE_ERRORS
 
 
 def install_guards(context: SpecContext) -> None:

@@ -2,6 +2,8 @@
 
 import re
 
+# ErrImagePull is left out: the kubelet's next word on a pull that failed for good is ImagePullBackOff.
+IMAGE_ERRORS = ("ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
 WITHHELD = "the spec is withholding this image"
 _LABEL = r"[a-zA-Z0-9](?:[a-zA-Z0-9-]*[a-zA-Z0-9])?"
 _REGISTRY = rf"(?:{_LABEL}(?:\.{_LABEL})*|\[[a-fA-F0-9:]+\])(?::\d+)?"

@@ -2,6 +2,7 @@
 
 import gc
 from collections.abc import Generator, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -76,9 +77,23 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     settings = config.stash[RUN].settings
     is_asked = settings.out or settings.focus or settings.skip or settings.shard or settings.repeat > 1
     if not UNSUPPORTED and (is_asked or any(uses_kube(item) for item in items)):
-        from kubeproof.plugin.running.worker import Worker
+        with _lasting_objects():
+            from kubeproof.plugin.running.worker import Worker
 
         config.pluginmanager.register(Worker(config, items), "kubeproof-worker")
+
+
+@contextmanager
+def _lasting_objects() -> Iterator[None]:
+    """Imports make no garbage, and searching what they have made for it takes a quarter of a short run."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        if was_enabled:
+            gc.enable()
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:

@@ -3,19 +3,22 @@
 import contextlib
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from kubeproof import labels
 from kubeproof.api import Object
 from kubeproof.errors import KubeproofError
 from kubeproof.faults.fault import Fault, Firing
 from kubeproof.faults.journal import OperatorRequest
-from kubeproof.faults.proxy import Proxy
 from kubeproof.faults.traffic import Traffic
 from kubeproof.nodes.withheld import Withholding
 from kubeproof.supervisor import leftovers
 from kubeproof.supervisor.environment import Environment
 from kubeproof.supervisor.pool import Ticket
 from kubeproof.supervisor.protocol import Facts
+
+if TYPE_CHECKING:
+    from kubeproof.faults.proxy import Proxy
 
 
 class ServedReservation:
@@ -108,6 +111,6 @@ class ServedReservation:
         return self._environment
 
     @property
-    def _proxy(self) -> Proxy:
+    def _proxy(self) -> "Proxy":
         assert self._started.proxy
         return self._started.proxy

@@ -8,14 +8,13 @@ from functools import partial
 from kubeproof.api import Event, Object, Watch, condition, describe, dig, is_terminating, name_of, uid_of
 from kubeproof.errors import ClusterError, KubeproofError, OperatorExited
 from kubeproof.nodes.container_status import is_ours
+from kubeproof.nodes.images import IMAGE_ERRORS
 from kubeproof.nodes.pod_status import container_statuses
 from kubeproof.system.console import say
 from kubeproof.system.processes import LONGEST_LOG_MIB, last_lines
 from kubeproof.targets.base import AnyRunner
 from kubeproof.targets.digest import image_digest
 
-# ErrImagePull is left out: the kubelet's next word on a pull that failed for good is ImagePullBackOff.
-IMAGE_ERRORS = ("ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
 _STUCK_SECONDS = 5
 
 

@@ -19,7 +19,6 @@ from kubeproof.supervisor.protocol import RunSummary
 from kubeproof.targets.target import load_target
 from kubeproof_reports import findings, github, output, words
 from kubeproof_reports.results import EXIT_STATUS, Environment, Results, Shard, SpecResult
-from kubeproof_reports.writing import write_reports
 
 
 def prepare_out(out: Path) -> None:
@@ -68,6 +67,8 @@ class SessionEnd:
                 return pytest_status
             self._say(self._collector.stopped[1], "red")
             return EXIT_STATUS[verdict]
+        from kubeproof_reports.writing import write_reports  # A plain pytest run does without its templates.
+
         self._summarise_findings(specs)
         settings, facts = self._run.settings, self._summary.facts
         shard = Shard(**self._run.shard) if self._run.shard else None
