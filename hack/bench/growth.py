@@ -66,7 +66,7 @@ def more_fields() -> Iterator[Figure]:
 
 
 def more_nodes() -> Iterator[Figure]:
-    """One spec makes this many fake nodes, and runs a BroadcastJob to completion on them under its usual checks."""
+    """One spec makes this many fake nodes, and runs a BroadcastJob on them, checking every state of its pods."""
     return _growth("nodes", 500, lambda: _run("test_nodes", "--target=bundled"))
 
 

@@ -30,20 +30,13 @@ class Reading:
 
     least: Match
     schema: Schema | None
-    known: dict[str, tuple[Object, Match]] | None = None
-    """By uid, how each object last matched the check's subset. Most are the same from one state to the next."""
     doubts: list[tuple[Filter, Object]] = field(default_factory=list)
     is_doubtful: bool = False
     missing: LookupError | None = None
     """What the function raised in place of an answer."""
 
     def passes(self, filter_: Filter, obj: Object) -> bool:
-        if self.known is None or callable(filter_):
-            found = match_filter(filter_, obj, self.schema)
-        else:
-            last, found = self.known.get(uid := obj["metadata"]["uid"], (None, Match.NO))
-            if last is not obj:
-                self.known[uid] = (obj, found := match_filter(filter_, obj, self.schema))
+        found = match_filter(filter_, obj, self.schema)
         if found in _DOUBTFUL:
             self.doubts.append((filter_, obj))
         return self.accepts(found)
@@ -86,24 +79,38 @@ class Verdict:
 
 
 @dataclass(frozen=True)
+class Counting:
+    """A check of two numbers. It looks only at what has changed, so a state of 5,000 objects costs no more than one."""
+
+    subset: Subset | None
+    accepts: Callable[[int, int], bool]
+    """Given how many members match the subset, and how many there are."""
+
+
+@dataclass(frozen=True)
 class Check:
     claim: str
-    holds: Callable[[list[Object], Reading], bool]
+    holds: Counting | Callable[[list[Object], Reading], bool]
     describe: Callable[[list[Object], Reading], Details]
     """What was seen against what was wanted."""
     wanted: Subset | None = None
     """Of the object, or of each."""
     where: Filter | None = None
-    _known: dict[str, tuple[Object, Match]] = field(default_factory=dict)
 
     def judge(self, state: Replay) -> Verdict:
-        schema = state.selection.schema
-        reading = Reading(Match.STALE, schema, self._known)
-        as_stored = self.holds(state.members(), reading)
+        holds, schema = self.holds, state.selection.schema
+        reading = Reading(Match.STALE, schema)
+
+        def holds_in(taken: Reading) -> bool:
+            if isinstance(holds, Counting):
+                return holds.accepts(*state.count(holds.subset, taken.least))
+            return holds(state.members(taken.least), taken)
+
+        as_stored = holds_in(reading)
 
         def is_the_same_from(least: Match) -> bool:
-            is_doubtful = reading.is_doubtful or state.doubted
-            return not is_doubtful or self.holds(state.members(least), Reading(least, schema, self._known)) == as_stored
+            may_differ = isinstance(holds, Counting) or reading.is_doubtful or state.doubted
+            return not may_differ or holds_in(Reading(least, schema)) == as_stored
 
         return Verdict(as_stored, is_the_same_from(Match.UNSURE), is_the_same_from(Match.YES), reading.missing)
 
@@ -198,14 +205,12 @@ class SelectionChecks(_Checks[R]):
         """There is at least one object, and all hold these fields."""
         _refuse_empty(subset)
 
-        def holds(found: list[Object], reading: Reading) -> bool:
-            return bool(found) and all(reading.passes(subset, obj) for obj in found)
-
         def explain(found: list[Object], reading: Reading) -> Details:
             odd = [obj for obj in found if match_filter(subset, obj, reading.schema) is not Match.YES] or found
             lines = [line for obj in odd[:_LISTED] for line in reading.fields(subset, obj, named=True)]
             return lines or ["there are none"]
 
+        holds = Counting(subset, lambda matching, members: 0 < members == matching)
         return self._run(Check("each have these fields", holds, explain, subset))
 
     @_may_refuse
@@ -233,8 +238,13 @@ class SelectionChecks(_Checks[R]):
             text = f"wanted {wanted}, seen {count}"
             return [Detail(text=text, wanted=wanted, seen=count, as_wanted=accepts(count)), *_listing(found)]
 
+        def holds(found: list[Object], reading: Reading) -> bool:
+            return accepts(seen(found, reading))
+
+        # A function is asked of every object in every state, as its answer may depend on more than that object.
+        test = holds if callable(where) else Counting(where, lambda matching, _: accepts(matching))
         claim = f"number {wanted}" if where is None else f"number {wanted} ({name_of_filter(where)})"
-        return self._run(Check(claim, lambda found, reading: accepts(seen(found, reading)), explain, where=where))
+        return self._run(Check(claim, test, explain, where=where))
 
 
 def _summary(obj: Object) -> str:

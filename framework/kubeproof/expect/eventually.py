@@ -33,6 +33,7 @@ class Wait:
             history.see_own_writes(self._stream)
         self._start, self._before_write = self._stream.cursor, self._stream.before_write
         self._replay = Replay(self._stream, selection, self._start)
+        self._examined = 0
         self._outdated_until = 0
         """The check holds before this position only because it did before the spec's last write."""
 
@@ -99,15 +100,16 @@ class Wait:
         return None
 
     def _why_unreachable(self) -> str | None:
-        members, wanted_phase = self._replay.members(), dig(dict(self._check.wanted or {}), "status", "phase")
-        for obj in members:
+        wanted_phase = dig(dict(self._check.wanted or {}), "status", "phase")
+        examined, self._examined = self._examined, len(self._replay.touched)
+        for obj in self._replay.members_touched_since(examined):
             if self._unless is not None and match_filter(self._unless, obj, self._selection.schema) >= Match.STALE:
                 return f"{describe(obj)} can no longer pass ({name_of_filter(self._unless)})"
             phase = dig(obj, "status", "phase")
             has_ended = obj["kind"] == "Pod" and phase in ("Succeeded", "Failed")
             if has_ended and isinstance(wanted_phase, str) and wanted_phase != phase:
                 return f"{describe(obj)} has {phase.lower()} for good"
-        if self._fixed and not members:
+        if self._fixed and not self._replay.members():
             earlier = self._stream.changes[: self._replay.position]
             if any(change.deleted and self._selection.includes(change.object) for change in earlier):
                 return "it was deleted"

@@ -1,5 +1,6 @@
 """What a check is about, and its states over time."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn, Self
@@ -92,6 +93,11 @@ class Replay:
         self._stream = stream
         self._candidates: dict[str, Object] = {}
         self._is_new = True
+        self.touched: list[str] = []
+        """The uid of each change of the selection so far, so that a check need look only at what is new."""
+        self._tallied = 0
+        self._tally = Counter[tuple[Match, Match]]()
+        self._matches: dict[str, tuple[Match, Match]] = {}
         for uid, change in {change.uid: change for change in stream.changes[:start]}.items():
             if not change.deleted:
                 self._consider(uid, change.object)
@@ -101,6 +107,24 @@ class Replay:
         if not self.doubted:
             return list(self._candidates.values())
         return [obj for uid, obj in self._candidates.items() if self.doubted.get(uid, Match.YES) >= least]
+
+    def members_touched_since(self, count: int) -> Iterator[Object]:
+        for uid in dict.fromkeys(self.touched[count:]):
+            if uid in self._candidates and self.doubted.get(uid, Match.YES) >= Match.STALE:
+                yield self._candidates[uid]
+
+    def count(self, subset: Mapping[str, Any] | None, least: Match) -> tuple[int, int]:
+        """How many members match the subset, and how many there are. Every call must give the same subset."""
+        for uid in dict.fromkeys(self.touched[self._tallied :]):
+            if uid in self._matches:
+                self._tally[self._matches.pop(uid)] -= 1
+            if (obj := self._candidates.get(uid)) is not None:
+                found = Match.YES if subset is None else match_filter(subset, obj, self.selection.schema)
+                self._matches[uid] = (self.doubted.get(uid, Match.YES), found)
+                self._tally[self._matches[uid]] += 1
+        self._tallied = len(self.touched)
+        members = [(found, number) for (member, found), number in self._tally.items() if member >= least]
+        return sum(number for found, number in members if found >= least), sum(number for _, number in members)
 
     def new_states(self, until: int | None = None) -> Iterator[None]:
         """Stops at each state that it has not stopped at before."""
@@ -120,8 +144,11 @@ class Replay:
         """Whether the selection has changed."""
         self.doubted.pop(uid, None)
         if obj is None or not (found := self.selection.match(obj)):
-            return self._candidates.pop(uid, None) is not None
-        self._candidates[uid] = obj
-        if found is not Match.YES:
-            self.doubted[uid] = found
+            if self._candidates.pop(uid, None) is None:
+                return False
+        else:
+            self._candidates[uid] = obj
+            if found is not Match.YES:
+                self.doubted[uid] = found
+        self.touched.append(uid)
         return True

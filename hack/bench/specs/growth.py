@@ -37,5 +37,7 @@ def test_log(kube):
 def test_nodes(kube):
     kube.nodes.create(SIZE, start="scripted")
     jobs = BroadcastJobTester(kube)
-    job = jobs.create(pod={"containers": [jobs.container(command=["sh", "-c", "exit 0"])]})
+    job = kube.create(jobs.manifest(pod={"containers": [jobs.container(command=["sh", "-c", "exit 0"])]}))
+    with kube.always(jobs.pods(job), from_start=True).at_most(0, {"status": {"phase": "Failed"}}):
+        kube.eventually(jobs.pods(job), timeout=PATIENCE).count(SIZE, {"status": {"phase": "Succeeded"}})
     jobs.completes(job, timeout=PATIENCE, succeeded=SIZE)
