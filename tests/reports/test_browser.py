@@ -12,7 +12,8 @@ from kubeproof_reports.results import Child, Detail, Failure, Finding, Moment, R
 from kubeproof_reports.writing import write_reports
 from tests.reports.made import environment, run, saved, spec
 
-HOSTILE = """"'></title></svg></pre></script><img src=x onerror=alert(1)><script>alert(2)</script>{{7*7}}&amp;"""
+HOSTILE = "\"'></title></svg></pre></noscript></script>"
+HOSTILE += "<img src=x onerror=alert(1)><script>alert(2)</script>{{7*7}}&amp;"
 DUMP = 'failures/B/x"><img src=x>#?.log'
 LARGE = "".join(f"field{number}: é\n" for number in range(30_000))
 FILES = {
@@ -124,7 +125,9 @@ def shown(page):
 
 
 def open_everything(page):
-    page.evaluate("for (const each of document.querySelectorAll('details')) each.open = true")
+    for _ in ("the specs", "what they have unfolded"):
+        page.evaluate("for (const each of document.querySelectorAll('details')) each.open = true")
+        expect(page.locator("noscript")).to_have_count(0)
     expect(page.locator("pre[data-packed], .file pre:text('unpacks this file')")).to_have_count(0)
 
 
@@ -154,6 +157,14 @@ def test_the_policy_stops_a_script_that_gets_in_anyway(tab, folder):
     (folder / "tampered.html").write_text(page)
     tab.goto((folder / "tampered.html").as_uri())
     assert tab.title().startswith("kubeproof: FAILED")
+
+
+def test_without_scripts_a_failure_still_has_its_timeline_and_requests(browser, folder):
+    page = browser.new_context(java_script_enabled=False).new_page()
+    page.goto((folder / "report.html").as_uri())
+    expect(page.locator(".spec[open] .timeline")).to_be_visible()
+    expect(page.locator(".spec[open] .requests")).to_contain_text("900")
+    assert page.locator("img").count() == 0
 
 
 def test_the_filters_combine_and_a_link_overrides_them(visit):

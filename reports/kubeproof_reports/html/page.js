@@ -58,6 +58,11 @@ function reveal(mayClearFilters) {
   }
 }
 
+// Built only for the specs that are opened, as it is most of a large page.
+function unfold(spec) {
+  for (const part of spec.querySelectorAll("noscript")) part.outerHTML = part.textContent;
+}
+
 async function unpack(file) {
   const into = file.querySelector("pre[data-packed]");
   const bytes = Uint8Array.from(atob(byId(into.dataset.packed).content.textContent), (each) => each.charCodeAt(0));
@@ -95,9 +100,13 @@ document.addEventListener("click", ({ target }) => {
 });
 document.addEventListener(
   "toggle",
-  ({ target }) => target.open && target.querySelector(":scope > pre[data-packed]") && unpack(target),
+  ({ target }) => {
+    if (target.open) unfold(target);
+    if (target.open && target.querySelector(":scope > pre[data-packed]")) unpack(target);
+  },
   true,
 );
 addEventListener("popstate", restore);
+document.querySelectorAll(".spec[open]").forEach(unfold);
 document.body.classList.add("scripted");
 restore();
