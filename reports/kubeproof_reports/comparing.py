@@ -29,7 +29,7 @@ HEADINGS: dict[Kind, str] = {
 
 @dataclass
 class Series:
-    """The runs of one setup, the oldest first."""
+    """The runs of one setup: its history, the oldest first, and then the run that is judged."""
 
     runs: list[Results]
 
@@ -72,12 +72,12 @@ def compare(runs: list[Results], earlier: list[Results]) -> Comparison:
         for run in sorted(group, key=lambda run: run.started, reverse=True):
             if series := next((series for series in every if _belongs(run, series.latest)), None):
                 is_known = any((run.run, run.started) == (other.run, other.started) for other in series.runs)
-                if not is_known and run.started <= series.latest.started:
+                if not is_known:
                     series.runs.insert(0, run)
             elif may_lead:
                 every.append(Series([run]))
     for series in every:
-        series.runs.sort(key=lambda run: run.started)
+        series.runs[:-1] = sorted(series.runs[:-1], key=lambda run: run.started)
     every.sort(key=lambda series: runs.index(series.latest))
     named = {spec.id: spec for series in every for run in series.runs[-2:] for spec in run.specs}
     specs = sorted(named.values(), key=lambda spec: (words.suite_of(spec), spec.id))

@@ -49,7 +49,11 @@ def folder(tmp_path_factory):
         "failed",
         runs=["passed", "failed"],
         message=f"wanted 2, seen 3\n{HOSTILE}\n{'w' * 500}",
-        failure=Failure(headline=HOSTILE, details=[Detail(text=f"seen 3 {HOSTILE} {'w' * 500}", as_wanted=False)]),
+        failure=Failure(
+            headline=HOSTILE,
+            details=[Detail(text=f"seen 3 {HOSTILE} {'w' * 500}", as_wanted=False)],
+            faults=["The operator was killed."],
+        ),
         causes=[HOSTILE],
         steps=[StepResult(title=HOSTILE, depth=0, started=0, seconds=10, failed=True)],
         timeline=moments,
@@ -259,6 +263,10 @@ def test_the_top_says_what_failed_and_where_the_time_went(visit):
     page = visit("report.html")
     assert "seen 3" in page.inner_text("#failures li")
     assert page.locator("#slowest li").first.inner_text().split() == ["D", "40.0", "s"]
+
+
+def test_the_top_names_the_fault_that_a_failure_took(visit):
+    expect(visit("report.html").locator("#failures li")).to_contain_text("The operator was killed.")
 
 
 def test_findings_are_drawn_and_can_be_searched(visit):

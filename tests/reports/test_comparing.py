@@ -78,6 +78,10 @@ def test_a_later_run_of_another_suite_hides_no_failure():
     assert found([run(spec("A", "failed")), run(spec("B"), night=1)]) == {"failing": ["A"]}
 
 
+def test_a_baseline_counts_even_if_it_was_run_afterwards():
+    assert found([run(spec("A", "failed"))], [run(spec("A"), night=1)]) == {"new": ["A"]}
+
+
 def test_last_nights_pass_never_stands_in_for_tonight():
     tonight = run(night=1, environment=None, verdict="error", reason="no cluster")
     assert [series.runs for series in compare([tonight], [run(spec("A"))]).series] == [[tonight]]

@@ -34,7 +34,8 @@ def problems_of(specs: list[SpecResult]) -> Iterator[Problem]:
         for number, each in enumerate(spec.findings, 1):
             yield Problem(each.kind, each.id, each.title, anchor_of(spec.id, number), each)
         if has_own_failure(spec):
-            yield Problem(spec.outcome, spec.id, gist_of(spec), anchor_of(spec.id))
+            faults = spec.failure.faults[:1] if spec.failure else []
+            yield Problem(spec.outcome, spec.id, " ".join([*faults, gist_of(spec)]), anchor_of(spec.id))
 
 
 @dataclass(frozen=True)
