@@ -51,6 +51,11 @@ def rule(request: pytest.FixtureRequest, kube: Kube, shared_folder: Path) -> Ite
         budget.end()
 
 
+def pytest_kubeproof_exercised(suite: str) -> set[str]:
+    """No rule begins before the operator was seen to act on each sample, even where its requests cannot be seen."""
+    return {"operator"} if suite == "operator" else set()
+
+
 def _once(file: Path, learn: Callable[[], Baseline]) -> Baseline:
     with FileLock(file.with_suffix(".lock")):
         if not file.exists():

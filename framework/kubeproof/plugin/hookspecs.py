@@ -14,4 +14,4 @@ def pytest_kubeproof_after_failure(kube: "Kube", dump: "Dump") -> None:
 
 
 def pytest_kubeproof_exercised(target: "Target", suite: str) -> "set[Exercised] | None":
-    """Internal. What the programs that a passed spec has started itself count as in a certificate."""
+    """Internal. What a passed spec has reached in ways that only its suite can see, such as its own programs."""
