@@ -12,7 +12,7 @@ from tests.reports.made import environment, run, spec
 STORED = Path(__file__).with_name("results-v1.json")
 
 
-@pytest.mark.parametrize("file", [STORED, FOUR_SUITES / "results.json"])
+@pytest.mark.parametrize("file", [STORED, FOUR_SUITES / "results.json", STORED.parent / "stored/results-check.json"])
 def test_a_stored_version_1_file_opens_whole(file):
     def holds(stored, loaded):
         if isinstance(stored, dict):

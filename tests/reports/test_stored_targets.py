@@ -1,4 +1,4 @@
-"""Target files as 0.1.0 shipped them. They are never edited."""
+"""Target files as 0.1.0 shipped them, and as `check` of 0.2.0 saves them. They are never edited."""
 
 from pathlib import Path
 
@@ -8,7 +8,7 @@ import yaml
 from kubeproof.targets.target import load_target
 
 
-@pytest.mark.parametrize("name", ["bundled", "kruise", "kubedl", "kueue", "training-operator"])
+@pytest.mark.parametrize("name", ["bundled", "check", "kruise", "kubedl", "kueue", "training-operator"])
 def test_a_target_file_of_version_1_opens_whole(name):
     path = Path(__file__).with_name("stored") / f"target-{name}.yaml"
     loaded = load_target(path).file.model_dump(mode="json", by_alias=True, exclude_unset=True)
