@@ -83,6 +83,18 @@ def test_the_bundled_operator_passes_with_a_sample_of_each_of_its_kinds(project)
 
 
 @pytest.mark.nightly
+def test_an_operator_whose_requests_are_not_seen_is_credited_with_its_passes(project):
+    target = CLEAN.plant(project.folder)
+    existing = ["--cluster=existing", f"--kubeconfig={project.cluster_up(f'--target={target}')}"]
+    way = "{installed: {deployment: {namespace: sites, name: sites}}}"
+    project.write("installed.yaml", f"{{version: 1, implementation: {{name: sites}}, run: {way}}}")
+    options = ["--target=installed.yaml", "--sample=sites/sample.yaml", "--focus=OP-(01|22|27)"]
+    project.kubeproof("check", *options, *existing, *QUICK).expect(0)
+    seen = {rule: (spec.outcome, spec.exercised) for rule, spec in project.specs.items()}
+    assert seen == {"OP-01": ("passed", "operator"), "OP-22": ("skipped", None), "OP-27": ("passed", "operator")}
+
+
+@pytest.mark.nightly
 def test_an_interrupted_run_keeps_what_it_found(project):
     plant(project, "OP-29")
     process = project.start("kubeproof", "check", *SAMPLE, *QUICK, "--focus=OP-29", "--budget=3600")
