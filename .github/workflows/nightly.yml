@@ -105,6 +105,8 @@ jobs:
           python-version: "3.11"
       - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: hack/nox -s versions comparisons slow_tests
+        env:
+          KUBEPROOF_NEEDS_BROWSER: "1"
 
   report:
     needs: [suites, faults, mutants, versions]

@@ -19,6 +19,7 @@ ONE_FAILS = """
 """
 
 
+@pytest.mark.nightly
 def test_keep_failed_keeps_only_the_failed_specs_objects_until_clean(project):
     project.write("test_it.py", ONE_FAILS)
     output = project.run("test_it.py", "--keep-failed").expect(1, "to remove them: kubeproof clean").output

@@ -98,6 +98,7 @@ def test_an_existing_cluster_must_have_what_the_target_needs(doctor, kube):
     assert "default/absent is not among" in doctor(*existing, run={"pods": {"deployment": DEPLOYMENT}})[1]
 
 
+@pytest.mark.nightly
 def test_a_cluster_whose_etcd_is_too_old_for_its_watches_is_noticed(doctor, project):
     kubeconfig = project.cluster_up(assets_with(project, "--feature-gates=WatchList=true"))
     assert has_broken_watches(client_for(kubeconfig))

@@ -48,7 +48,11 @@ def assert_nothing_is_left(project):
 
 @pytest.mark.parametrize(
     ("send", "sent", "workers"),
-    [(os.killpg, signal.SIGINT, 2), (os.kill, signal.SIGTERM, 2), (os.kill, signal.SIGTERM, 0)],
+    [
+        (os.killpg, signal.SIGINT, 2),
+        pytest.param(os.kill, signal.SIGTERM, 2, marks=pytest.mark.nightly),
+        pytest.param(os.kill, signal.SIGTERM, 0, marks=pytest.mark.nightly),
+    ],
 )
 def test_an_interrupted_run_writes_its_reports(project, send, sent, workers):
     process = hanging_run(project, f"-n{workers}")
@@ -80,6 +84,7 @@ def test_a_crashed_worker_is_an_error_and_frees_its_environment(project):
     assert_nothing_is_left(project)
 
 
+@pytest.mark.nightly
 def test_after_sigkill_the_children_die_too(project):
     process = hanging_run(project, "-n1")
     process.kill()

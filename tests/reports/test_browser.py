@@ -293,7 +293,7 @@ def test_the_keyboard_reaches_and_opens_everything(visit, name):
     assert page.locator(missed).all_text_contents() == []
 
 
-@pytest.mark.parametrize("scheme", ["light", "dark"])
+@pytest.mark.parametrize("scheme", ["light", pytest.param("dark", marks=pytest.mark.nightly)])
 @pytest.mark.parametrize("name", PAGES)
 def test_axe_finds_nothing_serious(browser, folder, name, scheme):
     with browser.new_context(color_scheme=scheme, bypass_csp=True) as context:

@@ -89,6 +89,7 @@ def test_what_is_left_out_is_named_and_no_process_stays(inspected):
     assert processes == []
 
 
+@pytest.mark.nightly
 def test_a_failure_to_start_shows_its_last_lines(project):
     project.run(
         *write_deployment(project, "echo no such flag; exit 2", container="readinessProbe: {tcpSocket: {port: 1}},")
@@ -106,7 +107,8 @@ def test_what_is_not_supported_is_refused_by_name(project):
     project.kubeproof("doctor", arguments[1]).expect(3, "hostNetwork, volumes[d].hostPath")
 
 
-@pytest.mark.parametrize("victims", ["pytest", pytest.param("the supervisor too", marks=pytest.mark.nightly)])
+@pytest.mark.nightly
+@pytest.mark.parametrize("victims", ["pytest", "the supervisor too"])
 def test_no_container_survives_a_killed_run(project, victims):
     marker = f"{project.scratch}-container"
     run = project.start_run(*write_deployment(project, f"trap '' TERM; setsid sh -c 'sleep 600; : {marker}' & wait"))

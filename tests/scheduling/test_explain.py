@@ -39,6 +39,7 @@ def test_the_example_of_a_test(warm_project):
     warm_project.pytest().expect(0, "1 passed")
 
 
+@pytest.mark.nightly
 def test_a_clusters_own_objects_are_replayed_under_a_users_configuration_and_binary(folder, kube):
     roomy, full = kube.nodes.create(2, allocatable={"cpu": "2"})
     urgent = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "value": 5}

@@ -41,6 +41,7 @@ def run_with_small(project):
     return run
 
 
+@pytest.mark.nightly
 @pytest.mark.parametrize("size", ["64k", "50m"])
 def test_a_run_does_not_start_without_room(project, run_with_small, size):
     run_with_small(project.scratch, size).expect(3, "MiB free; make room, or set TMPDIR", "left:\n")

@@ -79,6 +79,7 @@ def vendor(project):
     return project
 
 
+@pytest.mark.nightly
 def test_a_chart_gives_what_helm_install_gives(vendor, kube):
     # `helm install` would refuse this one, as its kind is not served; the target omits it.
     unserved = vendor.write("chart/templates/tls.yaml", "{apiVersion: cert-manager.io/v1, kind: Certificate}")

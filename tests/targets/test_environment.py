@@ -62,6 +62,7 @@ def test_a_proxy_stays_for_other_hosts(shell, inherited, wanted, bypassed):
     assert (env["HTTPS_PROXY"], env["NO_PROXY"], env["no_proxy"]) == ("http://proxy.invalid", bypassed, bypassed)
 
 
+@pytest.mark.nightly
 @pytest.mark.serial
 @pytest.mark.parametrize("way", ["process", "manual"])
 def test_a_client_that_knows_no_impersonation_runs_as_the_impersonated_user(way, project, kube):

@@ -50,6 +50,7 @@ def test_each_source_is_installed_from_beside_the_target_file(vendor):
     vendor.run("test_it.py", "--target=op/target.yaml").expect(0, "against three-ways")
 
 
+@pytest.mark.nightly
 def test_a_manifest_that_the_server_refuses_is_named(vendor):
     vendor.write("op/plain/typo.yaml", to_yaml(config_map("typo") | {"dta": {}}))
     vendor.run("test_it.py", "--target=op/target.yaml").expect(3, "ConfigMap typo", 'unknown field "dta"')

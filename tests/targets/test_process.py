@@ -85,6 +85,7 @@ def test_an_operator_that_exits_fails_its_spec_at_once_and_stops_the_run(vendor)
     assert "| panic: poisoned" in spec.message
 
 
+@pytest.mark.nightly
 def test_an_operator_that_cannot_start_is_reported_with_its_last_lines(vendor):
     vendor.write("my operator/stamper.py", "raise SystemExit('unknown flag --port')")
     finished = vendor.run("test_it.py").expect(3, "the operator (stamper) exited with status 1")
