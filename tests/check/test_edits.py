@@ -81,6 +81,13 @@ def test_an_embedded_type_is_one_field_and_an_open_template_has_fields():
     assert not [name for name in made if "tolerations[" in name or "secretName" in name or name.endswith(".name")]
 
 
+def test_an_embedded_objects_status_is_no_field_and_any_other_status_is():
+    size = {"type": "object", "properties": {"size": {"type": "integer"}}}
+    claim = {"type": "object", "properties": {"metadata": {"type": "object"}, "spec": size, "status": size}}
+    made = edits({"type": "object", "properties": {"claim": claim, "status": size}}, {})
+    assert {each.name for each in made.valid()} == {"spec.claim.spec.size", "spec.status.size"}
+
+
 def test_the_odd_inputs():
     fields = {"size": {"type": "integer"}, "text": {"type": "string"}}
     fields["tls"] = {"type": "object", "properties": {"on": {"type": "boolean"}}}

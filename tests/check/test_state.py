@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from kubeproof_e2e.operator.editing import was_applied_to_claims
 from kubeproof_e2e.operator.reproduction import check_of
 from kubeproof_e2e.operator.state import NAMESPACE, Masks, differences, state_of
 
@@ -59,6 +60,29 @@ def test_what_differs_between_fresh_copies_is_masked_and_nothing_else():
     masks = MASKS.with_fields_of(state(secret("one")), state(secret("two", "db.ns-2"), namespace="ns-2"))
     assert fields_that_differ(state(secret("one")), state(secret("three")), masks) == []
     assert fields_that_differ(state(secret("one")), state(secret("one", "other")), masks) == ["Secret/login data.host"]
+
+
+@pytest.mark.parametrize(
+    ("sizes", "changed", "is_applied"),
+    [
+        ({"data-db-0": "17Gi", "data-db-1": "17Gi", "logs-db-0": "1Gi"}, ["data-db-0", "data-db-1"], True),
+        ({"data-db-0": "17Gi", "data-db-1": "1Gi"}, ["data-db-0", "data-db-1"], False),
+        ({"data-db-0": "17Gi"}, [], False),
+        ({"logs-db-0": "17Gi", "data-db-two-0": "17Gi"}, ["logs-db-0", "data-db-two-0"], False),
+        ({}, [], False),
+    ],
+)
+def test_a_claim_template_may_lag_only_if_each_of_its_claims_was_edited(sizes, changed, is_applied):
+    def claim(name, size, **metadata):
+        return child("PersistentVolumeClaim", name, metadata, spec={"resources": {"requests": {"storage": size}}})
+
+    def stateful_set(size):
+        templates = [claim("logs", "1Gi"), claim("data", size)]
+        return state(child("StatefulSet", "db", spec={"volumeClaimTemplates": templates}))
+
+    [difference] = differences(stateful_set("17Gi"), stateful_set("1Gi"), MASKS)
+    claims = state(*(claim(name, size, uid=name) for name, size in sizes.items()))
+    assert was_applied_to_claims(difference, claims, changed) == is_applied
 
 
 def test_a_secrets_value_is_never_shown():

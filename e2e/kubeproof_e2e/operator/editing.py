@@ -2,15 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from kubeproof import Object, dig
+from kubeproof import Object, dig, uid_of
 from kubeproof_e2e.operator import logs
 from kubeproof_e2e.operator.copies import Copy
 from kubeproof_e2e.operator.kinds import HOLD_DATA, is_workload
 from kubeproof_e2e.operator.samples import texts_in
-from kubeproof_e2e.operator.state import Difference, Masks, State
+from kubeproof_e2e.operator.state import Difference, Masks, State, state_of
 from kubeproof_e2e.operator.trial import Trial, differing
 from kubeproof_e2e.operator.verdicts import OPERAND_IS_SIMULATED, NotJudged, Violation
 
@@ -46,6 +46,13 @@ def unless_it_follows(
         found = copy.differences_from(wanted.state(masks) if isinstance(wanted, Copy) else wanted, masks)
         stale = {(child.title, path) for child in earlier.values() for path in child.fields}
         found = [each for each in found if not each.may_be_a_note or (each.child.title, each.path) in stale]
+        if any(map(_is_in_claim_template, found)):
+            claims = [obj for obj in copy.objects() if obj["kind"] == "PersistentVolumeClaim"]
+            state, changed = (
+                state_of(claims, copy.own_texts(), masks),
+                {uid_of(each.object) for each in copy.changes(since)},
+            )
+            found = [each for each in found if not was_applied_to_claims(each, state, changed)]
         # Data is better left than deleted.
         return [each for each in found if each.path or each.wanted or each.child.object["kind"] not in HOLD_DATA]
 
@@ -72,6 +79,26 @@ def unless_it_follows(
         if _COUNTS.search(field) and found.may_be_for_operand:
             raise NotJudged(OPERAND_IS_SIMULATED)
         yield found
+
+
+def was_applied_to_claims(difference: Difference, claims: State, changed: Collection[str]) -> bool:
+    """A StatefulSet's claim template cannot be edited, so an operator may edit each claim that was made from it.
+
+    `changed` has the uids of what has changed since the edit.
+    """
+    child, path = difference.child, difference.path or ()
+    if not _is_in_claim_template(difference) or difference.wanted is None:
+        return False
+    template = child.fields.get((*path[:3], "metadata", "name"))
+    prefix = f"PersistentVolumeClaim/{template}-{child.title.partition('/')[2]}"
+    own = [each for each in claims.values() if re.fullmatch(rf"{re.escape(prefix)}-\d+", each.title)]
+    return bool(own) and all(
+        each.fields.get(path[3:]) == difference.wanted and uid_of(each.object) in changed for each in own
+    )
+
+
+def _is_in_claim_template(difference: Difference) -> bool:
+    return (difference.path or ())[:2] == ("spec", "volumeClaimTemplates")
 
 
 def has_failed(fresh: Copy, usual: Object | None) -> bool:

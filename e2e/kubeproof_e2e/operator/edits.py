@@ -99,9 +99,12 @@ class Edits:
             return
         if schema.get("type") == "array":
             yield from self._fields((*path, 0), (*schemas, schema["items"]), current[0], absent)
-        for name, child in sorted(schema.get("properties", {}).items()):
+        children = schema.get("properties", {})
+        # The status of an embedded object, such as a claim's template, is not a user's to set.
+        unused = {"status"} if {"metadata", "spec", "status"} <= children.keys() else set()
+        for name in sorted(children.keys() - unused):
             value = current.get(name) if isinstance(current, dict) else None
-            yield from self._fields((*path, name), (*schemas, child), value, absent + (current is None))
+            yield from self._fields((*path, name), (*schemas, children[name]), value, absent + (current is None))
 
     def _is_leaf(self, field: Field) -> bool:
         if core_types.edited(field.path, field.schema, field.current, self._image) is not None:
