@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kubeproof_reports.results import Results
@@ -43,9 +43,24 @@ def try_bug(suite, mutant, spec_ids):
         try:
             without_fault = _run_whole(suite, target, Path(scratch, "whole")) if fault else None
             results = _run(suite, target, Path(scratch, "aimed"), focus, *TIMEOUTS, *fault)
+            of_tests = [*_try_regression_tests(mutant, target, results, Path(scratch))]
         except BrokenRun as error:
             return Verdict(suite, mutant, [], [str(error)])
-    return judge(suite, mutant, spec_ids, results, without_fault)
+    verdict = judge(suite, mutant, spec_ids, results, without_fault)
+    return replace(verdict, objections=verdict.objections + of_tests)
+
+
+def _try_regression_tests(mutant, target, results, scratch):
+    """The test that comes with a rule's first finding must fail with the bug, and pass without it."""
+    for spec in (spec for spec in results.values() if spec.findings):
+        [test] = (scratch / "aimed" / spec.findings[0].folder).glob("test_*.py")
+        folder = scratch / spec.id
+        fixed = replace(mutant, edits=[]).plant(folder)
+        for when, each, wanted in (("with", target, "failed"), ("without", fixed, "passed")):
+            [result] = _run(str(test), each, folder / when).values()
+            if result.outcome != wanted:
+                ending = f"{spec.id}'s regression test ended as {result.outcome} {when} the bug"
+                yield f"{ending}\n{result.message or ''}\n{test.read_text()}"
 
 
 def judge(suite, mutant, spec_ids, results, without_fault=None):

@@ -17,7 +17,7 @@ from kubeproof_e2e.operator.samples import Sample, replaced
 from kubeproof_e2e.operator.state import NAMESPACE, Child, Difference, Item, Path
 from kubeproof_e2e.operator.verdicts import Violation
 
-_NAMESPACES = {"repro": "kube.namespace", "repro-2": "second"}
+_NAMESPACES = ("repro", "repro-2")
 _TEST = """\
 # Run it with: kubeproof run {file} --target TARGET
 import pytest
@@ -109,8 +109,7 @@ class Reproduction:
     def settle(self, copy: Copy) -> None:
         last = (child.object for child in copy.state().values() if namespace_of(child.object))
         kinds = {kind_of(obj) for obj in sorted(last, key=lambda obj: int(obj["metadata"]["resourceVersion"]))[-1:]}
-        where = "" if len(self.namespaces) < 2 else f", namespace={_NAMESPACES[self.namespace_of(copy)]}"
-        waits = [f"kube.eventually(kube.select({kind!r}{where})).at_least(1)" for kind in sorted(kinds)]
+        waits = [f"kube.eventually(kube.select({kind!r})).at_least(1)" for kind in sorted(kinds)]
         self.add("# wait until the operator has settled", "\n".join([*waits, "kube.quiet(3)"]))
 
     def patch(self, copy: Copy, obj: Object, patch: Object | list[Object]) -> None:
@@ -146,7 +145,7 @@ class Reproduction:
         files = {f"{name}.yaml": to_yaml(*manifests) for name, manifests in self._manifests.items()}
         name = rule.lower().replace("-", "_")
         title, file = f"{rule}: {violation.title}.", f"test_{name}.py"
-        if violation.check is None or self._sample_is_misplaced:
+        if violation.check is None or len(self.namespaces) > 1 or self._sample_is_misplaced:
             only = f"--dialect=operator.only={json.dumps(case)}"
             return files | {file: _REPLAY.format(name=name, title=title, rule=rule, only=only)}
         constants = (f"{_constant(key)} = {pformat(each, sort_dicts=False)}" for key, each in self._manifests.items())
@@ -164,10 +163,10 @@ class Reproduction:
 
     def namespace_of(self, copy: Copy) -> str:
         if copy.namespace not in self.namespaces:
-            shown = copy.baseline.fixed_namespace or [*_NAMESPACES][min(len(self.namespaces), 1)]
+            shown = copy.baseline.fixed_namespace or _NAMESPACES[min(len(self.namespaces), 1)]
             self.namespaces[copy.namespace] = shown
             if shown in _NAMESPACES:
-                self.add(f"kubectl create namespace {shown}", "second = kube.create_namespace()" * (shown != "repro"))
+                self.add(f"kubectl create namespace {shown}", None)
         return self.namespaces[copy.namespace]
 
     def _apply(self, copy: Copy, name: str, manifests: list[Object]) -> None:
@@ -176,8 +175,7 @@ class Reproduction:
             return
         self.copies += [copy] * (copy not in self.copies)
         self._manifests[name] = [_portable(each, self._sample.namespace, namespace) for each in manifests]
-        placed = "each" if namespace != "repro-2" else 'each | {"metadata": each["metadata"] | {"namespace": second}}'
-        python = f"[kube.create({placed}) for each in {_constant(name)}]"
+        python = f"[kube.create(each) for each in {_constant(name)}]"
         target = f"[{name.replace('-', '_')}] = " if name.startswith("sample") else ""
         self.add(
             shlex.join(["kubectl", "-n", namespace, "create", "-f", f"{name}.yaml"]), target + python, copy.touched

@@ -1,6 +1,7 @@
 """A sample is not alone in its cluster."""
 
 from collections import Counter
+from dataclasses import replace
 
 from kubeproof import ApiError, Object, conformance, dig, labels_of, name_of, uid_of
 from kubeproof_e2e.operator import Feature
@@ -20,6 +21,10 @@ _THEIRS: dict[str, Object] = {
     "Secret": {"data": {"theirs": "e30="}},
     "Service": {"spec": {"selector": {"app": "theirs"}, "ports": [{"port": 1234}]}},
 }
+_SELECTS_AT_MOST = """\
+kube.quiet(5)
+selectors = [each["spec"]["selector"] for each in kube.list({}) if each["spec"].get("selector")]
+assert max(len(kube.list("v1/Pod", labels=each)) for each in selectors) <= {}"""
 
 
 @conformance("OP-13", feature=Feature.ISOLATION)
@@ -64,18 +69,18 @@ def test_two_samples_in_a_namespace(rule: RuleTester) -> None:
                 yield Violation("two samples share a child", child.title, "one for each", seen, copy=second)
         changed = (each for each in first.differences_from(before) if not is_meant(each.child.object))
         if disturbed := [each for each in changed if each.path or each.wanted]:
-            yield differing("a second sample changes the first one's children", disturbed[0].child.title, disturbed)
+            found = differing("a second sample changes the first one's children", disturbed[0].child.title, disturbed)
+            yield replace(found, check=None)  # The usual fix renames the child, so no test may look for this name.
         for own, other in ((first, second), (second, first)):
             for service in (obj for obj in own.children() if obj["kind"] == "Service" and not is_meant(obj)):
                 selector = dig(service, "spec", "selector", default={})
                 strays = [pod for pod in other.pods() if selector and selector.items() <= labels_of(pod).items()]
                 is_users = {*selector.values()} <= asked_for and f"{sample.name}-b" not in selector.values()
                 if strays and not is_users:
-                    check = f"kube.quiet(5)\nassert len(kube.list('v1/Pod', labels={selector!r})) <= {len(own.pods())}"
+                    title = own.title_of(service)
+                    check = _SELECTS_AT_MOST.format(selection_of(Child(title, service, {})), len(own.pods()))
                     seen = f"its selector {selector} also takes the other's pod {name_of(strays[0])}"
-                    yield Violation(
-                        "a Service selects the pods of both", own.title_of(service), "only its own", seen, check
-                    )
+                    yield Violation("a Service selects the pods of both", title, "only its own", seen, check)
 
     rule.judge(run)
 

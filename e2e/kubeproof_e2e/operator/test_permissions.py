@@ -19,6 +19,7 @@ _RBAC = "rbac.authorization.k8s.io/v1"
 _BY_RBAC = re.compile(
     r"cannot \w+ (resource|path)|attempting to grant RBAC|cannot set (blockOwnerDeletion|an ownerRef)"
 )
+_REVIEWS = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
 _NONE_REFUSED = "kube.quiet(5)\nassert not [str(each) for each in kube.operator.requests() if each.code == 403]"
 
 
@@ -83,12 +84,12 @@ def test_it_may_set_its_owner_references(rule: RuleTester) -> None:
         for (verb, group, plural, subresource), obj in needed.items():
             asked = {"verb": verb, "group": group, "resource": plural, "subresource": subresource}
             review = _review(account, asked | {"namespace": namespace_of(obj) or ""})
-            if not trial.kube.request("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", body=review)[
-                "status"
-            ]["allowed"]:
+            if not trial.kube.request("POST", _REVIEWS, body=review)["status"]["allowed"]:
                 permission = f"{verb} {plural}.{group}".rstrip(".") + (f"/{subresource}" if subresource else "")
                 seen = f"it may not, so OpenShift would refuse {copy.title_of(obj)}"
-                check = f"assert kube.create({_review(account, asked)!r})['status']['allowed']"
+                check = (
+                    f"assert kube.request('POST', {_REVIEWS!r}, body={_review(account, asked)!r})['status']['allowed']"
+                )
                 yield Violation(
                     "it lacks a right that its owner references need", permission, f"it may {permission}", seen, check
                 )

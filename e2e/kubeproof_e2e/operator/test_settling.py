@@ -16,7 +16,7 @@ from kubeproof_e2e.operator.verdicts import NotJudged, Violation
 
 pytestmark = MARKS
 _STAYS = """\
-before = {finding}
+before = kube.get({finding})
 kube.quiet({seconds:g})
 assert kube.get(before)["metadata"]["resourceVersion"] == before["metadata"]["resourceVersion"]"""
 

@@ -161,4 +161,6 @@ def differing(title: str, instance: str, differences: list[Difference], *, is_ad
     shown, more = differences[:_SHOWN_DIFFERENCES], len(differences) - _SHOWN_DIFFERENCES
     wanted, seen = ([each.side(wanted=side) for each in shown] for side in (True, False))
     seen += [f"and {more} more differences"] if more > 0 else []
-    return Violation(title, instance, "\n".join(wanted), "\n".join(seen), check_of(differences), is_advice)
+    if check := check_of(differences):
+        check = f"kube.quiet(5)\n{check}"  # What was there before the last step must not satisfy it.
+    return Violation(title, instance, "\n".join(wanted), "\n".join(seen), check, is_advice)
