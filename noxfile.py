@@ -79,7 +79,7 @@ def record_kind(session: nox.Session) -> None:
 @nox.session(python=False)
 def comparisons(session: nox.Session) -> None:
     """The seeded comparisons with kubectl and with the reference checks, on many more cases than the tests use."""
-    session.env |= {"KUBEPROOF_MANIFEST_CASES": "40000", "KUBEPROOF_HISTORIES": "240"}
+    session.env.update(KUBEPROOF_MANIFEST_CASES="40000", KUBEPROOF_HISTORIES="240")
     run(session, "pytest", "-s", "tests/api/test_against_kubectl.py", "tests/expect/test_against_reference.py")
 
 
