@@ -22,7 +22,8 @@ def run(session: nox.Session, program: str, *arguments: str) -> None:
     if not stamp.exists() or stamp.read_text() != wanted:
         install = [HOME / "bin" / "pip", "install", "--quiet"]
         session.run_install(sys.executable, "-m", "venv", "--clear", HOME)
-        session.run_install(*install, "--requirement", LOCK)
+        # Most of their modules are never imported, and compiling them takes a third of the install.
+        session.run_install(*install, "--no-compile", "--requirement", LOCK)
         if session.run_install(*install, "--no-deps", "--no-build-isolation", "--editable", "."):
             stamp.write_text(wanted)
     session.run(HOME / "bin" / program, *arguments)

@@ -32,6 +32,7 @@ def test_keep_failed_keeps_only_the_failed_specs_objects_until_clean(project):
     assert (project.processes(), project.run_folders()) == ([], [])
 
 
+@pytest.mark.nightly
 def test_clean_lists_and_removes_a_finished_runs_objects_and_spares_a_live_runs(warm_project, kept_cluster):
     warm_project.write("test_it.py", ONE_FAILS)
     warm_project.run("test_it.py", "--keep-failed").expect(1)

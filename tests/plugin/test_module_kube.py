@@ -73,6 +73,7 @@ def mistakes(module_project):
     return module_project.pytest("-rA").expect(1)
 
 
+@pytest.mark.nightly
 def test_a_module_is_set_up_once_among_shuffled_specs_on_several_workers(warm_project):
     for name in ("test_one.py", "test_two.py"):
         warm_project.write(name, SHARING)

@@ -70,6 +70,7 @@ def test_the_example_suite_uses_only_documented_names():
     assert [found for name, text in EXAMPLE.items() if name.endswith(".py") for found in undocumented(text)] == []
 
 
+@pytest.mark.nightly
 def test_the_example_suite_is_installed_and_runs(warm_project):
     for name, text in EXAMPLE.items():
         warm_project.write(f"source/{name}", text)

@@ -46,6 +46,7 @@ def vendor(project):
     return project
 
 
+@pytest.mark.nightly
 def test_each_source_is_installed_from_beside_the_target_file(vendor):
     vendor.run("test_it.py", "--target=op/target.yaml").expect(0, "against three-ways")
 
