@@ -78,6 +78,7 @@ def test_an_operator_started_by_hand_serves_repeated_runs(project):
     assert (project.processes(), project.run_folders()) == ([], [])
 
 
+@pytest.mark.nightly
 def test_doctor_says_what_is_missing_and_how_to_mend_it(project):
     project.kubeproof("doctor").expect(0, "ok       local cluster", "ok       target: kubeproof-operator claims")
     project.env["PATH"] = os.devnull

@@ -46,6 +46,7 @@ def test_a_target_that_can_start_is_ok_and_is_not_started(doctor):
     assert sorted(path.name for path in Path().iterdir()) == ["map.yaml", "target.yaml"]
 
 
+@pytest.mark.nightly
 @pytest.mark.parametrize(
     ("options", "target", "complaint"),
     [

@@ -91,6 +91,7 @@ def test_a_finding_names_its_fault_marks_the_timeline_and_can_be_replayed(buggy)
     assert {"--focus=^BJ-01$", f"--fault={BUG.fault}", buggy.target} <= {*replay}
 
 
+@pytest.mark.nightly
 def test_one_fault_in_a_test(buggy):
     buggy.write("test_own.py", OWN_TESTS)
     buggy.run("test_own.py", buggy.target, "--timeout=reaction=2").expect(1)
@@ -125,6 +126,7 @@ def test_a_worker_that_dies_in_a_trial_makes_the_run_an_error(buggy):
     buggy.run("test_dies.py", buggy.target, "--faults", "-n1").expect(3, "crashed during a fault trial")
 
 
+@pytest.mark.nightly
 @pytest.mark.parametrize(
     ("options", "complaint"),
     [

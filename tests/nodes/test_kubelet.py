@@ -41,6 +41,7 @@ def test_reachable_nodes_follow_taints_and_cordons(kube):
     assert name_of(cordoned) in reachable({"operator": "Exists"})
 
 
+@pytest.mark.nightly
 def test_a_fake_nodes_lease_is_renewed(kube):
     [node] = kube.nodes.create()
     lease = reference("coordination.k8s.io/v1", "Lease", name_of(node), "kube-node-lease")

@@ -118,6 +118,7 @@ def test_a_session_fixture_that_fails_at_the_end_fails_the_run(vendor):
     vendor.run("test_it.py", "--target=target.yaml", "-n1").expect(3, "not 'sound'")
 
 
+@pytest.mark.nightly
 def test_an_installed_operator_skips_what_is_not_in_force(vendor):
     vendor.write("test_it.py", NAMED)
     vendor.run("test_it.py", "--target=target.yaml", "--run-as=installed").expect(0, "3 passed")

@@ -38,6 +38,7 @@ NAMES = """
 """
 
 
+@pytest.mark.nightly
 def test_a_serial_spec_runs_alone_under_xdist(warm_project):
     warm_project.write("test_it.py", SERIAL)
     warm_project.run("test_it.py", "-n3").expect(0, "9 passed")

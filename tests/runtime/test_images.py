@@ -142,6 +142,7 @@ def test_what_is_no_usable_archive_is_refused(images, tmp_path):
             images.get(tmp_path / name)
 
 
+@pytest.mark.nightly
 def test_an_operator_runs_from_its_image_as_that_says(project):
     accounts = [("etc/passwd", b"app:x:77:88::/:/bin/sh\n"), ("var/run", (tarfile.SYMTYPE, "/run"))]
     digest = write_archive(project.folder / "it.tar", programs("sh", "sleep", "id"), accounts, config=SHELL_IMAGE)

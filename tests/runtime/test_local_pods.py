@@ -75,6 +75,7 @@ def inspected(tmp_path_factory):
         server.server_close()
 
 
+@pytest.mark.nightly
 @pytest.mark.parametrize("name", SPECS)
 def test_in_the_pods(inspected, name):
     finished, _ = inspected
@@ -83,6 +84,7 @@ def test_in_the_pods(inspected, name):
     )
 
 
+@pytest.mark.nightly
 def test_what_is_left_out_is_named_and_no_process_stays(inspected):
     finished, processes = inspected
     assert "1 ServiceMonitor (monitoring.coreos.com)" in finished.output

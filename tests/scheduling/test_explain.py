@@ -26,6 +26,7 @@ def folder(project):
     return project
 
 
+@pytest.mark.nightly
 def test_the_walk_through(folder):
     folder.env.pop("KUBEBUILDER_ASSETS", None)  # The page shows the score plugins of the default version.
     _, *command = shlex.split(blocks_in(PAGE, "sh")[0])

@@ -60,6 +60,7 @@ def vendor(project):
     return project
 
 
+@pytest.mark.nightly
 def test_a_target_named_in_pyproject_gets_its_webhook_log_restart_and_configuration(vendor):
     vendor.pytest().expect(0, "3 passed")
     assert vendor.processes() == []
@@ -92,6 +93,7 @@ def test_an_operator_that_cannot_start_is_reported_with_its_last_lines(vendor):
     assert finished.output.count("unknown flag --port") == 1
 
 
+@pytest.mark.nightly
 def test_webhooks_on_a_remote_cluster_need_an_address(vendor, kube):
     vendor.run("test_it.py", "--cluster=existing", f"--kubeconfig={kube.kubeconfig}").expect(4, "--webhook-host")
     assert kube.list(kube.select("MutatingWebhookConfiguration", name="stamper")) == []
