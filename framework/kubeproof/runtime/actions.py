@@ -2,18 +2,16 @@
 
 import contextlib
 import http.client
-import shutil
 import socket
 import ssl
+import sys
 from pathlib import Path
-
-import psutil
 
 from kubeproof.api import Object, uid_of
 from kubeproof.runtime.network import PodNetwork
 from kubeproof.runtime.process import Process
 
-_ENTER = ("--user", "--preserve-credentials", "--mount", "--pid", "--uts", "--ipc", "--root", "--wd")
+_ENTER = Path(__file__).with_name("enter.py")
 
 
 def port_number(container: Object, port: int | str) -> int | None:
@@ -46,13 +44,11 @@ class Actions:
     def _execute(self, command: list[str], seconds: float) -> str | None:
         if (program := self._process.program) is None:
             return "the container is not running"
+        if not command:
+            return "it names no command"
         output: list[bytes] = []
-        environment: dict[str, str] = {}
-        with contextlib.suppress(psutil.Error):
-            environment = program.environ()
-        enter = [shutil.which("nsenter") or "nsenter", f"--target={program.pid}", *_ENTER, "--", *command]
-        line = ["-i", *(f"{name}={value}" for name, value in environment.items()), *enter]
-        running = Process(self._network, uid_of(self._pod), (Path("/usr/bin/env"), [], line), output.append)
+        line = ["-IS", str(_ENTER), str(program.pid), *command]
+        running = Process(self._network, uid_of(self._pod), (Path(sys.executable), [], line), output.append)
         if not running.ended.wait(seconds):
             running.kill()
             return f"the command did not end within {seconds:g} s"

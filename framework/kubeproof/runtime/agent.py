@@ -77,7 +77,11 @@ class Agent:
             hidden.seek(0)
             line = [program, *(("--args", str(hidden.fileno())) if options else ()), *command]
             streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
-            start = self._pods[uid].submit(lambda: subprocess.Popen(line, pass_fds=[hidden.fileno()], **streams))
+            # bubblewrap stays as the container's first process, whose variables the program can read.
+            env = {name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"}
+            start = self._pods[uid].submit(
+                lambda: subprocess.Popen(line, pass_fds=[hidden.fileno()], env=env, **streams)
+            )
             process = start.result()
         peer.send(process.pid)
         peer.send(process.wait())
