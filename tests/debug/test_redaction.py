@@ -275,7 +275,7 @@ def test_a_body_that_contains_itself_is_searched_once():
 def test_a_json_patch_is_searched(tmp_path, resource, path, value, expected):
     patch = [{"op": "add", "path": path, "value": value}]
     SharedSecrets(tmp_path).sent(f"/api/v1/namespaces/secrets/{resource}/name", patch, pod(DB_PASS="old", COLOUR="red"))
-    assert [found.value for found in SharedSecrets(tmp_path).news()] == expected
+    assert [found.value for found in SharedSecrets(tmp_path).news() if isinstance(found, Secret)] == expected
 
 
 def test_the_shared_file_tells_each_reader_once_and_waits_for_a_whole_line(tmp_path):

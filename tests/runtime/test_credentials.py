@@ -56,10 +56,10 @@ def test_a_binary_sees_what_it_needs_and_no_credentials(monkeypatch, base, folde
 def test_a_probes_command_gets_the_containers_variables_and_nothing_outside_it_does(project):
     # The loader of each program that is given these variables writes a file, in the file system that it sees.
     variables = f"[{{name: LD_DEBUG, value: files}}, {{name: LD_DEBUG_OUTPUT, value: {project.scratch}/loaded}}]"
-    test = "test $LD_DEBUG = files -a $(hostname) = $HOSTNAME && ! grep -q CLOUD_PASSWORD /proc/1/environ"
+    test = "test $LD_DEBUG = files -a $(id -u) = 1234 && ! grep -q CLOUD_PASSWORD /proc/1/environ"
     container = f"env: {variables}, readinessProbe: {{exec: {{command: [sh, -c, 'test -e /tmp/up && {test}']}}}},"
     script = f"mkdir -p {project.scratch} && touch /tmp/up && exec sleep 600"
-    arguments = write_deployment(project, script, container=container)
+    arguments = write_deployment(project, script, spec="securityContext: {runAsUser: 1234},", container=container)
     project.write("test_it.py", "def test_it(kube): ...")
     project.env["CLOUD_PASSWORD"] = "not for pods"
     project.run(*arguments).expect(0)

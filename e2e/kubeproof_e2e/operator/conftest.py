@@ -16,11 +16,10 @@ from kubeproof_e2e.operator.tester import RuleTester
 from kubeproof_e2e.operator.workbench import Workbench
 
 
-@pytest.fixture(scope="session")
-def shared_folder(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Path:
-    """One for all the run's workers."""
-    own = tmp_path_factory.getbasetemp()
-    folder = (own.parent if hasattr(request.config, "workerinput") else own) / "operator-rules"
+@pytest.fixture
+def shared_folder(kube: Kube) -> Path:
+    """One for all the run's workers. What is learnt of a sample has its secrets, so it is in the private folder."""
+    folder = kube._context.run_folder / f"operator-rules-{kube._context.run}"
     folder.mkdir(exist_ok=True)
     return folder
 
@@ -38,6 +37,8 @@ def rule(request: pytest.FixtureRequest, kube: Kube, shared_folder: Path) -> Ite
     with kube.operator.exits() as exits:
         bench = Workbench(kube, kinds := Kinds(kube), exits)
         loaded = [samples.load(kube, kinds, file) for file in samples.files_in(kube.dialect.samples)]
+        assert kube._context.findings
+        kube._context.findings.keep_readable([[each.manifest, *each.beside] for each in loaded])
         # Each rule starts with another sample, so that the workers learn different ones at once.
         start = int(marker.args[0][-2:]) % len(loaded)
         for number in (*range(start, len(loaded)), *range(start)):

@@ -1,6 +1,5 @@
 """A trial's steps as kubectl commands and as a pytest file, neither of which needs the rules."""
 
-import base64
 import contextlib
 import json
 import shlex
@@ -10,7 +9,7 @@ from collections.abc import Iterator
 from pprint import pformat
 from typing import Any
 
-from kubeproof import Object, OperatorRequest, dig, name_of, to_yaml, uid_of
+from kubeproof import Object, OperatorRequest, name_of, to_yaml, uid_of
 from kubeproof_e2e.operator.copies import Copy
 from kubeproof_e2e.operator.kinds import namespace_of
 from kubeproof_e2e.operator.samples import Sample, replaced
@@ -225,13 +224,8 @@ def _constant(name: str) -> str:
 
 
 def _portable(manifest: Object, original: str | None, namespace: str) -> Object:
-    """For any namespace, and with none of a Secret's values."""
+    """For any namespace. `kube.report` puts stand-ins in the place of its secrets."""
     manifest = manifest | {
         "metadata": {key: value for key, value in manifest["metadata"].items() if key != "namespace"}
     }
-    if manifest["kind"] == "Secret":
-        keys = [*dig(manifest, "data", default={}), *dig(manifest, "stringData", default={})]
-        stand_in = base64.b64encode(b"{}").decode()
-        manifest = {key: value for key, value in manifest.items() if key != "stringData"}
-        manifest |= {"data": dict.fromkeys(keys, stand_in), "metadata": {**manifest["metadata"], "annotations": {}}}
     return dict(replaced(manifest, original, namespace, under="namespace") if original else manifest)

@@ -26,13 +26,15 @@ class Finding:
     timeline: Sequence[tuple[float, str, str | None, str]] = ()
     """Each moment's time, kind, object and text, as in results.json."""
     files: Mapping[str, str] = field(default_factory=dict)
-    """By name. They are written beside its report."""
+    """By name. They are written beside its report. The data in YAML, JSON and Python gets stand-ins for secrets."""
     dialect: Mapping[str, object] = field(default_factory=dict)
     """What its replay command sets, in the suite's dialect."""
 
 
 class FindingsSink(Protocol):
     def report(self, finding: Finding) -> None: ...
+
+    def keep_readable(self, written: object) -> None: ...
 
     def note(self, text: str, *, is_shown: bool) -> None: ...
 

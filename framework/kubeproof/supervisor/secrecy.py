@@ -3,22 +3,101 @@
 import contextlib
 import os
 import threading
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from string import Template
 from typing import TYPE_CHECKING, Any
 
-from kubeproof.api import Client, Event, Object, Watch, dig, uid_of
+from kubeproof import labels
+from kubeproof.api import Client, Event, Object, Watch, dig, is_terminating, name_of, namespace_of, uid_of
+from kubeproof.api.documents import read_documents
+from kubeproof.api.objects import version_of
+from kubeproof.api.watch import ordinal
 from kubeproof.errors import KubeproofError
-from kubeproof.system.redaction.finding import Secret, secrets_in, secrets_in_environment, secrets_in_variable
+from kubeproof.system.redaction.finding import (
+    Secret,
+    secrets_in,
+    secrets_in_environment,
+    secrets_in_values,
+    secrets_in_variable,
+)
+from kubeproof.system.redaction.plain import Plain
 from kubeproof.system.redaction.redactor import Redactor
 from kubeproof.system.redaction.shared import SharedSecrets
+from kubeproof_reports import output
 
 if TYPE_CHECKING:
     from kubeproof.targets.target import Target
 
 _CATCH_UP_SECONDS = 2
+_ENDING_WATCHED = 16
+
+
+class _WatchSince(Watch):
+    """After its first list it goes back to `since`, for the Secrets that have come and gone meanwhile."""
+
+    since = ""
+
+    def _list(self) -> None:
+        super()._list()
+        if 0 < ordinal(self.since) < ordinal(self._version):
+            self._version = self.since
+        self.since = ""
+
+
+class _Watches:
+    """Those of one cluster's Secrets, by namespace. None stands for all."""
+
+    def __init__(self, client: Client, note: Callable[[list[Event]], None], forget: Callable[[str], None]) -> None:
+        self.running: dict[str | None, Watch] = {}
+        self._client = client
+        self._note = note
+        self._forget = forget
+        self._lasting: set[str | None] = set()
+        self._ending: deque[str] = deque()
+        self._lock = threading.Lock()
+        self._is_stopped = False
+
+    def add_lasting(self, namespace: str | None) -> None:
+        with self._lock:
+            self._lasting.add(namespace)
+            self._start(namespace)
+
+    def follow(self, events: list[Event]) -> None:
+        """Each watch takes a thread and a connection, and namespaces may linger by the hundred as they terminate.
+
+        No Secret can be created in those, so only the latest are watched, for events that are still on their way.
+        """
+        for event in events:
+            name = name_of(event.object)
+            with self._lock:
+                if name in self._ending and not is_terminating(event.object) and not event.deleted:
+                    self._ending.remove(name)  # It has been made anew.
+                if event.previous is None:
+                    self._start(name, since=version_of(event.object))
+                if (
+                    (event.deleted or is_terminating(event.object))
+                    and name in self.running
+                    and name not in (*self._lasting, *self._ending)
+                ):
+                    self._ending.append(name)
+                if len(self._ending) > _ENDING_WATCHED:
+                    self.running.pop(oldest := self._ending.popleft()).stop()
+                    self._forget(oldest)
+
+    def stop(self) -> None:
+        self._is_stopped = True
+        for watch in self.running.copy().values():
+            watch.stop()
+
+    def _start(self, namespace: str | None, since: str = "") -> None:
+        if not (self._is_stopped or self.running.keys() & {None, namespace}):
+            with contextlib.suppress(KubeproofError):  # These credentials may not read Secrets.
+                watch = _WatchSince(self._client, "v1/Secret", self._note, namespace=namespace)
+                watch.since = since
+                self.running[namespace] = watch.start()
 
 
 class Secrecy:
@@ -27,10 +106,10 @@ class Secrecy:
         self._redactor = Redactor(secrets_in_environment(os.environ))
         self._redactor.names = self.known.names
         self._lock = threading.Lock()
-        self._watches: list[Watch] = []
+        self._watches: dict[Client, _Watches] = {}
         self._namespaces: set[str] = set()
-        self._of_target: set[Secret] = set()
-        self._in_cluster: dict[str, list[Secret]] = {}
+        self._of_target: set[Secret | Plain] = set()
+        self._in_cluster: dict[tuple[str | None, str], list[Secret]] = {}
 
     @contextlib.contextmanager
     def installing(self, client: Client) -> Iterator[None]:
@@ -47,15 +126,20 @@ class Secrecy:
             yield
         finally:
             client.on_sent = client.on_received = None
+            if watches := self._watches.get(client):  # An upgrade may bring another namespace.
+                for namespace in sorted(self._namespaces):
+                    watches.add_lasting(namespace)
 
     def watch(self, client: Client, exits: ExitStack, *, everywhere: bool) -> None:
-        """Call it once the target is installed. Of someone else's cluster only the target's namespaces are read."""
+        """Call it once the target is installed. Unless `everywhere`, only its namespaces and kubeproof's are read."""
         self._of_target = set(self.known.own)
+        watches = self._watches[client] = _Watches(client, self._note, self._forget)
+        exits.callback(watches.stop)
         for namespace in [None] if everywhere else sorted(self._namespaces):
-            with contextlib.suppress(KubeproofError):  # These credentials may not read Secrets.
-                watch = Watch(client, "v1/Secret", self._note, namespace=namespace).start()
-                exits.callback(watch.stop)
-                self._watches.append(watch)
+            watches.add_lasting(namespace)
+        if not everywhere:
+            with contextlib.suppress(KubeproofError):  # These credentials may not list namespaces.
+                exits.callback(Watch(client, "v1/Namespace", watches.follow, labels=labels.RUN).start().stop)
 
     def begin_again(self) -> None:
         """On a kept cluster, so that a run neither hides nor indexes what earlier ones left behind."""
@@ -69,8 +153,9 @@ class Secrecy:
 
         def read() -> None:
             with contextlib.suppress(KubeproofError):
-                for watch in self._watches:
-                    self._note([Event(obj, None) for obj in watch.snapshot()])
+                for watches in self._watches.copy().values():
+                    for watch in watches.running.copy().values():
+                        self._note([Event(obj, None) for obj in watch.snapshot()])
 
         reader = threading.Thread(target=read, name="read Secrets", daemon=True)
         reader.start()
@@ -86,20 +171,23 @@ class Secrecy:
             self._catch_up()
         return type(error)(*(self.text(each) if isinstance(each, str) else each for each in error.args))
 
-    def copy_logs(self, source: Path, destination: Path) -> None:
+    def copy_logs(self, source: Path, out: Path, subfolder: Path) -> None:
         for log in source.rglob("*"):
             if log.is_file():
-                copy = destination / log.relative_to(source)
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                copy.write_text(self.text(log.read_text("utf-8", "replace")), "utf-8")
+                output.write(out, subfolder / log.relative_to(source), self.text(log.read_text("utf-8", "replace")))
 
     def _note(self, events: list[Event]) -> None:
         with self._lock:
             for event in events:
                 self.known.received(event.object)
-                self._in_cluster[uid_of(event.object)] = list(secrets_in(event.object))
+                key = namespace_of(event.object), uid_of(event.object)
+                self._in_cluster[key] = list(secrets_in(event.object))
                 if event.deleted:
-                    del self._in_cluster[uid_of(event.object)]
+                    del self._in_cluster[key]
+
+    def _forget(self, namespace: str) -> None:
+        with self._lock:
+            self._in_cluster = {key: each for key, each in self._in_cluster.items() if key[0] != namespace}
 
 
 def secrets_of(target: "Target") -> Iterator[Secret]:
@@ -119,3 +207,8 @@ def secrets_of(target: "Target") -> Iterator[Secret]:
         for name, value in filled(variables).items():
             yield from secrets_in_variable(name, value)
     yield from secrets_in(filled(target.file.model_dump(include={"install", "run", "configurations"})))
+    for chart in (step.helm for step in target.file.install if step.helm):
+        yield from secrets_in_values(filled(chart.values))
+        for file in chart.values_files:
+            with contextlib.suppress(KubeproofError):  # The install will say what is wrong with it.
+                yield from secrets_in_values(read_documents(target.resolve(filled(file)), strict=False))

@@ -10,6 +10,7 @@ from typing import Any
 import pytest
 
 from kubeproof.debug.dump import safe_name
+from kubeproof.debug.redaction import runnable_command, runnable_file
 from kubeproof.kube.findings import Finding
 from kubeproof.plugin.collection.marker import SPEC
 from kubeproof.plugin.run import RUN
@@ -36,8 +37,12 @@ class SpecFindings:
     def report(self, finding: Finding) -> None:
         """Its folder is written at once, so that an interrupted run keeps it."""
         redactor, is_new = self._redactor(), finding.id not in self._found
+        redactor.keep_readable([*finding.dialect.values()])
+        # First, as they may hold secrets that the rest only quotes.
+        files = {safe_name(name): runnable_file(name, text, redactor) for name, text in finding.files.items()}
+        steps = [runnable_command(step, redactor) for step in finding.steps]
         texts = {name: getattr(finding, name) for name in ("id", "title", "wanted", "seen", "why", "accepted")}
-        lists = {name: [*getattr(finding, name)] for name in ("instances", "steps", "requests", "log")}
+        lists = {name: [*getattr(finding, name)] for name in ("instances", "requests", "log")} | {"steps": steps}
         dialect = [f"--dialect={self._spec.suite}.{key}={json.dumps(value)}" for key, value in finding.dialect.items()]
         fields = redactor.strings(texts | lists | {"replay": self._replay(dialect)})
         for name in ("requests", "log"):
@@ -46,18 +51,19 @@ class SpecFindings:
             {"at": at, "kind": kind, "object": name and redactor.text(name), "text": cut(redactor.text(text), 500)}
             for at, kind, name, text in finding.timeline[-_MOMENTS:]
         ]
-        number = [*self._found, finding.id].index(finding.id) + 1
-        folder = Path(output.FAILURES, safe_name(self._spec.id), f"{number}-{safe_name(fields['id'])[-60:]}")
+        name = f"{len(self._found) + 1}-{safe_name(fields['id'])[-60:]}"
+        unused = output.unused_name(self._out, Path(output.FAILURES, safe_name(self._spec.id), name))
+        folder = unused if is_new else Path(self._found[finding.id].folder)
         stored = self._found[finding.id] = results.Finding(**fields, is_advice=finding.is_advice, folder=str(folder))
-        files = {safe_name(name): redactor.text(text) for name, text in finding.files.items()}
         files[findings.REPORT] = findings.markdown_of(stored, self._spec.requirement)
         files[findings.DATA] = stored.model_dump_json(indent=2)
-        output.mark(self._out)
-        (self._out / folder).mkdir(parents=True, exist_ok=True)
         for name, text in files.items():
-            (self._out / folder / name).write_text(text, encoding="utf-8", errors="replace")
+            output.write(self._out, folder / name, text)
         if is_new and stored.kind == "finding":
             self._say(f"found {stored.id}: {stored.title}")
+
+    def keep_readable(self, written: object) -> None:
+        self._redactor().keep_readable(written)
 
     def note(self, text: str, *, is_shown: bool) -> None:
         self._note = self._redactor().text(text)

@@ -11,7 +11,6 @@ from typing import Any, TypeVar
 import allure_commons
 import pytest
 
-from kubeproof import labels
 from kubeproof.api import name_of
 from kubeproof.debug.redaction import redactor_for
 from kubeproof.debug.timeline import TIMELINE_CHANGES
@@ -75,12 +74,12 @@ class Redaction:
         return redactor
 
     def read_secrets(self) -> None:
-        """On someone else's cluster nothing watches the namespaces of this run's other specs."""
+        """On a shared cluster the supervisor's watch of a new namespace may not have caught up."""
         context = self._context
-        if context and context.reservation.facts.cluster == "existing":
+        if context and context.reservation.facts.is_shared:
             with contextlib.suppress(KubeproofError):
-                for namespace in context.client.list("v1/Namespace", labels=f"{labels.RUN}={context.run}"):
-                    context.client.list("v1/Secret", name_of(namespace))
+                for namespace in context.all_namespaces:
+                    context.client.list("v1/Secret", namespace)
 
     def clean(self, report: pytest.TestReport) -> None:
         """All of a report but a failure's text, which is redacted before it is cut to fit a screen."""

@@ -6,13 +6,22 @@ from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from kubeproof.system.redaction.names import is_reference, is_secret_field, is_secret_variable, may_name_an_object
-from kubeproof.system.redaction.shapes import secret_spans
+from kubeproof.system.redaction.files import readings, settings_in
+from kubeproof.system.redaction.names import (
+    is_about_a_secret,
+    is_reference,
+    is_secret_field,
+    is_secret_setting,
+    is_secret_variable,
+    may_name_an_object,
+)
+from kubeproof.system.redaction.shapes import Span, secret_spans
 
 _SHORTEST_INHERITED = 8  # A shell has many a USE_TOKEN=1234.
 _SHORTEST_SHAPE = 9
+_LEAST_NUMBER = 100_000  # A smaller one is more likely a count of tokens.
 _ENV_VALUE = re.compile(r"/env/\d+/value$")
-_DATA_FIELDS = ("data", "stringData", "binaryData")
+DATA_FIELDS = ("data", "stringData", "binaryData")
 
 
 class Secret(NamedTuple):
@@ -31,7 +40,7 @@ def secrets_in(body: object, kind: object = None) -> Iterator[Secret]:
         for item in body["items"]:
             yield from secrets_in(item, kind.removesuffix("List"))
     elif kind in ("Secret", "ConfigMap"):
-        for field in _DATA_FIELDS:
+        for field in DATA_FIELDS:
             is_encoded = field == ("data" if kind == "Secret" else "binaryData")
             yield from _entries(body.get(field), is_all_secret=kind == "Secret", is_encoded=is_encoded)
         yield from _anywhere(body.get("metadata"))
@@ -39,7 +48,7 @@ def secrets_in(body: object, kind: object = None) -> Iterator[Secret]:
         yield from _anywhere(body)
 
 
-def secrets_in_json_patch(operations: list[Any], kind: object, patched: object) -> Iterator[Secret]:
+def bodies_in_json_patch(operations: list[Any], patched: object) -> Iterator[object]:
     """A patch names a variable only by its place in `patched`. If that does not tell, the value counts as secret."""
     for operation in operations:
         if isinstance(operation, Mapping) and "value" in operation:
@@ -50,7 +59,25 @@ def secrets_in_json_patch(operations: list[Any], kind: object, patched: object) 
             else:
                 for step in reversed(steps):
                     body = {step: body}
-            yield from secrets_in(body, kind)
+            yield body
+
+
+def secrets_in_values(values: object) -> Iterator[Secret]:
+    """A chart's. A template may put any of them in a variable, and a whole mapping in a Secret."""
+    yield from _anywhere(values)
+    stack = [("", "", values)]
+    while stack:
+        parent, name, value = stack.pop()
+        if isinstance(value, dict):
+            stack += [(name, str(key), each) for key, each in value.items()]
+        elif isinstance(value, list):
+            stack += [(parent, name, each) for each in value]
+        elif (text := _as_text(value)) and not is_reference(text):
+            own = parent if name == "value" else name
+            if is_secret_setting(own):
+                yield Secret(text, not may_name_an_object(own))
+            elif is_secret_setting(parent) and not is_about_a_secret(name):
+                yield Secret(text, False)
 
 
 def secrets_in_environment(variables: Mapping[str, str]) -> Iterator[Secret]:
@@ -72,22 +99,46 @@ def holds_secret(name: object, value: object) -> bool:
 
 
 def secrets_in_text(text: str) -> Iterator[Secret]:
-    if len(text) >= _SHORTEST_SHAPE and (":" in text or "=" in text or " " in text):
+    if _may_embed(text):
         yield from (Secret(text[start:end], True) for start, end in secret_spans(text))
+        for name, (start, end) in settings_in(text):
+            yield from (Secret(value, not may_name_an_object(name)) for value in readings(text[start:end]))
+
+
+def embedded_spans(text: str) -> list[Span]:
+    """The places of the secrets in a field's text, which may be a whole file."""
+    if not _may_embed(text):
+        return []
+    return [*secret_spans(text), *(span for name, span in settings_in(text) if not may_name_an_object(name))]
+
+
+def is_secret_argument(flag: object, argument: object) -> bool:
+    is_flag = isinstance(flag, str) and flag.startswith("--") and "=" not in flag
+    return is_flag and isinstance(argument, str) and not argument.startswith("-") and any(secret_spans(f"{flag} 'x'"))
+
+
+def _may_embed(text: str) -> bool:
+    return len(text) >= _SHORTEST_SHAPE and any(sign in text for sign in ":= \t<")
+
+
+def _as_text(value: object) -> str | None:
+    return (
+        value if isinstance(value, str) else str(value) if isinstance(value, int) and value >= _LEAST_NUMBER else None
+    )
 
 
 def _entries(entries: object, *, is_all_secret: bool, is_encoded: bool) -> Iterator[Secret]:
     for key, value in entries.items() if isinstance(entries, Mapping) else [("", entries)]:
         if value is None or callable(value):
             continue
-        text = _decoded(str(value)) if is_encoded else str(value)
+        text = decoded(str(value)) if is_encoded else str(value)
         if is_all_secret:
             yield Secret(text, is_secret_variable(str(key)))
         else:
             yield from secrets_in_variable(str(key), text)
 
 
-def _decoded(text: str) -> str:
+def decoded(text: str) -> str:
     """What is not base64 was probably meant for stringData."""
     try:
         data = base64.b64decode(text)
@@ -111,14 +162,14 @@ def _anywhere(value: object) -> Iterator[Secret]:
             for flag, argument in pairwise(value):
                 if isinstance(flag, str) and flag.startswith("--") and "=" not in flag and isinstance(argument, str):
                     yield from secrets_in_text(f"{flag} {argument!r}")
+        elif isinstance(value, dict) and value.get("kind") in ("Secret", "ConfigMap"):
+            yield from secrets_in(value)
         elif isinstance(value, dict):
             if isinstance(value.get("value"), str | int) and "name" in value:
                 yield from secrets_in_variable(str(value["name"]), str(value["value"]))
             for key, each in value.items():
-                if isinstance(each, str) and is_secret_field(str(key)) and not is_reference(each):
-                    yield Secret(each, not may_name_an_object(str(key)))
-                elif isinstance(each, dict) and each.get("kind") in ("Secret", "ConfigMap"):
-                    yield from secrets_in(each)
+                if is_secret_field(str(key)) and (text := _as_text(each)) and not is_reference(text):
+                    yield Secret(text, not may_name_an_object(str(key)))
                 elif key != "managedFields":
                     stack.append(each)
 

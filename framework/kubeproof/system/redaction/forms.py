@@ -27,6 +27,11 @@ def quoted(value: str) -> set[str]:
     return forms | {repr(_bytes(value))[2:-1]}
 
 
+def in_literals(value: str) -> set[str]:
+    """The commonest of `quoted`, however long it is."""
+    return {value, json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1]}
+
+
 def in_urls(value: str) -> set[str]:
     if len(value) > _LONGEST_ENCODED or _PLAIN.fullmatch(value):
         return set()

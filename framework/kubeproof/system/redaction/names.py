@@ -28,8 +28,11 @@ _COMMON = _set(
     "true false none null nothing enabled disabled default auto always never required optional debug info warn "
     "warning error test testing admin root user username password pass secret token value name data type kind "
     "status ready running pending failed opaque http https localhost postgres postgresql mysql redis cluster "
-    "kubernetes namespace operator server client service config example string file local [redacted]"
+    "kubernetes namespace operator server client service config example string file local [redacted] "
+    # What kubeproof itself tries in any field of a sample, also in one for a password.
+    "edited /edited 17gi 17gb https://example.com v1.2.3"
 )
+_SETTING = re.compile(r"(?:(?:require|admin|root|user|key|store|bind)(?:pass|pw)|masterauth|erlang.?cookie)$")
 _REFERENCE = re.compile(r"\$\([\w.-]+\)|\$\{[\w.-]+\}|\$[A-Z_]+|(?:/[a-z]+|\.)(?:/[\w.-]+)+/?")
 
 
@@ -57,6 +60,20 @@ def is_secret_field(name: str) -> bool:
     if last == "secret":
         return before in ("client", "shared", "api")
     return before not in _OTHER_TOKENS and (last.endswith(_JOINED) or (last in ("pass", "pwd") and bool(before)))
+
+
+@lru_cache(maxsize=4096)
+def is_secret_setting(name: str) -> bool:
+    """Of a configuration file or a chart's values: jwt.secret and requirepass, but not password_encryption."""
+    last = ["", *_words(name)][-1]
+    if last in _ALONE or last in ("key", "keys"):
+        return is_secret_variable(name) or name == "pwd"
+    return is_secret_field(name) or _SETTING.search(name.lower()) is not None
+
+
+def is_about_a_secret(name: str) -> bool:
+    """As are the name and the key of a reference to one."""
+    return ["", *_words(name)][-1] in (*_ABOUT_A_SECRET, "key")
 
 
 def may_name_an_object(name: str) -> bool:

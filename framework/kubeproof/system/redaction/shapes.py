@@ -1,7 +1,7 @@
 """Secrets that the text around them gives away. No pattern here reads a stretch of text more than a few times."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from kubeproof.system.redaction.names import is_reference, is_secret_field, is_secret_variable, may_name_an_object
 
@@ -27,7 +27,7 @@ _VALUE = re.compile(
     r"""\\{1,3}"(?P<escaped>[^"\\\n]*+)|"(?P<double>(?:[^"\\\n]|\\.)*+)|b?'(?P<single>(?:[^'\\\n]|\\.)*+)"""
     r"""|(?P<bare>[^\s"'\\&,;{(<|>][^\s"'\\&]*+)"""
 )
-_NO_VALUE = ("true", "false", "null", "none", "nil", "nothing", "")
+NO_VALUE = ("true", "false", "null", "none", "nil", "nothing", "", "[", "[]")
 _ASCII_LOWER = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}  # str.lower() can change a text's length.
 
 
@@ -37,6 +37,25 @@ def secret_spans(text: str) -> Iterator[Span]:
     yield from (found.span() for found in _WEB_TOKEN.finditer(text) if found[1])
     yield from (found.span() for found in _PRIVATE_KEY.finditer(text))
     yield from _assigned(text)
+
+
+def merged(spans: Iterable[Span]) -> list[Span]:
+    """In order, and without overlaps."""
+    result: list[Span] = []
+    for start, end in sorted(spans):
+        if result and start <= result[-1][1]:
+            result[-1] = result[-1][0], max(end, result[-1][1])
+        else:
+            result.append((start, end))
+    return result
+
+
+def between(text: str, spans: Iterable[Span]) -> Iterator[str]:
+    position = 0
+    for start, end in merged(spans):
+        yield text[position:start]
+        position = end
+    yield text[position:]
 
 
 def _assigned(text: str) -> Iterator[Span]:
@@ -62,7 +81,7 @@ def _assigned(text: str) -> Iterator[Span]:
             is_prose = (found["sign"] or "").startswith(":") and _is_prose(name, text, start, position)
             if is_prose or (found["flag"] and value["bare"].startswith("-")):
                 continue
-        if text[start:end].lower() not in _NO_VALUE and not is_reference(text[start:end]):
+        if text[start:end].lower() not in NO_VALUE and not is_reference(text[start:end]):
             yield start, end
 
 

@@ -1,4 +1,7 @@
-"""The secrets that any process of a run has met. One spec's Secret may turn up in the log that another one dumps."""
+"""The secrets that any process of a run has met, and the plain texts that it has sent.
+
+One spec's Secret may turn up in the log that another one dumps.
+"""
 
 import contextlib
 import json
@@ -8,7 +11,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from kubeproof.api import Object
-from kubeproof.system.redaction.finding import Secret, secrets_in, secrets_in_json_patch
+from kubeproof.system.redaction.finding import Secret, bodies_in_json_patch, secrets_in
+from kubeproof.system.redaction.plain import Plain, plain_in, without_generated
 
 _CORE_PATH = re.compile(r"/api/v1/(?:namespaces/[^/]+/)?(secrets|configmaps)\b")
 _KINDS = {"secrets": "Secret", "configmaps": "ConfigMap"}
@@ -20,14 +24,14 @@ class SharedSecrets:
     """A file in the supervisor's private folder, beside the cluster's credentials. Any thread may add to it."""
 
     def __init__(self, folder: Path) -> None:
-        self.own: set[Secret] = set()
+        self.own: set[Secret | Plain] = set()
         """What was added through this object."""
         self.names: set[str] = set()
         """Of the objects that the server has answered with."""
         self._path = folder / "secrets.jsonl"
         self._position = 0
 
-    def add(self, secrets: Iterable[Secret]) -> None:
+    def add(self, secrets: Iterable[Secret | Plain]) -> None:
         if new := set(secrets) - self.own:
             self.own |= new
             # In one write, which no other process can split. On a full disk `own` still serves this process.
@@ -37,7 +41,9 @@ class SharedSecrets:
     def sent(self, path: str, body: object, patched: Object | None) -> None:
         found = _CORE_PATH.match(path)
         kind = found and _KINDS[found[1]]
-        self.add(secrets_in_json_patch(body, kind, patched) if isinstance(body, list) else secrets_in(body, kind))
+        bodies = [*bodies_in_json_patch(body, patched)] if isinstance(body, list) else [body]
+        secrets = [secret for each in bodies for secret in secrets_in(each, kind)]
+        self.add([*secrets, *without_generated(plain_in(bodies, kind))])
 
     def received(self, answer: Object) -> None:
         if answer.get("kind") not in _DESCRIBE_THE_API:
@@ -49,7 +55,7 @@ class SharedSecrets:
                 self.names.update((metadata["name"], metadata.get("namespace", "")))
                 self.names.add(str(obj.get("apiVersion")).partition(".")[0])  # Its product's, as in example.com/v1.
 
-    def news(self) -> Iterator[Secret]:
+    def news(self) -> Iterator[Secret | Plain]:
         """What anyone has added since the last call."""
         with contextlib.suppress(OSError), self._path.open("rb") as file:
             file.seek(self._position)
@@ -57,7 +63,7 @@ class SharedSecrets:
                 if line.endswith(b"\n"):  # Otherwise it is still being written.
                     self._position += len(line)
                     with contextlib.suppress(ValueError):
-                        yield from (Secret(*each) for each in json.loads(line))
+                        yield from (Secret(*each) if each[1:] else Plain(*each) for each in json.loads(line))
 
     def clear(self) -> None:
         """Only while no other process reads it."""
