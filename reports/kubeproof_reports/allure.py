@@ -4,14 +4,13 @@ import hashlib
 import html
 import json
 import re
-import shutil
 import uuid
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from kubeproof_reports import words
 from kubeproof_reports.junit import run_as_spec
-from kubeproof_reports.output import file_in
+from kubeproof_reports.output import ALLURE, file_in, write
 from kubeproof_reports.results import Results, SpecResult
 
 _Json: TypeAlias = dict[str, Any]
@@ -26,20 +25,19 @@ _CATEGORIES = [
 ]
 
 
-def write_allure(results: Results, folder: Path, attachments_in: Path) -> None:
-    folder.mkdir(exist_ok=True)
+def write_allure(results: Results, out: Path) -> None:
     setup = _setup(results)
     for spec in results.specs + run_as_spec(results):
         result = _result(spec, setup)
         for name in spec.attachments:
-            if file := file_in(attachments_in, name):
+            if file := file_in(out, name):
                 source = f"{uuid.uuid4()}-attachment.txt"
-                shutil.copyfile(file, folder / source)
+                write(out, f"{ALLURE}/{source}", file.read_bytes())
                 result["attachments"].append({"name": words.name_in_dump(name), "source": source, "type": "text/plain"})
-        (folder / f"{result['uuid']}-result.json").write_text(json.dumps(result), encoding="ascii")
+        write(out, f"{ALLURE}/{result['uuid']}-result.json", json.dumps(result))
     facts = "".join(f"{_property(name)}={_property(value)}\n" for name, value in words.facts_of(results).items())
-    (folder / "environment.properties").write_text(facts, encoding="ascii")
-    (folder / "categories.json").write_text(json.dumps(_CATEGORIES), encoding="ascii")
+    write(out, f"{ALLURE}/environment.properties", facts)
+    write(out, f"{ALLURE}/categories.json", json.dumps(_CATEGORIES))
 
 
 def _setup(results: Results) -> dict[str, str]:

@@ -2,8 +2,7 @@
 
 import re
 from itertools import groupby
-from pathlib import Path
-from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from kubeproof_reports import words
 from kubeproof_reports.results import Results, SpecResult
@@ -12,7 +11,7 @@ from kubeproof_reports.screen import summary_of
 _ILLEGAL_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def write_junit(results: Results, file: Path) -> None:
+def junit_of(results: Results) -> bytes:
     root = Element("testsuites", name="kubeproof", time=f"{results.seconds:.3f}")
     specs = sorted(results.specs + run_as_spec(results), key=_suite_of)
     for name, members in groupby(specs, _suite_of):
@@ -24,7 +23,7 @@ def write_junit(results: Results, file: Path) -> None:
         for attribute, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
             parent.set(attribute, str(len(parent.findall(f".//{tag}"))))
     indent(root)
-    ElementTree(root).write(file, encoding="utf-8", xml_declaration=True)
+    return bytes(tostring(root, encoding="utf-8", xml_declaration=True))
 
 
 def run_as_spec(results: Results) -> list[SpecResult]:

@@ -1,6 +1,5 @@
 """Joining the shards of a run, once it is proved that they are the whole of one run."""
 
-import shutil
 from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
@@ -19,8 +18,7 @@ def merge_folders(folders: list[Path], out: Path) -> Results:
     output.prepare(out)  # First, so that a refusal leaves no earlier pass behind.
     parts = _complete([(folder, load_folder(folder)) for folder in folders])
     for place, source in _files_to_copy(parts).items():
-        (out / place).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source, out / place)
+        output.write(out, place, source.read_bytes())
     results = _joined(parts)
     write_reports(results, out)
     return results

@@ -69,5 +69,5 @@ def test_an_earlier_pass_does_not_outlive_a_run_that_could_not_start(project):
 
 def test_someone_elses_files_in_the_out_folder_are_not_overwritten(project):
     theirs = project.write("out/results.json", "theirs")
-    project.run().expect(4, "a results.json that kubeproof did not write")
+    project.run().expect(4, "a results.json that is not as this kubeproof wrote it")
     assert theirs.read_text() == "theirs"

@@ -6,6 +6,8 @@ import re
 import time
 from collections.abc import Callable
 
+import pytest
+
 from kubeproof import ApiError, Kube, Object, OperatorRequest, condition, dig, is_terminating, name_of, uid_of
 from kubeproof_e2e.operator import logs
 from kubeproof_e2e.operator.baseline import Baseline
@@ -78,6 +80,7 @@ class Copy:
         self.object, self.manifest, self._removal_began = self.add(manifest), manifest, 0
 
     def patch(self, obj: Object, patch: Object | list[Object]) -> Object:
+        self._require_own(obj)
         self.touch()
         patched: Object = self._kube.request("PATCH", obj, body=patch)
         if uid_of(obj) == uid_of(self.object):
@@ -85,6 +88,7 @@ class Copy:
         return patched
 
     def delete(self, obj: Object, propagation: str = "Background") -> None:
+        self._require_own(obj)
         self.touch()
         options = {"propagationPolicy": propagation, "preconditions": {"uid": uid_of(obj)}}
         try:
@@ -92,6 +96,19 @@ class Copy:
         except ApiError as error:
             if error.code not in (404, 409):
                 raise
+
+    def is_own(self, obj: Object) -> bool:
+        """By proof, where the cluster has other users. What is observed as a child may be a guess."""
+        is_inside = self.namespace in (namespace_of(obj), name_of(obj)) and not self.baseline.fixed_namespace
+        if not self._kube.is_shared or is_inside or uid_of(obj) in map(uid_of, self.made):
+            return True
+        present = {uid_of(each): each for each in (*self.objects(), *self.made) if uid_of(each) != uid_of(obj)}
+        owners = [present.get(each["uid"]) for each in owners_of(obj)]
+        return self.was_made_by_operator(obj) or bool(owners and all(each and self.is_own(each) for each in owners))
+
+    def _require_own(self, obj: Object) -> None:
+        if not self.is_own(obj):
+            pytest.skip(f"{obj['kind']}/{name_of(obj)} may be someone else's")
 
     def touch(self) -> None:
         """Evidence is taken from here on."""
@@ -111,7 +128,14 @@ class Copy:
         seen, places = self._recorder.first_seen, self._places()
         new = (obj for place in places for obj in self._recorder.objects(place))
         new = (obj for obj in new if self.began <= seen[uid_of(obj)] < self.ended)
+        new = (obj for obj in new if self._bears_its_sign(obj))
         return [obj for obj in new if namespace_of(obj) == self.namespace or self._is_for_it(obj)]
+
+    def _bears_its_sign(self, obj: Object) -> bool:
+        """In a namespace that others use too, to have appeared there is not enough."""
+        if not (self._kube.is_shared and self.baseline.fixed_namespace):
+            return True
+        return self.sample.name in name_of(obj) or self.was_made_by_operator(obj) or uid_of(obj) in self.manifests
 
     def children(self) -> list[Object]:
         own, objects = {*map(uid_of, self.made)}, self.objects()
@@ -151,6 +175,7 @@ class Copy:
             each
             for each in changes
             if seen[uid_of(each.object)] >= self.began
+            and self._bears_its_sign(each.object)
             and (
                 namespace_of(each.object) == self.namespace
                 or uid_of(each.object) == own
@@ -245,12 +270,15 @@ class Copy:
             self.begin_removal()
             self.wait(lambda: not self.now(), self._removal_began + patience - time.time())
         for obj in [*own, *(obj for obj in self.objects() if obj["kind"] != "Event" and self._would_stay(obj))]:
-            if now := self.current(obj):
+            if (now := self.current(obj)) and self.is_own(now):
                 self.delete(now)
-                if now["metadata"].get("finalizers") and obj["kind"] != "PersistentVolumeClaim":
+                is_held = now["metadata"].get("finalizers") and obj["kind"] != "PersistentVolumeClaim"
+                if is_held and not self._kube.is_shared:
                     self.lift_finalizers(now)
         if not self.baseline.allows_neighbours:  # The next copy's children will have the same names.
-            self.wait(lambda: not self.children() and not self.pods(), self._kube.seconds("cleanup"))
+            self.wait(
+                lambda: not any(map(self.is_own, (*self.children(), *self.pods()))), self._kube.seconds("cleanup")
+            )
 
     def lift_finalizers(self, obj: Object) -> None:
         try:

@@ -74,6 +74,7 @@ class Recorder:
     def watch(self, kind: Kind) -> None:
         with self._reading:
             is_noise = kind.name in _NEVER_WATCHED or kind.group == "events.k8s.io"
+            is_noise = is_noise or (kind.name == "Secret" and self._kube.is_shared)
             if (kind.group, kind.plural) not in self.watched and not is_noise:
                 self.watched[kind.group, kind.plural] = self._listing = kind
                 self._kube.watch(str(kind), self._note)

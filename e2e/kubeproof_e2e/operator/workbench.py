@@ -94,7 +94,7 @@ class Workbench:
                         break
                     except ApiError as error:
                         hook = re.search(r'webhook "([^"]+)"', error.message)
-                        if hook is None or hook[1] in ignored:
+                        if hook is None or hook[1] in ignored or self.kube.is_shared:
                             raise
                         ignored.add(hook[1])
                         restoring.enter_context(self._without_webhook(hook[1], copy))

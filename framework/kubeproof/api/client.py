@@ -20,6 +20,7 @@ Patch: TypeAlias = Object | list[Object]
 
 PAGE_SIZE = 500
 _CONFLICT_ATTEMPTS = 50
+_ONLY_METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 _STRICT = {"fieldValidation": "Strict"}  # Otherwise the server drops a misspelt field with only a warning.
 
 
@@ -60,8 +61,17 @@ class Client:
     ) -> Objects:
         return self.snapshot(kind, namespace, labels, fields)[0]
 
+    def list_metadata(self, kind: str | Resource, namespace: str | None = None, labels: str | None = None) -> Objects:
+        """The objects without their contents, which the server then does not send."""
+        return self.snapshot(kind, namespace, labels, accept=_ONLY_METADATA)[0]
+
     def snapshot(
-        self, kind: str | Resource, namespace: str | None = None, labels: str | None = None, fields: str | None = None
+        self,
+        kind: str | Resource,
+        namespace: str | None = None,
+        labels: str | None = None,
+        fields: str | None = None,
+        accept: str = "application/json",
     ) -> tuple[Objects, str]:
         """A consistent list, read in pages, and the version from which to watch it."""
         resource = self.resource(kind)
@@ -69,8 +79,10 @@ class Client:
         identity = {"apiVersion": resource.api_version, "kind": resource.kind}
         items: Objects = []
         while True:
-            page = self.call("GET", resource.path(namespace), what=f"list {resource.plural}", query=query)
-            items += [identity | item for item in page.get("items") or []]
+            page = self.call(
+                "GET", resource.path(namespace), what=f"list {resource.plural}", query=query, accept=accept
+            )
+            items += [identity | item | identity for item in page.get("items") or []]
             if not page["metadata"].get("continue"):
                 return items, page["metadata"].get("resourceVersion", "")
             query["continue"] = page["metadata"]["continue"]

@@ -115,7 +115,7 @@ def _parser(asked: str | None) -> argparse.ArgumentParser:
     clean.add_argument("--dry-run", action="store_true", help="only list it")
     clean.add_argument("--cluster", choices=["local", "kind", "existing"], help="also look inside this cluster")
     clean.add_argument("--cluster-name", metavar="NAME", help="kind: the reused cluster to look inside")
-    Settings.declare(clean.add_argument, ["connection"])
+    Settings.declare(clean.add_argument, ["connection", "time"])
 
     Settings.declare(command("doctor", "Say what is missing, and how to fix it.").add_argument, ENVIRONMENT)
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import shutil
 import sys
 from argparse import Namespace
 from pathlib import Path
@@ -19,6 +18,7 @@ from kubeproof.suites import suite_named
 from kubeproof.system.console import say
 from kubeproof.system.redaction.redactor import Redactor
 from kubeproof.targets.digest import process_digest
+from kubeproof.targets.inputs import inputs_of
 from kubeproof.targets.target import Target, load_target, locate_target
 from kubeproof.targets.variables import Variables
 from kubeproof.timeouts import DEFAULTS
@@ -36,7 +36,7 @@ def main(arguments: Namespace) -> int:
     _leave_surroundings(arguments.words)
     settings = Settings.parsed(arguments)
     out = Path(arguments.kube_out)
-    _prepare(out)  # Before anything can go wrong, so that an old certificate is never read as this run's.
+    _prepare(out, settings)  # Before anything can go wrong, so that an old certificate is never read as this run's.
     if settings.target is None:
         raise BadInput("name the operator to certify with --target FILE, or --target bundled")
     target = load_target(locate_target(settings.target))
@@ -58,9 +58,7 @@ def main(arguments: Namespace) -> int:
     try:
         results = Results.load(out / output.RESULTS)
         # The one is hundreds of files that repeat results.json, and nothing can vouch for what is in the other.
-        for name in (output.ALLURE, output.CLUSTER_LOGS):
-            if (out / name).exists():
-                shutil.rmtree(out / name)
+        output.remove(out, output.ALLURE, output.CLUSTER_LOGS)
         write_bundle(out, report_on(results, statement), steps_of(target, settings, suites, results), key)
         verified = verify_bundle(out, key.public_key() if key else None, catalogues)
     except Rejected as reason:
@@ -85,13 +83,11 @@ def _leave_surroundings(words: list[str]) -> None:
         os.execv(sys.executable, [sys.executable, "-P", "-m", "kubeproof", *words])
 
 
-def _prepare(out: Path) -> None:
+def _prepare(out: Path, settings: Settings) -> None:
     """Whatever is in the folder would be part of the bundle, and be published with it."""
     try:
         if (out / ".kubeproof").exists():
-            remove_certificate(out)
-            (out / output.LOG).unlink(missing_ok=True)
-            output.prepare(out)
+            output.prepare(out, lambda: inputs_of(settings, []))
         if out.exists() and (others := [path.name for path in out.iterdir() if not path.name.startswith(".")]):
             raise BadInput(f"a bundle needs a folder of its own, and {out} holds {some(others)}")
         output.prepare(out)
@@ -164,7 +160,7 @@ def _run(suites: list[str], settings: Settings, workers: int | None, out: Path, 
     status = follow(["run", "--for-certificate", *suites, *options], note)
     log = redactor.text("".join(lines)).replace(f"reports in {out}", "reports in this folder")
     try:
-        (out / output.LOG).write_text(log, encoding="utf-8")
+        output.write(out, output.LOG, log)
     except OSError as error:
         raise ClusterError(f"cannot write the log to {out}: {error.strerror}") from None
     return status

@@ -11,6 +11,7 @@ from typing import Any
 from kubeproof.api.documents import KUSTOMIZATIONS, read_documents, to_yaml
 from kubeproof.cli import run
 from kubeproof.errors import BadInput
+from kubeproof.settings import Settings
 from kubeproof.system.console import say
 from kubeproof.targets.target import load_target, locate_target
 from kubeproof_reports import output
@@ -23,13 +24,15 @@ _Place = Callable[[str | Path], str]
 def main(arguments: Namespace) -> int:
     out = Path(arguments.kube_out or output.default_folder(Path.cwd()))
     arguments.kube_out = str(out)
-    run.prepare_out(out)
+    files = [arguments.binary, arguments.image_archive, arguments.upgrade_from]
+    inputs = [*arguments.selection, *arguments.sample, *arguments.values, *filter(None, files)]
+    run.prepare_out(out, Settings.parsed(arguments), inputs)
     if arguments.kube_target:
         _use_given_target(arguments, out)
     else:
         file = Path(arguments.save_target or out / "check-target.yaml").absolute()
         place = _placing(file.parent if arguments.save_target else None)
-        _write(file, _target(arguments, file, place), may_replace=not arguments.save_target)
+        _write(file, _target(arguments, file, place), is_saved=bool(arguments.save_target))
         arguments.kube_target = str(file)
     arguments.selection, arguments.for_certificate = [_SUITE], False
     if arguments.workers is None and not arguments.kube_focus:
@@ -74,7 +77,7 @@ def _dialect(arguments: Namespace, samples: list[str], file: Path, place: _Place
     if (earlier := arguments.upgrade_from) and not _is_target(earlier):
         steps = _steps([earlier], arguments.values if _is_chart(earlier) else [], place)
         previous = {"version": 1, "implementation": {"name": _name_of(earlier)}, "install": steps, "run": {"pods": {}}}
-        _write(earlier := file.with_stem(f"{file.stem}-previous"), previous, may_replace=not arguments.save_target)
+        _write(earlier := file.with_stem(f"{file.stem}-previous"), previous, is_saved=bool(arguments.save_target))
     return {key: value for key, value in (dialect | {"upgradeFrom": earlier and place(earlier)}).items() if value}
 
 
@@ -140,13 +143,16 @@ def _placing(base: Path | None) -> _Place:
     return place
 
 
-def _write(file: Path, target: dict[str, Any], *, may_replace: bool) -> None:
+def _write(file: Path, target: dict[str, Any], *, is_saved: bool) -> None:
+    """One that is not saved is among the run's reports."""
     text = to_yaml(target)
-    if not may_replace and file.exists() and file.read_bytes() != text.encode():
+    if is_saved and file.exists() and file.read_bytes() != text.encode():
         raise BadInput(f"{file} already exists; run it with --target, or remove it first")
     try:
-        file.write_text(text, encoding="utf-8")
+        if is_saved:
+            file.write_text(text, encoding="utf-8")
+            say(f"saved {file}")
+        else:
+            output.write(file.parent, file.name, text)
     except OSError as error:
-        raise BadInput(f"cannot write {file}: {error.strerror}") from None
-    if not may_replace:
-        say(f"saved {file}")
+        raise BadInput(f"cannot write to {file.parent}: {error.strerror}") from None

@@ -1,19 +1,17 @@
 """`kubeproof clean`."""
 
-import tempfile
 from argparse import Namespace
-from pathlib import Path
+from dataclasses import replace
 
 from kubeproof import labels
-from kubeproof.api import Client, Connection, describe, namespace_of
-from kubeproof.clusters.kubeconfig import chosen_entries, write_kubeconfig
+from kubeproof.api import Client, Connection
+from kubeproof.clusters.ownership import located
 from kubeproof.errors import BadInput, ClusterError
 from kubeproof.settings import Settings
 from kubeproof.supervisor import heartbeat, leftovers
 from kubeproof.supervisor.folder import RunFolder
 from kubeproof.supervisor.kept import FOR_FAILED_SPECS, kept_clusters
-from kubeproof.system.binaries import tool
-from kubeproof.system.processes import run
+from kubeproof.supervisor.shared import named_cluster
 
 
 class _Cleaner:
@@ -34,21 +32,21 @@ class _Cleaner:
                 pids = ", ".join(str(orphan.pid) for orphan in folder.orphans()) or "none"
                 self._remove_folder(folder, f"{folder.path}, any kind cluster of its own, and its processes ({pids})")
 
-    def clean_cluster(self, kubeconfig: Path) -> None:
-        client = Client(Connection(kubeconfig))
+    def clean_cluster(self, client: Client) -> None:
         # Objects before heartbeats: a run announces itself before it creates anything.
         objects = leftovers.find_objects(client, labels=labels.RUN)
         beats = heartbeat.heartbeats(client)
         live = {name for name, lease in beats.items() if heartbeat.is_beating(lease)} - self._dead_runs
         for name in sorted(live):
             print(f"sparing the live run {name} on {client.connection.server}")
-        stale = [obj for obj in (*objects, *beats.values()) if heartbeat.run_of(obj) not in live]
+        found = leftovers.sort_out(client, [obj for obj in objects if heartbeat.run_of(obj) not in live])
+        stale = [*found.own, *(lease for name, lease in beats.items() if name not in live)]
         for obj in stale:
-            place = f" in {namespace_of(obj)}" if namespace_of(obj) else ""
-            self._announce(heartbeat.run_of(obj), f"{describe(obj)}{place}")
+            self._announce(heartbeat.run_of(obj), located(obj))
+        for line in found.spared:
+            print(f"leaving {line}")
         if not self._dry_run:
-            leftovers.remove(client, stale, self._settings.timeouts)
-            leftovers.remove_stranded_pods(client, {heartbeat.run_of(obj) for obj in stale})
+            self.problems += leftovers.remove(client, stale, self._settings.timeouts)
 
     def _remove_folder(self, folder: RunFolder, what: str) -> None:
         self._announce(folder.run, what)
@@ -61,20 +59,18 @@ class _Cleaner:
 
 
 def main(arguments: Namespace) -> int:
-    settings = Settings.parsed(arguments)
+    named_in_options = {"cluster": arguments.cluster or "local", "cluster_name": arguments.cluster_name}
+    settings = replace(Settings.parsed(arguments), **named_in_options)
     if (settings.kubeconfig or settings.context) and arguments.cluster != "existing":
         raise BadInput("--kubeconfig and --context need --cluster existing")
     cleaner = _Cleaner(settings, arguments.dry_run)
     cleaner.clean_machine()
-    with tempfile.TemporaryDirectory() as scratch:
-        kubeconfig = Path(scratch, "kubeconfig")
-        if arguments.cluster == "existing":
-            write_kubeconfig(kubeconfig, *chosen_entries(settings.kubeconfig, settings.context))
-        elif arguments.cluster_name:
-            kubeconfig.write_bytes(run([tool("kind", None), "get", "kubeconfig", f"--name={arguments.cluster_name}"]))
-        named = [kubeconfig] if kubeconfig.exists() else []
-        for each in named or [kept.kubeconfig for kept in kept_clusters() if kept.reason != FOR_FAILED_SPECS]:
-            cleaner.clean_cluster(each)
+    with named_cluster(settings) as named:
+        if settings.cluster_name and not named:
+            raise BadInput(f"there is no kind cluster {settings.cluster_name}")
+        kept = (each.kubeconfig for each in kept_clusters() if each.reason != FOR_FAILED_SPECS)
+        for client in [named] if named else [Client(Connection(each)) for each in kept]:
+            cleaner.clean_cluster(client)
     if cleaner.problems:
         raise ClusterError("not all was removed: " + "\n".join(cleaner.problems))
     if not cleaner.found:

@@ -6,6 +6,8 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
+from kubeproof.api.documents import read_manifests
+from kubeproof.check.others import refuse_if_in_use
 from kubeproof.cli.collection import ONLY_OUR_PLUGIN, suite_arguments
 from kubeproof.errors import BadInput
 from kubeproof.settings import Settings
@@ -14,7 +16,9 @@ from kubeproof.supervisor.client import join, launch
 from kubeproof.supervisor.folder import RunFolder
 from kubeproof.supervisor.location import STARTED_RUN, new_run_id
 from kubeproof.system.processes import Identity
+from kubeproof.targets.inputs import inputs_of
 from kubeproof.targets.target import Target, load_target, locate_target, with_dialects
+from kubeproof.targets.variables import Variables
 from kubeproof_reports import output
 
 # Specs often wait, so more workers than cores pay off; each one costs over a second of CPU to start.
@@ -25,7 +29,7 @@ def main(arguments: Namespace) -> int:
     settings = Settings.parsed(arguments)
     settings = dataclasses.replace(settings, out=settings.out or str(output.default_folder(Path.cwd())))
     if arguments.kube_out:  # Before anything can go wrong, so that an old pass is never read as this run's.
-        prepare_out(Path(arguments.kube_out))
+        prepare_out(Path(arguments.kube_out), settings, [*arguments.selection, *arguments.after_dashes])
     suites = [name for name in arguments.selection if name in registered_suites()]
     paths = [name for name in arguments.selection if name not in suites]
     for path in paths:
@@ -34,6 +38,9 @@ def main(arguments: Namespace) -> int:
     target = with_dialects(load_target(locate_target(settings.target or "bundled")), settings.dialect)
     if settings.target or not paths:
         suites = claimed_suites(suites, target, by_default=not paths)
+
+    if "operator" in suites:
+        _refuse_if_in_use(dataclasses.replace(settings, target=str(target.path)), target)
 
     # A user's own tests may not be written to run in parallel, and a focused run is too short to gain from it.
     is_short = settings.focus and settings.repeat == 1
@@ -59,11 +66,18 @@ def main(arguments: Namespace) -> int:
     os.execv(sys.executable, [sys.executable, "-P", "-m", "pytest", *selection, *options, *arguments.after_dashes])
 
 
-def prepare_out(folder: Path) -> None:
+def prepare_out(folder: Path, settings: Settings, paths: list[str]) -> None:
     try:
-        output.prepare(folder)
+        output.prepare(folder, lambda: inputs_of(settings, paths))
     except OSError as error:
         raise BadInput(f"cannot write reports to {folder}: {error.strerror}") from None
+
+
+def _refuse_if_in_use(settings: Settings, target: Target) -> None:
+    given = Variables(target).expand(target.file.suites["operator"].dialect)["samples"]
+    files = [file for each in map(target.resolve, given) for file in (each.glob("*.*ml") if each.is_dir() else [each])]
+    samples = (obj for file in files if file.stem != "kustomization" for obj in read_manifests(file))
+    refuse_if_in_use(settings, target, samples)
 
 
 def _start_afresh(run: str, owner: Identity, settings: Settings) -> None:

@@ -26,10 +26,16 @@ class EnvironmentSetup:
     """Unwound at the end, also after a start that failed."""
     on_error: Callable[[Exception], None]
     withheld: Withheld = field(default_factory=Withheld)
+    is_kept: bool = False
+    """By `cluster up`."""
 
     @property
     def kubeconfig(self) -> Path:
         return self.folder / "kubeconfig"
+
+    def is_shared(self, cluster: "Cluster") -> bool:
+        """Whether the cluster outlives the run, so that other people may have objects in it."""
+        return self.is_kept or not cluster.disposable
 
 
 class Cluster:

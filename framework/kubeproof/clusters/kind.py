@@ -126,6 +126,13 @@ class KindCluster(Cluster):
                 os.close(terminal)
 
 
+def kubeconfig_of(name: str, assets: str | None) -> bytes | None:
+    """None if there is no such cluster."""
+    kind = binaries.tool("kind", assets)
+    is_there = name in run([kind, "get", "clusters"]).decode().split()
+    return run([kind, "get", "kubeconfig", f"--name={name}"]) if is_there else None
+
+
 def delete_owned_cluster(folder: Path) -> None:
     """Delete the cluster that was made for this folder's run, if there is one."""
     note = folder / _OWNED

@@ -40,6 +40,8 @@ class Kube(Requests):
         """The target's dialect of the suite that this spec belongs to."""
         self.real_containers = context.reservation.facts.real_containers
         """Whether the pods that the operator creates really run."""
+        self.is_shared = context.reservation.facts.is_shared
+        """Whether the cluster outlives the run, so that other people may have objects in it."""
         self._names: set[str] = set()
 
     @property

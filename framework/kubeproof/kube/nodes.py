@@ -153,9 +153,9 @@ class Nodes:
         return node
 
     def _refuse_to_disturb_others(self, node: Object, verb: str) -> None:
-        if self._context.reservation.facts.cluster == "existing":
-            raise BadInput(
-                f"on an existing cluster a spec may {verb} only its own nodes, and {name_of(node)} is not one"
-            )
+        facts = self._context.reservation.facts
+        if not facts.disposable:
+            cluster = "an existing cluster" if facts.cluster == "existing" else "a named kind cluster"
+            raise BadInput(f"on {cluster} a spec may {verb} only its own nodes, and {name_of(node)} is not one")
         if not self._context.reservation.need.alone:
             raise BadInput(f"other specs share {name_of(node)}; mark this one with @pytest.mark.serial to {verb} it")

@@ -38,7 +38,7 @@ class Controller:
             from kubeproof.plugin.reporting.progress import Progress
             from kubeproof.plugin.reporting.session_end import prepare_out
 
-            prepare_out(self._run.out)
+            prepare_out(self._run, self._config.args)
             self._config.pluginmanager.register(Progress(self._config, self.collector))
             self._handle_signals(signal.default_int_handler)
         settings = self._run.settings

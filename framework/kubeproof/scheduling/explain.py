@@ -27,6 +27,8 @@ from kubeproof.system import binaries
 from kubeproof.system.console import say
 from kubeproof.system.processes import Identity
 
+_HEADING = "# Written by kubeproof explain.\n"
+
 
 def declare(explain: ArgumentParser) -> None:
     explain.add_argument("pod", metavar="POD.yaml")
@@ -50,6 +52,8 @@ def main(arguments: Namespace) -> int:
     settings = Settings.parsed(arguments)
     plugins = _plugins(arguments.plugins or [])
     pod, objects = _inputs(arguments)
+    if arguments.annotated:
+        _refuse_to_overwrite(Path(arguments.annotated), [arguments.pod, arguments.nodes, arguments.pods])
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with ExitStack() as exits:
         # An API server alone: with no controller, the nodes and pods stay exactly as the files have them.
@@ -74,10 +78,18 @@ def main(arguments: Namespace) -> int:
     print(json.dumps({"version": 1, **dataclasses.asdict(decision)}, indent=2) if arguments.json else decision)
     if arguments.annotated:
         try:
-            Path(arguments.annotated).write_text(to_yaml(without_secrets(placed)), encoding="utf-8")
+            Path(arguments.annotated).write_text(_HEADING + to_yaml(without_secrets(placed)), encoding="utf-8")
         except OSError as error:
             raise BadInput(f"cannot write {arguments.annotated}: {error.strerror}") from None
     return 0
+
+
+def _refuse_to_overwrite(file: Path, inputs: list[str | None]) -> None:
+    is_input = file.resolve() in (Path(each).resolve() for each in inputs if each)
+    if file.is_file() and (is_input or not file.read_bytes().startswith(_HEADING.encode())):
+        raise BadInput(
+            f"{file} is {'one of the inputs' if is_input else 'not a file that explain wrote'}; name another"
+        )
 
 
 def _inputs(arguments: Namespace) -> tuple[Object, list[Object]]:

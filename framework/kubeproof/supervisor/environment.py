@@ -39,14 +39,13 @@ class Environment:
             secrecy.known.add(secrets_of(target))
 
         self.cluster = choose_cluster(setup)
+        self.is_shared = setup.is_shared(self.cluster)
         self.client = self.cluster.start()
         self.heartbeats = setup.exits.enter_context(heartbeat.Heartbeats(self.client))
         self.heartbeats.begin(setup.name, target.name if target else "")
         self.withheld = setup.withheld
         self.kubelet = SimulatedKubelet(self.client, setup.name, self.cluster.node_grace_seconds, self.withheld)
         self.cluster.kubelet = setup.exits.enter_context(self.kubelet)
-        if not self.cluster.disposable:
-            setup.exits.callback(leftovers.remove_stranded_pods, self.client, [setup.name])
         self._remove_at_exit(f"{labels.RUN}={setup.name}")
         if target:
             with secrecy.installing(self.client):
@@ -54,7 +53,7 @@ class Environment:
         self.proxy = self.operator.proxy if self.operator else None
         tokens = (self.proxy and self.proxy.token, (self.client.connection.authorization() or "").partition(" ")[2])
         secrecy.known.add(Secret(token, True) for token in tokens if token)
-        secrecy.watch(self.client, setup.exits, everywhere=self.cluster.kind != "existing")
+        secrecy.watch(self.client, setup.exits, everywhere=not self.is_shared)
         # Unwound first, while the operator is still there to remove its finalizers.
         self._remove_at_exit(f"{labels.RUN}={setup.name},{labels.SPEC}")
         self.cluster.start_controllers(self.client)
@@ -66,6 +65,7 @@ class Environment:
             setup.name,
             self.cluster.real_containers,
             self.cluster.disposable,
+            self.is_shared,
             self.operator.facts if self.operator else None,
         )
 
@@ -113,8 +113,9 @@ class Environment:
 
     def _remove_at_exit(self, selector: str) -> None:
         def remove() -> None:
-            objects = leftovers.find_objects(self.client, labels=selector)
-            leftovers.remove(self.client, objects, self._setup.settings.timeouts)
+            found = leftovers.sort_out(self.client, leftovers.find_objects(self.client, labels=selector))
+            if left := [*leftovers.remove(self.client, found.own, self._setup.settings.timeouts), *found.spared]:
+                raise ClusterError("\n".join(left))
 
         if not self.cluster.disposable:
             self._setup.exits.callback(remove)

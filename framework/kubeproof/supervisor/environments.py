@@ -57,11 +57,12 @@ class Environments:
         folder, settings = self._folder, replace(self._settings, cluster="local") if number else self._settings
         path = folder.path / str(number + 1) if number else folder.path
         self._exits.append(exits := ExitStack())
-        setup = EnvironmentSetup(folder.run, settings, path, folder.children, exits, lambda e: on_error(e, number))
+        report, is_kept = lambda error: on_error(error, number), bool(folder.read("eager"))
+        setup = EnvironmentSetup(folder.run, settings, path, folder.children, exits, report, is_kept=is_kept)
         try:
             path.mkdir(exist_ok=True)
             environment = Environment(setup, self._secrecy)
-            if folder.read("eager"):
+            if is_kept:
                 environment.run_operator()
         except Exception as error:
             self._starts[number].set_exception(error)

@@ -9,6 +9,7 @@ from dataclasses import replace
 from kubeproof import labels
 from kubeproof.api import ApiError, Client, Object
 from kubeproof.clusters.base import Cluster, EnvironmentSetup
+from kubeproof.clusters.ownership import Ownership
 from kubeproof.errors import ClusterError, KubeproofError, OperatorExited
 from kubeproof.supervisor import heartbeat
 from kubeproof.supervisor.protocol import OperatorFacts
@@ -83,6 +84,8 @@ class Operator:
     def touch(self, path: str) -> None:
         client, mark = self._runner.client, {"metadata": {"annotations": {labels.BARRIER: secrets.token_hex(4)}}}
         with contextlib.suppress(ApiError):  # It is gone, or a webhook guards it.
+            if self._runner.is_shared and not Ownership(client).proves(client.call("GET", path, what="read")):
+                return
             client.call("PATCH", path, what="annotate", body=mark, content_type="application/merge-patch+json")
 
     def forget_builds(self) -> None:

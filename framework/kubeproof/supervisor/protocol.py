@@ -39,6 +39,8 @@ class Facts:
     simulator: str
     real_containers: bool
     disposable: bool
+    is_shared: bool
+    """It does not end with the run, so other people may have objects in it."""
     operator: OperatorFacts | None
 
 
@@ -83,6 +85,7 @@ class Finish:
 
     run: str
     export_logs_to: Path | None
+    """The run's --out."""
 
 
 @dataclass(frozen=True)

@@ -103,7 +103,8 @@ class ServedReservation:
         if self._environment and worker_died:  # Clear its objects away before the next spec can meet them.
             with contextlib.suppress(KubeproofError):
                 client = self._environment.client
-                leftovers.start_removing(client, leftovers.find_objects(client, labels=f"{labels.SPEC}={self.token}"))
+                labelled = leftovers.find_objects(client, labels=f"{labels.SPEC}={self.token}")
+                leftovers.start_removing(client, leftovers.sort_out(client, labelled).own)
 
     @property
     def _started(self) -> Environment:

@@ -42,6 +42,10 @@ class Runner(ABC, Generic[Section]):
         self.builds: set[str | None] = set()
         """The digest of each build that has run; None for one that is not known."""
 
+    @property
+    def is_shared(self) -> bool:
+        return self.setup.is_shared(self.cluster)
+
     def use(self, target: Target, section: Section) -> None:
         self.target = target
         self.section = section

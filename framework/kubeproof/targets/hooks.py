@@ -67,7 +67,7 @@ class Hooks:
             raise ClusterError(f"{describe(obj)} of the install {how}{self._explain(states[-1])}")
 
     def _delete(self, hook: Object) -> None:
-        self._client.delete(hook)
+        self._installer.remove(hook)
         if not poll(lambda: self._client.find(hook) is None, self._seconds):
             raise ClusterError(f"the hook {describe(hook)} is still there {self._seconds:g} s after its deletion")
 

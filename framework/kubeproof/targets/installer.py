@@ -17,6 +17,7 @@ from kubeproof.api import (
 )
 from kubeproof.api.definitions import await_served, is_definition
 from kubeproof.clusters.base import EnvironmentSetup
+from kubeproof.clusters.ownership import INSTALLER, creating_run
 from kubeproof.errors import ClusterError
 from kubeproof.system.console import say
 from kubeproof.system.processes import poll
@@ -26,7 +27,6 @@ WORKLOAD_KINDS = ("Deployment", "StatefulSet", "DaemonSet", "Job", "CronJob", "P
 _NEED_THE_OPERATOR = (*WEBHOOK_KINDS, *WORKLOAD_KINDS, "APIService")
 # Webhooks go in last, since they refuse requests while the operator is down.
 _ORDER = {"Namespace": -1, **dict.fromkeys(WORKLOAD_KINDS, 1), **dict.fromkeys(WEBHOOK_KINDS, 2)}
-_FIELD_MANAGER = "kubeproof-installer"
 
 
 def identity_of(obj: Object) -> tuple[str, tuple[str | None, str]]:
@@ -66,7 +66,7 @@ class Installer:
         """If this run installed it."""
         if dig(obj, "metadata", "name"):
             present = self._client.find(obj | {"metadata": obj["metadata"] | {"namespace": identity_of(obj)[1][0]}})
-            if present and labels_of(present).get(labels.RUN) == self._run:
+            if present and creating_run(present) == self._run:
                 self._client.delete(present)
 
     def install_early(self, objects: list[Object]) -> list[Object]:
@@ -122,7 +122,7 @@ class Installer:
         # Looked up first: a webhook may refuse the create before the server says that the name is taken.
         if (present := self._client.find(obj)) is None:
             return self._create(obj)
-        if labels_of(present).get(labels.RUN) == self._run:
+        if creating_run(present) == self._run:
             if not is_repeated:
                 self._update(obj, present)
             return True
@@ -136,7 +136,7 @@ class Installer:
     def _create(self, obj: Object) -> bool:
         """Not by apply, which would take over an object that someone has just made, and costs the server more."""
         try:
-            self._client.create(obj, manager=_FIELD_MANAGER)
+            self._client.create(obj, manager=INSTALLER)
         except AlreadyExists:
             return False
         return True
@@ -145,7 +145,7 @@ class Installer:
         def mark_as_applied(current: Object) -> None:
             """The server drops only the fields that an apply has set. kubectl takes over its own in the same way."""
             for entry in current["metadata"].get("managedFields", []):
-                if entry["manager"] == _FIELD_MANAGER:
+                if entry["manager"] == INSTALLER:
                     entry["operation"] = "Apply"
 
         self._client.update(present, mark_as_applied)
@@ -153,6 +153,6 @@ class Installer:
         if obj["kind"] == "Secret" and (texts := obj.pop("stringData", None)):  # Its keys would never be dropped.
             encoded = {key: base64.b64encode(str(text).encode()).decode() for key, text in texts.items()}
             obj["data"] = dig(obj, "data", default={}) | encoded
-        applied = self._client.apply(obj, manager=_FIELD_MANAGER)
+        applied = self._client.apply(obj, manager=INSTALLER)
         if is_definition(obj) and applied["spec"] != present["spec"]:
             await_served(self._client, applied, self._seconds, is_changed=True)

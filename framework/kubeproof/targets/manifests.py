@@ -8,6 +8,7 @@ from kubeproof.api.documents import KUSTOMIZATIONS, manifests_in, parse_document
 from kubeproof.errors import BadInput
 from kubeproof.system.binaries import check_tool, tool
 from kubeproof.system.processes import run
+from kubeproof.targets import rivals
 from kubeproof.targets.base import AnyRunner
 from kubeproof.targets.charts import Chart, chart_source, check_chart
 from kubeproof.targets.installer import Installer
@@ -26,16 +27,31 @@ def render(
     A chart looks at the cluster, so its crds/ and the steps before it are installed first, as far as they can be.
     """
     objects = list(first)
+    if runner.is_shared:  # All that is known so far, before any of it is installed.
+        _refuse_rivals(runner, preview(runner)[0])
     for field, step in _steps(runner):
         if step.helm:
             with runner.target.blaming(field):
                 chart = Chart(step.helm, runner.target, runner.setup)
                 definitions = chart.definitions()
+            _refuse_rivals(runner, _kept(definitions, step))
             objects = installer.install_early(objects + adapt(_kept(definitions, step)))
         with runner.target.blaming(field):
             rendered = chart.templates(hooks=hooks) if step.helm else _read(runner, step, tool)
+        _refuse_rivals(runner, _kept(rendered or [], step))
         objects += adapt(_kept(rendered or [], step))
     return objects
+
+
+def _refuse_rivals(runner: AnyRunner, objects: list[Object]) -> None:
+    if not runner.is_shared:
+        return
+    client, run = runner.client, runner.target.file.run
+    named = [getattr(run.installed, "deployment", None), getattr(run.process, "service_account", None)]
+    definitions = rivals.controlled_definitions(client, objects)
+    rivals.refuse_second_copy(client, runner.setup.name, objects, definitions, filter(None, named))
+    danger = f"The {runner.target.name} that kubeproof would start or upgrade would take them over."
+    rivals.refuse_others_resources(rivals.others_resources(client, definitions, objects), danger)
 
 
 def preview(runner: AnyRunner) -> tuple[list[Object], bool]:

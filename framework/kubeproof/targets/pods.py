@@ -6,6 +6,7 @@ import secrets
 
 from kubeproof import labels
 from kubeproof.api import Object, dig, key_of, name_of, reference, with_labels
+from kubeproof.clusters.ownership import creating_run, located
 from kubeproof.errors import BadInput, ClusterError
 from kubeproof.system.commands import check_command
 from kubeproof.system.console import say
@@ -64,6 +65,8 @@ class PodsRunner(Runner[Pods]):
         kept = [each for each in container.get("env") or [] if each["name"] not in chosen.env]
         container["env"] = kept + [{"name": name, "value": value} for name, value in expand(chosen.env).items()]
         if chosen.files:
+            if creating_run(self.client.get(self._files)) != self.setup.name:
+                raise ClusterError(f"{located(self._files)} is already in the cluster and is not this run's")
             self.client.update(self._files, lambda files: files.update(data=expand(chosen.files)))
             volume = {"name": _FILES_NAME, "configMap": {"name": _FILES_NAME}}
             spec["template"]["spec"]["volumes"] = [*(spec["template"]["spec"].get("volumes") or []), volume]

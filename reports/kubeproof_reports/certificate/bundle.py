@@ -8,7 +8,7 @@ from kubeproof_reports.certificate.documents import to_yaml
 from kubeproof_reports.certificate.folder import checksums_of, read_files
 from kubeproof_reports.certificate.readme import Steps, readme
 from kubeproof_reports.certificate.report import Report
-from kubeproof_reports.output import BADGE, CHECKSUMS, LOG, README, REPORT, SIGNATURE
+from kubeproof_reports.output import BADGE, CHECKSUMS, LOG, README, REPORT, SIGNATURE, remove, write
 
 
 def closing_line(report: Report) -> str:
@@ -17,8 +17,7 @@ def closing_line(report: Report) -> str:
 
 
 def write_bundle(folder: Path, report: Report, steps: Steps, key: signing.PrivateKey | None) -> None:
-    with (folder / LOG).open("a", encoding="utf-8") as log:
-        log.write(f"{closing_line(report)}\n")
+    write(folder, LOG, (folder / LOG).read_bytes() + f"{closing_line(report)}\n".encode())
     texts = {
         ".gitattributes": "# Converted line endings would break the checksums.\n* -text\n",
         REPORT: to_yaml(report.as_written()),
@@ -26,15 +25,13 @@ def write_bundle(folder: Path, report: Report, steps: Steps, key: signing.Privat
         BADGE: badge(report),
     }
     for name, text in texts.items():
-        (folder / name).write_text(text, encoding="utf-8")
+        write(folder, name, text)
     checksums = checksums_of(read_files(folder))
     if key:
-        (folder / SIGNATURE).write_bytes(signing.sign(key, checksums))
-    (folder / CHECKSUMS).write_bytes(checksums)  # Last: without it, nothing here verifies.
+        write(folder, SIGNATURE, signing.sign(key, checksums))
+    write(folder, CHECKSUMS, checksums)  # Last: without it, nothing here verifies.
 
 
 def remove_certificate(folder: Path) -> None:
     """Leaves the run's own reports and its log."""
-    if (folder / REPORT).exists():  # Otherwise a README.md here is someone else's.
-        for name in (CHECKSUMS, SIGNATURE, README, BADGE, REPORT):
-            (folder / name).unlink(missing_ok=True)
+    remove(folder, CHECKSUMS, SIGNATURE, README, BADGE, REPORT)

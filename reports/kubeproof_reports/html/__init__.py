@@ -30,6 +30,7 @@ _TEMPLATES.globals.update(
     words=words, rules=comparing, message_lines=message_lines, Picture=Picture, anchor_of=anchor_of
 )
 _SLOWEST = 8
+COMPARISON_MARK = "<title>kubeproof: comparison</title>"
 
 
 def report_page(results: Results, folder: Path) -> str:

@@ -7,6 +7,7 @@ import signal
 import socket
 import threading
 import traceback
+from pathlib import Path
 
 from kubeproof.api import (
     ApiError,
@@ -38,7 +39,7 @@ RESTRICTED = {
     "seccompProfile": {"type": "RuntimeDefault"},
 }
 LEASE_SECONDS = 3
-client = Client(Connection(None))
+client = Client(Connection(Path(os.environ["KUBECONFIG"]) if "KUBECONFIG" in os.environ else None), "sites")
 remembered = {}
 
 
@@ -173,4 +174,5 @@ def start():
 
 queue, sites = WorkQueue(reconcile, on_error), Cache(client, SITE)
 signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
+print("started", flush=True)
 lead(start)

@@ -16,16 +16,17 @@ from kubeproof.plugin.run import Run
 from kubeproof.supervisor import client, kept
 from kubeproof.supervisor.folder import RunFolder
 from kubeproof.supervisor.protocol import RunSummary
+from kubeproof.targets.inputs import inputs_of
 from kubeproof.targets.target import load_target
 from kubeproof_reports import findings, github, output, words
 from kubeproof_reports.results import EXIT_STATUS, Environment, Results, Shard, SpecResult
 
 
-def prepare_out(out: Path) -> None:
+def prepare_out(run: Run, paths: list[str]) -> None:
     try:
-        output.prepare(out)
+        output.prepare(run.out, lambda: inputs_of(run.settings, paths))
     except OSError as error:
-        raise pytest.UsageError(f"cannot write reports to {out}: {error.strerror}") from None
+        raise pytest.UsageError(f"cannot write reports to {run.out}: {error.strerror}") from None
 
 
 class SessionEnd:
@@ -44,7 +45,7 @@ class SessionEnd:
         """Ends any wait that is still going on, so that the workers can clean up and exit."""
         is_red = any(result.outcome in ("failed", "error") for result in self._collector.results.values())
         wants_logs = self._reporting and (is_red or bool(self._collector.stopped)) and not self._is_interrupted
-        self._summary = client.finish(self._run.id, self._run.out / output.CLUSTER_LOGS if wants_logs else None)
+        self._summary = client.finish(self._run.id, self._run.out if wants_logs else None)
         if self._summary.error:  # Even one that no spec noticed.
             operator = self._summary.facts and self._summary.facts.operator
             redactor = redactor_for(load_target(operator.target) if operator else None)

@@ -58,18 +58,15 @@ def gather_evidence(item: pytest.Item, error: BaseException, dump: Dump, redacti
 
 def write_dump(item: pytest.Item, dump: Dump, redactor: Redactor) -> list[Path]:
     out, written = item.config.stash[RUN].out, []
-    folder = out / output.FAILURES / safe_name(item.stash[SPEC].id)
+    folder = Path(output.FAILURES, safe_name(item.stash[SPEC].id))
     if REPETITION in item.stash:
         folder /= f"run-{item.stash[REPETITION]}"
     if attempt := item.stash.get(ATTEMPT, None):
         folder /= safe_name(str(attempt.fault or "clean"))
     with dump.gathering("writing it"):
-        output.mark(out)
-        folder.mkdir(parents=True, exist_ok=True)
         for name, text in dump.files.items():
-            (folder / name).write_text(redactor.text(text), encoding="utf-8", errors="replace")
-            written.append(folder / name)
-            allure.attach.file(folder / name, name, allure.attachment_type.TEXT)  # For pytest's own --alluredir.
+            written.append(output.write(out, folder / name, redactor.text(text)))
+            allure.attach.file(written[-1], name, allure.attachment_type.TEXT)  # For pytest's own --alluredir.
     return written
 
 
