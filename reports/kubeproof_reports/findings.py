@@ -7,14 +7,19 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from kubeproof_reports.markdown import fenced
-from kubeproof_reports.results import Finding, SpecResult
+from kubeproof_reports.results import Check, Finding, SpecResult
 from kubeproof_reports.screen import rows
-from kubeproof_reports.words import cut, printable, some
+from kubeproof_reports.words import cut, extent_of, printable, some
 
 REPORT = "report.md"
 DATA = "finding.json"
 _WIDEST = 300
-_HEADINGS = {"finding": "Findings", "advice": "Advice", "accepted": "Accepted"}
+_HEADINGS = {
+    "finding": "Findings",
+    "advice": "Advice",
+    "unconfirmed": "Seen once, or not confirmed",
+    "accepted": "Accepted",
+}
 
 
 def screen_of(finding: Finding, folder: str) -> str:
@@ -29,6 +34,7 @@ def markdown_of(finding: Finding, requirement: str | None) -> str:
     """Users' text stands only in code blocks."""
     sections = {
         "What happens": [f"{finding.id}: {finding.title}", "", *_comparison(finding)],
+        "Operator": [finding.operator] if finding.operator else [],
         "Steps": finding.steps,
         "Everything that fails in this way": finding.instances if len(finding.instances) > 1 else [],
         "The operator's requests from that moment": finding.requests,
@@ -58,25 +64,65 @@ def stored_in(folder: Path) -> list[Finding]:
 
 def rules_among(specs: list[SpecResult]) -> list[SpecResult]:
     """The specs of the suites that report findings."""
-    suites = {spec.suite for spec in specs if spec.findings or spec.note or spec.children}
+    suites = {spec.suite for spec in specs if spec.findings or spec.note or spec.children or spec.cases}
     return [spec for spec in specs if spec.suite in suites]
 
 
-def summary_of(specs: list[SpecResult]) -> Iterator[tuple[str, list[str]]]:
+def summary_of(specs: list[SpecResult], check: Check | None) -> Iterator[tuple[str, list[str]]]:
     """Headings, each with its lines."""
-    specs = rules_among(specs)
+    specs, check = rules_among(specs), check or Check()
+    yield (
+        "Not up",
+        [f"{x.sample}: {x.why}" + (f" (accepted: {x.accepted})" if x.accepted else "") for x in check.not_up],
+    )
+    yield "Supplied for the sample", check.supplied
     for kind, heading in _HEADINGS.items():
         yield heading, [_line(each) for spec in specs for each in spec.findings if each.kind == kind]
-    yield "Not judged", [f"{spec.id}: {spec.reason}" for spec in specs if spec.outcome == "skipped"]
-    passed = [spec.id for spec in specs if spec.outcome == "passed"]
+    unjudged = (spec for spec in specs if spec.outcome == "skipped" and not spec.findings)
+    yield "Not judged", [f"{spec.id}: {spec.reason}" for spec in unjudged]
+    judged = [(spec, spec.cases) for spec in specs if spec.cases and spec.cases.judged]
+    yield "Barely tried", [_extent(spec) for spec, cases in judged if cases.is_barely_tried]
+    partly = (spec for spec, cases in judged if cases.judged < cases.total and not cases.is_barely_tried)
+    yield "Partly judged", [*map(_extent, partly)]
+    passed = [spec.id for spec in specs if spec.outcome == "passed" and not (spec.cases and spec.cases.not_judged)]
     yield "Passed", [", ".join(passed[start : start + 14]) for start in range(0, len(passed), 14)]
     yield "How far it got", [f"{spec.id}: {spec.note}" for spec in specs if spec.note]
+    yield "Notes", check.notes
+
+
+def why_inconclusive(specs: list[SpecResult], check: Check | None, *, is_whole: bool = True) -> str | None:
+    """Of a run with no finding. A minimum holds only for the whole run, and not for a shard."""
+    check = check or Check()
+    reasons = [
+        f"{each.sample} is not up: {each.why}. To pass all the same, accept `not-up {each.sample}`"
+        for each in check.not_up
+        if not each.accepted
+    ]
+    grave = (each for spec in specs for each in spec.findings if each.keeps_from_passing)
+    reasons += [f"{each.id}: {each.title}, but {each.doubt}" for each in grave]
+    counts = {spec.id: spec.cases.judged for spec in specs if spec.cases}
+    counts |= {"rules": sum(map(bool, counts.values())), "cases": sum(counts.values())}
+    for what, least in check.minimum.items() if is_whole else ():
+        if counts.get(what, least) < least:
+            things = what if what in ("rules", "cases") else f"cases of {what}"
+            reasons.append(f"only {counts[what]} {things} were judged, and the minimum is {least}")
+    return "\n".join(reasons) or None
+
+
+def comparison_of(wanted: str, seen: str) -> list[str]:
+    return rows("Wanted", wanted) + rows("Seen", seen)
 
 
 def _comparison(finding: Finding) -> list[str]:
-    return rows("Wanted", finding.wanted) + rows("Seen", finding.seen)
+    return comparison_of(finding.wanted, finding.seen) + rows("Doubt", finding.doubt)
+
+
+def _extent(spec: SpecResult) -> str:
+    reasons = [*spec.cases.not_judged.items()][:3] if spec.cases else []
+    return f"{spec.id}: {extent_of(spec)} ({'; '.join(f'{count}: {cut(why, _WIDEST)}' for why, count in reasons)})"
 
 
 def _line(finding: Finding) -> str:
+    remark = finding.accepted or finding.doubt
     more = f" and {len(finding.instances) - 1} more" if len(finding.instances) > 1 else ""
-    return f"{finding.id}{more}: {finding.title}" + (f" ({finding.accepted})" if finding.accepted else "")
+    return f"{finding.id}{more}: {finding.title}" + (f" ({remark})" if remark else "")

@@ -14,8 +14,8 @@ _LONGEST_SECTION = 20_000
 
 
 def job_summary(results: Results) -> str:
-    parts = [summary_of(compare([results], []))]
-    for heading, lines in findings.summary_of(results.specs):
+    parts = [summary_of(compare([results], [])), *([fenced(words.headline(results))] if results.check else [])]
+    for heading, lines in findings.summary_of(results.specs, results.check):
         if lines:
             parts += [f"### {heading}", fenced(words.cut("\n".join(lines), _LONGEST_SECTION))]
     return "\n\n".join(parts) + "\n"
@@ -24,7 +24,7 @@ def job_summary(results: Results) -> str:
 def annotations(results: Results) -> list[str]:
     errors = [_command("error", words.headline(results), results.reason)] if results.reason else []
     errors = errors * bool(results.exit_status) + [each for spec in results.specs for each in _errors(spec)]
-    advice = (each for spec in results.specs for each in spec.findings if each.kind == "advice")
+    advice = (each for spec in results.specs for each in spec.findings if each.kind in ("advice", "unconfirmed"))
     warnings = [_command("warning", each.id, f"{each.title}\n{each.seen}") for each in advice]
     return errors[:_OF_A_LEVEL] + warnings[:_OF_A_LEVEL]
 

@@ -36,6 +36,8 @@ def run_as_spec(results: Results) -> list[SpecResult]:
 
 
 def tag_of(spec: SpecResult) -> str | None:
+    if spec.outcome == "passed" and spec.cases and spec.cases.is_barely_tried:  # JUnit has no lesser pass.
+        return "skipped"
     return {"passed": None, "failed": "failure", "error": "error"}.get(spec.outcome, "skipped")
 
 
@@ -45,11 +47,12 @@ def _suite_of(spec: SpecResult) -> str:
 
 def _add_case(suite: Element, spec: SpecResult) -> None:
     case = SubElement(suite, "testcase", name=_legal(spec.title), classname=_suite_of(spec), time=f"{spec.seconds:.3f}")
-    if caveat := words.caveat_of(spec):
-        SubElement(case, "system-out").text = caveat
+    if caveat := words.caveat_of(spec) or words.extent_of(spec):
+        SubElement(case, "system-out").text = _legal(caveat)
     if tag := tag_of(spec):
         summary = summary_of(spec.failure) if spec.failure else (spec.message or "").partition("\n")[0]
         summary = f"{spec.outcome}: {spec.reason}" if spec.reason else summary
+        summary = summary or words.extent_of(spec) or ""
         if spec.is_flaky:
             summary = f"flaky, {words.runs_of(spec)}: {summary}"
         SubElement(case, tag, type=spec.outcome, message=_legal(summary)).text = _legal(spec.message or "")

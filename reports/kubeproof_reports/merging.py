@@ -1,11 +1,14 @@
 """Joining the shards of a run, once it is proved that they are the whole of one run."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 
 from kubeproof_reports import output, words
-from kubeproof_reports.results import BadResults, MergedShard, Results, Shard, Verdict, load_folder
+from kubeproof_reports.findings import why_inconclusive
+from kubeproof_reports.joining import joined_check, joined_rule
+from kubeproof_reports.results import BadResults, MergedShard, Results, Shard, SpecResult, Verdict, load_folder
 from kubeproof_reports.writing import write_reports
 
 Part = tuple[Path, Results, Shard]
@@ -101,9 +104,11 @@ def _files_to_copy(parts: list[Part]) -> dict[Path, Path]:
                 if (file := output.file_in(folder, name)) is None:
                     raise BadResults(f"{folder}: {spec.id} names {name!r}, which is not a file inside that folder")
                 place = file.relative_to(folder.resolve())
-                if place.parts[0] != output.FAILURES or sources.get(place, file) != file:
+                if place.parts[0] != output.FAILURES or sources.get(place, file) != file or spec.id in shard.divided:
                     place = Path(output.FAILURES, own, place)
                 sources[place], spec.attachments[position] = file, place.as_posix()
+            for finding in spec.findings if spec.id in shard.divided else ():
+                finding.folder = Path(output.FAILURES, own, finding.folder).as_posix()
         logs = folder / output.CLUSTER_LOGS
         for path in () if logs.is_symlink() else logs.rglob("*"):
             if file := output.file_in(folder, path.relative_to(folder)):
@@ -113,17 +118,28 @@ def _files_to_copy(parts: list[Part]) -> dict[Path, Path]:
 
 def _joined(parts: list[Part]) -> Results:
     runs = [results for _, results, _ in parts]
-    specs = sorted((spec for results in runs for spec in results.specs), key=lambda spec: (spec.suite or "", spec.id))
+    by_id = defaultdict[str, list[SpecResult]](list)
+    for spec in (spec for results in runs for spec in results.specs):
+        by_id[spec.id].append(spec)
+    specs = sorted(map(joined_rule, by_id.values()), key=lambda spec: (spec.suite or "", spec.id))
+    check = joined_check([results.check for results in runs if results.check])
     # Either a shard's verdict or a spec can spoil the whole. A pass takes both: specs may pass where no fault fired.
     verdicts, outcomes = {str(results.verdict) for results in runs}, {str(spec.outcome) for spec in specs}
     endings = (verdicts | outcomes) - {"passed"} | (verdicts & outcomes)
     worst_first: tuple[Verdict, ...] = ("interrupted", "failed", "error", "bad_usage", "passed")
     verdict: Verdict = next((each for each in worst_first if each in endings), "nothing_passed")
-    reasons = [
-        f"shard {shard.index}/{shard.count}: {results.reason}"
-        for _, results, shard in parts
-        if results.reason and (results.verdict != "nothing_passed" or verdict == "nothing_passed")
-    ]
+    why_not = why_inconclusive(specs, check) if verdict in ("passed", "nothing_passed") else None
+    verdict = "inconclusive" if why_not else verdict
+    reasons = (
+        [why_not]
+        if why_not
+        else [
+            f"shard {shard.index}/{shard.count}: {results.reason}"
+            for _, results, shard in parts
+            if results.reason
+            and (results.verdict not in ("nothing_passed", "inconclusive") or verdict == "nothing_passed")
+        ]
+    )
     return Results(
         kubeproof=runs[0].kubeproof,
         run=runs[0].run,
@@ -138,6 +154,7 @@ def _joined(parts: list[Part]) -> Results:
             MergedShard(index=shard.index, run=each.run, seed=each.seed, seconds=each.seconds, verdict=each.verdict)
             for _, each, shard in parts
         ],
+        check=check,
         selected=len(specs),
         specs=specs,
     )

@@ -14,6 +14,8 @@ PAGE = "report.html"
 ALLURE = "allure-results"
 FAILURES = "failures"
 CLUSTER_LOGS = "cluster-logs"
+STORED = ".findings"
+"""Scenarios that later runs replay first. No run clears them."""
 OPERATOR_LINES = "operator-on-this-spec.log"
 # What a certificate's bundle adds.
 REPORT = "conformance.yaml"
@@ -31,6 +33,10 @@ _FOLDERS = (ALLURE, FAILURES, CLUSTER_LOGS)
 
 def default_folder(base: Path) -> Path:
     return base.joinpath(*_RUNS, f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}")
+
+
+def is_default(folder: Path) -> bool:
+    return folder.parent.parts[-2:] == _RUNS
 
 
 def prepare(folder: Path, inputs: Callable[[], Iterable[Path]] = tuple) -> None:
@@ -109,7 +115,7 @@ def _mark(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     if (folder / _MARK).is_symlink():
         raise FileExistsError(0, f"its {_MARK} is a link")
-    if folder.parent.parts[-2:] == _RUNS and not _exists(folder.parent / ".gitignore"):
+    if is_default(folder) and not _exists(folder.parent / ".gitignore"):
         (folder.parent / ".gitignore").write_text("*\n")
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar, get_args
+from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, FailFast, Field, NonNegativeInt, PositiveInt, ValidationError
 
@@ -11,11 +11,18 @@ from kubeproof_reports.output import RESULTS, file_in
 __all__ = ["BadResults", "Results"]
 
 Outcome: TypeAlias = Literal["passed", "failed", "error", "skipped", "unsupported", "known_failure", "advice"]
-Verdict: TypeAlias = Literal["passed", "failed", "interrupted", "error", "bad_usage", "nothing_passed"]
-"""In the order of their exit statuses, from 0."""
+Verdict: TypeAlias = Literal["passed", "failed", "interrupted", "error", "bad_usage", "nothing_passed", "inconclusive"]
 Exercised: TypeAlias = Literal["operator", "dialect", "nothing", "unknown"]
 
-EXIT_STATUS: dict[Verdict, int] = {verdict: status for status, verdict in enumerate(get_args(Verdict))}
+EXIT_STATUS: dict[Verdict, int] = {
+    "passed": 0,
+    "failed": 1,
+    "interrupted": 2,
+    "error": 3,
+    "bad_usage": 4,
+    "nothing_passed": 5,
+    "inconclusive": 5,
+}
 WORST_FIRST: tuple[Outcome, ...] = ("failed", "error", "known_failure", "advice", "passed", "skipped", "unsupported")
 
 LARGEST_MIB = 64
@@ -121,6 +128,11 @@ class Finding(_Record):
     is_advice: bool = False
     accepted: str | None = None
     """The maintainer's reason to live with it."""
+    doubt: str | None = None
+    """Why it is not confirmed, such as that it was seen only once."""
+    keeps_from_passing: bool = False
+    operator: str = ""
+    """Its name and version."""
     instances: _List[str] = []
     """The ids of all that fails in this same way."""
     steps: _List[str] = []
@@ -133,8 +145,45 @@ class Finding(_Record):
     """Of its report and manifests, which are among the spec's attachments."""
 
     @property
-    def kind(self) -> Literal["finding", "advice", "accepted"]:
-        return "accepted" if self.accepted else "advice" if self.is_advice else "finding"
+    def kind(self) -> Literal["finding", "advice", "accepted", "unconfirmed"]:
+        if self.accepted:
+            return "accepted"
+        if self.doubt:
+            return "unconfirmed"
+        return "advice" if self.is_advice else "finding"
+
+
+class Cases(_Record):
+    """How much of a rule was put to the test."""
+
+    of: str = "cases"
+    """What they are, such as fields or faults."""
+    total: NonNegativeInt
+    tried: NonNegativeInt
+    judged: NonNegativeInt
+    not_judged: dict[str, NonNegativeInt] = {}
+    """How many for each reason, also of those that were not tried."""
+
+    @property
+    def is_barely_tried(self) -> bool:
+        return 0 < 3 * self.judged < self.total
+
+
+class NotUp(_Record):
+    sample: str
+    why: str
+    accepted: str | None = None
+
+
+class Check(_Record):
+    """What `kubeproof check` has to say of a run as a whole."""
+
+    not_up: _List[NotUp] = []
+    supplied: _List[str] = []
+    """What the samples assumed of the cluster."""
+    notes: _List[str] = []
+    minimum: dict[str, PositiveInt] = {}
+    """How many rules, cases, or cases of one rule must be judged."""
 
 
 class Child(_Record):
@@ -189,6 +238,7 @@ class SpecResult(_Record):
     hot_loops: _List[str] = []
     trials: _List[Trial] = []
     findings: _List[Finding] = []
+    cases: Cases | None = None
     children: _List[Child] = []
     note: str | None = None
     """How far it got, such as how many fields it tried."""
@@ -229,10 +279,13 @@ class Shard(_Record):
     """The target's name and the sha256 of its file, known even where no spec of this shard needed the operator."""
     selection: _List[str]
     """The ids of all the shards' specs, in the order in which the shards take them."""
+    divided: _List[str] = []
+    """Those of them that every shard has, each with a share of their cases."""
 
     @property
     def share(self) -> list[str]:
-        return self.selection[self.index - 1 :: self.count]
+        whole = [each for each in self.selection if each not in self.divided]
+        return [*whole[self.index - 1 :: self.count], *self.divided]
 
 
 class MergedShard(_Record):
@@ -261,6 +314,7 @@ class Results(_Record):
     shard: Shard | None = None
     merged: _List[MergedShard] = []
     """The shards that this was joined from. `run` and `seed` are then the first one's."""
+    check: Check | None = None
     selected: NonNegativeInt
     """More than there are specs, if the run was cut short."""
     specs: Annotated[_List[SpecResult], Field(max_length=MOST_SPECS)]

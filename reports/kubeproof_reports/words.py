@@ -56,6 +56,14 @@ def caveat_of(spec: SpecResult) -> str | None:
     return "it passed without exercising the operator, and says nothing of it" if spec.exercised == "nothing" else None
 
 
+def extent_of(spec: SpecResult) -> str | None:
+    """How much of a rule was judged."""
+    if spec.cases is None:
+        return None
+    extent = f"judged {spec.cases.judged} of {spec.cases.total} {spec.cases.of}"
+    return f"barely tried: {extent}" if spec.cases.is_barely_tried else extent
+
+
 def name_in_dump(attachment: str) -> str:
     return "/".join(attachment.split("/")[2:]) or attachment
 
@@ -117,4 +125,11 @@ def headline(results: Results) -> str:
             line += f" against {environment.operator.name} ({environment.operator.run_as})"
             if idle := sum(spec.exercised == "nothing" for spec in results.specs):
                 line += f", which {idle} of the passes did not exercise"
+    if every := [spec.cases for spec in results.specs if spec.cases]:
+        judged, total = sum(each.judged for each in every), sum(each.total for each in every)
+        line += (
+            f"; judged {judged} of {total} cases, of {sum(bool(each.judged) for each in every)} of {len(every)} rules"
+        )
+        if barely := sum(each.is_barely_tried for each in every):
+            line += f", {barely} of them barely"
     return line

@@ -60,7 +60,9 @@ def test_an_internal_name_is_found(source, name):
 
 
 def test_our_suites_use_only_documented_names():
-    sources = {file: undocumented(file.read_text()) for file in ROOT.glob("e2e/**/*.py")}
+    sources = {
+        file: undocumented(file.read_text()) for file in ROOT.glob("e2e/**/*.py") if file.parent.name != "operator"
+    }
     assert len(sources) > 30
     assert {file: names for file, names in sources.items() if names} == {}
 

@@ -8,7 +8,7 @@ import kubeproof
 from kubeproof import Suite
 
 if TYPE_CHECKING:
-    from kubeproof_e2e.operator.dialect import Dialect
+    from kubeproof.check.dialect import Dialect
 
 
 class Feature(kubeproof.Feature):
@@ -24,7 +24,7 @@ class Feature(kubeproof.Feature):
 
 
 def _dialect(fields: Mapping[str, Any]) -> "Dialect":
-    from kubeproof_e2e.operator.dialect import Dialect
+    from kubeproof.check.dialect import Dialect
 
     return Dialect.model_validate(fields)
 
@@ -34,5 +34,5 @@ SUITE = Suite(
     Feature,
     _dialect,
     why_uncertifiable=lambda dialect: "its verdicts hold only for the samples and the fields that were tried",
-    paths=("samples", "upgradeFrom"),
+    paths=("samples", "upgradeFrom", "findings"),
 )

@@ -14,7 +14,7 @@ DANGER = "`check` kills the operator, and sends it inputs that may crash it."
 _DEFINITION = "apiextensions.k8s.io/v1/CustomResourceDefinition"
 
 
-def refuse_if_in_use(settings: Settings, target: Target, samples: Iterable[Object]) -> None:
+def refuse_if_in_use(settings: Settings, target: Target, run_id: str, samples: Iterable[Object]) -> None:
     """Call it before the run's cluster is started, or joined."""
     kept = kept_cluster_for(settings)
     groups = {obj["apiVersion"].rpartition("/")[0] for obj in samples}
@@ -26,7 +26,7 @@ def refuse_if_in_use(settings: Settings, target: Target, samples: Iterable[Objec
         is_installed = settings.run_as == "installed" or not (run.process or run.pods)
         is_running = is_installed or (kept is not None and kept.target == str(target.path))
         if not is_running:
-            rivals.refuse_second_copy(client, None, [], definitions)
+            rivals.refuse_second_copy(client, run_id, [], definitions)
         if is_installed and run.installed and (place := run.installed.deployment):
             deployment = client.find(reference("apps/v1", "Deployment", place.name, place.namespace))
             roles = rivals.roles_of(client, service_account_of(deployment)) if deployment else []

@@ -58,9 +58,9 @@ def _parser(asked: str | None) -> argparse.ArgumentParser:
     check.add_argument("--image-archive", metavar="FILE", help="run this file from `docker save` in its place")
     check.add_argument("--values", action="append", default=[], metavar="FILE", help="values for the chart")
     check.add_argument("--upgrade-from", metavar="INSTALL", help="the previous release, or a target file for it")
-    check.add_argument("--budget", type=positive, metavar="SECONDS", help="when to stop trying more (default: 300)")
+    check.add_argument("--budget", type=positive, metavar="SECONDS", help="how long the run may take (default: 300)")
     check.add_argument("--save-target", metavar="FILE", help="write the target file that these arguments stand for")
-    check.add_argument("-n", dest="workers", type=int, metavar="N", help="parallel workers; 0 runs in one process")
+    check.add_argument("-n", dest="workers", type=int, metavar="N", help="use at most this many clusters at once")
     Settings.declare(check.add_argument)
 
     run = command("run", "Run conformance suites, or your own tests. Arguments after -- go to pytest.")

@@ -16,7 +16,7 @@ from kubeproof.system.console import say
 from kubeproof.targets.target import load_target, locate_target
 from kubeproof_reports import output
 
-_SUITE = "operator"
+_SUITE = run.CHECK
 _INSTALL, _SAMPLES = Path("config/default"), Path("config/samples")
 _Place = Callable[[str | Path], str]
 
@@ -35,9 +35,9 @@ def main(arguments: Namespace) -> int:
         _write(file, _target(arguments, file, place), is_saved=bool(arguments.save_target))
         arguments.kube_target = str(file)
     arguments.selection, arguments.for_certificate = [_SUITE], False
-    if arguments.workers is None and not arguments.kube_focus:
-        # Each has an environment of its own, and a rule keeps about half a core busy.
-        arguments.workers = min(max(2 * (os.cpu_count() or 1), 4), 12)
+    if arguments.workers is not None and arguments.workers >= 0:
+        arguments.kube_dialect = [*(arguments.kube_dialect or []), f"{_SUITE}.environments={arguments.workers or 1}"]
+        arguments.workers = None
     return run.main(arguments)
 
 
@@ -49,7 +49,7 @@ def _use_given_target(arguments: Namespace, out: Path) -> None:
     target = load_target(locate_target(arguments.kube_target))
     if not arguments.sample and _SUITE not in target.file.suites:
         raise BadInput(f"{target.path} names no samples for the suite {_SUITE}; give one with --sample")
-    dialect = _dialect(arguments, arguments.sample, out / "check-target.yaml", _placing(None))
+    dialect = _dialect(arguments, arguments.sample, out / "check-target.yaml", _placing(target.path.parent))
     flags = [f"{_SUITE}.{key}={json.dumps(value)}" for key, value in dialect.items()]
     arguments.kube_dialect = [*flags, *(arguments.kube_dialect or [])]
 

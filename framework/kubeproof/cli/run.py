@@ -6,23 +6,23 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from kubeproof.api.documents import read_manifests
-from kubeproof.check.others import refuse_if_in_use
 from kubeproof.cli.collection import ONLY_OUR_PLUGIN, suite_arguments
 from kubeproof.errors import BadInput
 from kubeproof.settings import Settings
 from kubeproof.suites import registered_suites
 from kubeproof.supervisor.client import join, launch
 from kubeproof.supervisor.folder import RunFolder
+from kubeproof.supervisor.kept import kept_clusters
 from kubeproof.supervisor.location import STARTED_RUN, new_run_id
 from kubeproof.system.processes import Identity
 from kubeproof.targets.inputs import inputs_of
 from kubeproof.targets.target import Target, load_target, locate_target, with_dialects
-from kubeproof.targets.variables import Variables
 from kubeproof_reports import output
 
 # Specs often wait, so more workers than cores pay off; each one costs over a second of CPU to start.
 _WORKERS = 6
+CHECK = "operator"
+"""The suite behind `kubeproof check`."""
 
 
 def main(arguments: Namespace) -> int:
@@ -39,12 +39,10 @@ def main(arguments: Namespace) -> int:
     if settings.target or not paths:
         suites = claimed_suites(suites, target, by_default=not paths)
 
-    if "operator" in suites:
-        _refuse_if_in_use(dataclasses.replace(settings, target=str(target.path)), target)
-
     # A user's own tests may not be written to run in parallel, and a focused run is too short to gain from it.
     is_short = settings.focus and settings.repeat == 1
-    workers = (0 if paths or is_short else _WORKERS) if arguments.workers is None else arguments.workers
+    is_check = suites == [CHECK]  # Its engine runs trials side by side itself.
+    workers = (0 if paths or is_short or is_check else _WORKERS) if arguments.workers is None else arguments.workers
     if workers < 0:
         raise BadInput(f"-n {workers} is not a number of workers")
     selection = (
@@ -58,7 +56,9 @@ def main(arguments: Namespace) -> int:
         if workers:  # For them pytest makes a temporary folder, which it would keep.
             folder.create()
             options.append(f"--basetemp={folder.path / 'pytest'}")
-        if not settings.focus and not settings.skip:  # Sure to need its cluster, which can start while pytest does.
+        # `check` looks into a cluster that others may use before anything is put there.
+        must_look = CHECK in suites and (settings.cluster == "existing" or settings.cluster_name or kept_clusters())
+        if not (settings.focus or settings.skip or must_look):  # Its cluster can start while pytest does.
             start = _start_afresh if arguments.for_certificate else join
             start(folder.run, Identity.of(os.getpid()), dataclasses.replace(settings, target=str(target.path)))
     if arguments.for_certificate:
@@ -71,13 +71,6 @@ def prepare_out(folder: Path, settings: Settings, paths: list[str]) -> None:
         output.prepare(folder, lambda: inputs_of(settings, paths))
     except OSError as error:
         raise BadInput(f"cannot write reports to {folder}: {error.strerror}") from None
-
-
-def _refuse_if_in_use(settings: Settings, target: Target) -> None:
-    given = Variables(target).expand(target.file.suites["operator"].dialect)["samples"]
-    files = [file for each in map(target.resolve, given) for file in (each.glob("*.*ml") if each.is_dir() else [each])]
-    samples = (obj for file in files if file.stem != "kustomization" for obj in read_manifests(file))
-    refuse_if_in_use(settings, target, samples)
 
 
 def _start_afresh(run: str, owner: Identity, settings: Settings) -> None:

@@ -29,7 +29,7 @@ from kubeproof.nodes.withheld import Withheld
 DRIVER = "simulated.kubeproof.dev"
 _WANTED_FROM = "volume.kubernetes.io/storage-provisioner"
 _PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"
-_DEFAULT_CLASS = {
+DEFAULT_CLASS: Object = {
     "apiVersion": "storage.k8s.io/v1",
     "kind": "StorageClass",
     "metadata": {"name": "standard", "annotations": {"storageclass.kubernetes.io/is-default-class": "true"}},
@@ -53,7 +53,7 @@ class SimulatedVolumes:
 
     def __enter__(self) -> Self:
         with contextlib.suppress(AlreadyExists):  # The target has installed its own.
-            self._client.create(_DEFAULT_CLASS)
+            self._client.create(DEFAULT_CLASS)
         self._claims.start()
         self._volumes.start()
         self._work.start(workers=2)

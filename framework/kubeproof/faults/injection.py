@@ -29,7 +29,11 @@ class OperatorControl(Protocol):
 
 
 class Injection:
-    def __init__(self, fault: Fault, operator: OperatorControl, write_lock: WriteLock, watches: Watches) -> None:
+    def __init__(
+        self, fault: Fault, operator: OperatorControl, write_lock: WriteLock, watches: Watches, scope: str | None = None
+    ) -> None:
+        """With a `scope`, only requests that mention it count, and whoever armed a kill carries it out."""
+        self._scope = None if scope is None else scope.encode()
         self.fault = fault
         self.may_write = asyncio.Event()
         """Cleared while the operator is about to be killed."""
@@ -58,11 +62,16 @@ class Injection:
         fault = self.fault
         if self._due.is_set() or self._disarmed.is_set():
             return False
-        if fault.resource not in (None, request.resource):
+        if fault.resource not in (None, request.resource) or not self._is_in_scope(request):
             return False
         if fault.verb == "write":
             return request.verb in WRITES if fault.resource else request.is_work
         return request.verb == fault.verb or (fault.verb == "list" and request.is_streamed_list)
+
+    def fences(self, request: Request) -> bool:
+        """Between a scoped kill's moment and the kill itself, the operator must get no further write through."""
+        is_due = self._scope is not None and self.fault.kind == "kill" and self._due.is_set()
+        return is_due and not self._disarmed.is_set() and self._is_in_scope(request)
 
     async def before(self, request: Request) -> int | None:
         """For each request that it awaits. Returns the status to answer with in the server's place, if any."""
@@ -88,7 +97,7 @@ class Injection:
         self._committed += status < 300
         if self.fault.kind not in AFTER_COMMIT or self._committed != self.fault.nth or self._due.is_set():
             return False
-        if self.fault.kind == "kill":
+        if self.fault.kind == "kill" and self._scope is None:
             await self._begin().wait()
             return self._fired_at is not None
         self._due.set()
@@ -108,6 +117,9 @@ class Injection:
         if self._effect:
             await self._effect
         return self.firing
+
+    def _is_in_scope(self, request: Request) -> bool:
+        return self._scope is None or self._scope in request.path.encode() or self._scope in request.body
 
     def _fire(self) -> float:
         self._fired_at = self._fired_at or time.time()
@@ -144,7 +156,7 @@ class Injection:
     async def _spec_waiting(self) -> AsyncIterator[None]:
         """Webhooks fail closed during a restart. And no operator can keep the order of writes to different kinds
         if one of its watches lags, so only writes to that watch's own kind go on."""
-        if self.fault.is_open_ended:  # The spec decides when it ends, and would wait for itself.
+        if self.fault.is_open_ended or self._scope is not None:  # Whoever armed it would wait for itself.
             yield
             return
         with await asyncio.to_thread(self._write_lock.close, self.fault.watch):

@@ -57,12 +57,12 @@ class Proxy:
 
         self._server.run(end_spec())
 
-    def arm(self, spec: str, fault: Fault, operator: OperatorControl) -> int:
+    def arm(self, spec: str, fault: Fault, operator: OperatorControl, scope: str | None = None) -> int:
         """Returns the number by which to disarm it."""
 
         async def arm() -> int:
             injections = self.by_spec[spec].injections
-            injections.append(Injection(fault, operator, self.write_lock, self._watches))
+            injections.append(Injection(fault, operator, self.write_lock, self._watches, scope))
             await injections[-1].arm()
             return len(injections) - 1
 
@@ -70,6 +70,9 @@ class Proxy:
 
     def disarm(self, spec: str, number: int, timeout: float) -> Firing:
         return self._server.run(self.by_spec[spec].injections[number].disarm(timeout))
+
+    def has_struck(self, spec: str, number: int) -> bool:
+        return self.by_spec[spec].injections[number].firing.at is not None
 
     def has_fired(self, spec: str) -> bool:
         return any(injection.firing.at for injection in self.by_spec[spec].injections)

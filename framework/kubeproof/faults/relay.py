@@ -39,6 +39,8 @@ class Relay:
             if not request.is_work:
                 return await self._pass_on(incoming, request, spec)
             for injection in spec.injections:
+                if injection.fences(request):
+                    return _injected(503)
                 await injection.may_write.wait()
             # A write is followed to its end even if the operator dies, since it may be committed all the same.
             with spec.writing():

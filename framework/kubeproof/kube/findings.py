@@ -18,6 +18,12 @@ class Finding:
     is_advice: bool = False
     accepted: str | None = None
     """The maintainer's reason to live with it."""
+    doubt: str | None = None
+    """Why it is not confirmed. It then fails nothing, and its spec does not pass."""
+    keeps_from_passing: bool = False
+    """It is not confirmed, and so grave that the run is inconclusive."""
+    operator: str = ""
+    """Its name and version."""
     instances: Sequence[str] = ()
     """The ids of all that fails in this same way."""
     steps: Sequence[str] = ()
@@ -33,8 +39,6 @@ class Finding:
 
 class FindingsSink(Protocol):
     def report(self, finding: Finding) -> None: ...
-
-    def keep_readable(self, written: object) -> None: ...
 
     def note(self, text: str, *, is_shown: bool) -> None: ...
 

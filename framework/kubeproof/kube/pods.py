@@ -35,13 +35,15 @@ class Pods:
         """Its containers exit with 0."""
         if dig(pod, "spec", "restartPolicy") == "Always":
             raise BadInput(f"{describe(pod)} has restartPolicy Always, so it can never succeed")
-        return self._act(pod, lambda fresh, host: _finish(fresh, host, 0))
+        return self._act(pod, lambda fresh, host: pod_status.finish(fresh, host, 0))
 
     def fail(self, pod: Object, exit_code: int = 1, *, reason: str | None = None) -> Object:
         """It fails for good, whatever its restart policy, as on an eviction."""
         if exit_code == 0:
             raise BadInput("a pod cannot fail with exit code 0")
-        return self._act(pod, lambda fresh, host: _finish(fresh, host, exit_code, reason), must_be_able_to_run=False)
+        return self._act(
+            pod, lambda fresh, host: pod_status.finish(fresh, host, exit_code, reason), must_be_able_to_run=False
+        )
 
     def crash(self, pod: Object, times: int = 1, *, container: str | None = None, exit_code: int = 1) -> Object:
         """A container, the first by default, exits and is restarted."""
@@ -132,15 +134,6 @@ def _run(pod: Object, container: pod_status.Container, host: Host) -> None:
 def _set_ready(pod: Object, ready: bool) -> None:
     for each in pod["status"].get("containerStatuses", []):
         each["ready"] = ready and state_of(each) == "running"
-
-
-def _finish(pod: Object, host: Host, exit_code: int, reason: str | None = None) -> None:
-    for each in pod_status.containers(pod):
-        if each.role == "main" and state_of(each.status) != "terminated":
-            pod_status.end_container(each, exit_code)
-    pod_status.stop(pod, host)
-    if reason:
-        pod["status"]["reason"] = reason
 
 
 def _bound_to_a_node(pod: Object) -> bool:

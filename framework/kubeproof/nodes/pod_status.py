@@ -100,6 +100,15 @@ def end_container(container: Container, code: int) -> None:
     container.status["ready"] = container.role == "init" and code == 0
 
 
+def finish(pod: Object, host: Host, exit_code: int, reason: str | None = None) -> None:
+    for each in containers(pod):
+        if each.role == "main" and state_of(each.status) != "terminated":
+            end_container(each, exit_code)
+    stop(pod, host)
+    if reason:
+        pod["status"]["reason"] = reason
+
+
 def stop(pod: Object, host: Host, code: int = KILLED_BY_SIGTERM) -> None:
     """It ends for good, and the containers that still run exit with `code`."""
     every = list(containers(pod))

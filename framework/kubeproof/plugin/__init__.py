@@ -1,14 +1,15 @@
 """The pytest plugin. Every pytest session loads this module, so the rest is imported only once a test needs it."""
 
 import gc
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
 from kubeproof.plugin import hookspecs
-from kubeproof.plugin.run import RUN, SHARD, Run, is_worker, uses_kube, uses_pool_scheduler
+from kubeproof.plugin.run import RUN, SHARD, Run, is_rule, is_worker, uses_kube, uses_pool_scheduler
 from kubeproof.settings import Settings
 from kubeproof.system.platform import UNSUPPORTED
 
@@ -76,7 +77,7 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     yield
     settings = config.stash[RUN].settings
     is_asked = settings.out or settings.focus or settings.skip or settings.shard or settings.repeat > 1
-    if not UNSUPPORTED and (is_asked or any(uses_kube(item) for item in items)):
+    if not UNSUPPORTED and (is_asked or any(uses_kube(item) or is_rule(item) for item in items)):
         with _lasting_objects():
             from kubeproof.plugin.running.worker import Worker
 
@@ -113,6 +114,18 @@ def module_kube(request: pytest.FixtureRequest) -> Iterator["Kube"]:
     """As `kube`, for objects that the tests of a module share. They are removed after the last of those."""
     __tracebackhide__ = True
     yield from _worker(request).fixtures.module_kube(request.node)
+
+
+@pytest.fixture
+def judge_rule(request: pytest.FixtureRequest) -> Callable[[], None]:
+    """Internal. Ends the spec as the engine of `check` has judged the rule with its id."""
+    return partial(_worker(request).judge_rule, request.node)
+
+
+@pytest.fixture
+def replay_finding(request: pytest.FixtureRequest) -> Callable[[object], None]:
+    """Runs the scenario of a finding of `kubeproof check` on the target, and fails if its rule is still broken."""
+    return partial(_worker(request).replay_finding, request.node)
 
 
 def _worker(request: pytest.FixtureRequest) -> "Worker":

@@ -65,5 +65,10 @@ def uses_pool_scheduler(config: pytest.Config) -> bool:
     return is_ours and option.get("dist") == "load" and not option.get("allure_report_dir")
 
 
+def is_rule(item: pytest.Item) -> bool:
+    """Whether the engine of `check` judges it."""
+    return "judge_rule" in getattr(item, "fixturenames", ())
+
+
 def uses_kube(item: pytest.Item) -> bool:
     return "kube" in getattr(item, "fixturenames", ())

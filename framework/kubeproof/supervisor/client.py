@@ -67,14 +67,14 @@ def ask(folder: RunFolder, request: object) -> Any:
             raise _lost(folder) from None
 
 
-def finish(run: str, export_logs_to: Path | None) -> RunSummary:
+def finish(run: str, export_logs_to: Path | None, *, only_operators: bool = False) -> RunSummary:
     """End the run's part in its supervisor."""
     folder = RunFolder(run)
     serving = RunFolder(folder.read("attached") or run)
     if not serving.read("supervisor"):
         return RunSummary()
     try:
-        summary: RunSummary = ask(serving, Finish(run, export_logs_to))
+        summary: RunSummary = ask(serving, Finish(run, export_logs_to, only_operators))
     except ClusterError as error:
         return RunSummary(error=str(error))
     return summary
@@ -125,6 +125,10 @@ class Reservation:
         self._exits = exits
         self._ask(Call("allow_exits", (exits is not None,)))
 
+    def rewind_requests(self) -> None:
+        """The next new requests are all that the proxy remembers, also from before this reservation."""
+        self._ask(Call("rewind_requests", ()))
+
     def new_requests(self) -> list[OperatorRequest]:
         return cast(list[OperatorRequest], self._ask(Call("new_requests", ())))
 
@@ -135,9 +139,15 @@ class Reservation:
     def kill_leader(self) -> Object:
         return cast(Object, self._ask(Call("kill_leader", ())))
 
-    def arm(self, fault: Fault) -> int:
-        """Returns the number by which to disarm it."""
-        return cast(int, self._ask(Call("arm", (fault,))))
+    def kill_operator(self) -> None:
+        self._ask(Call("kill_operator", ()))
+
+    def arm(self, fault: Fault, scope: str | None = None) -> int:
+        """Returns the number by which to disarm it. `scope` is as in `Injection`."""
+        return cast(int, self._ask(Call("arm", (fault, scope))))
+
+    def has_struck(self, number: int) -> bool:
+        return cast(bool, self._ask(Call("has_struck", (number,))))
 
     def disarm(self, number: int, timeout: float) -> Firing:
         """Returns once the fault has passed. One that is not yet due is waited for this long."""

@@ -54,6 +54,12 @@ class Operator:
         with self._switching:
             self._stop()
 
+    def kill(self) -> None:
+        with self._switching:
+            self._configuration = None
+            if not self._runner.kill():
+                self._runner.stop()
+
     @property
     def is_upgraded(self) -> bool:
         return self._runner.target is not self.target

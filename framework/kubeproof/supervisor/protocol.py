@@ -86,6 +86,8 @@ class Finish:
     run: str
     export_logs_to: Path | None
     """The run's --out."""
+    only_operators: bool = False
+    """The cluster's own logs are left out."""
 
 
 @dataclass(frozen=True)

@@ -54,6 +54,9 @@ class ServedReservation:
     def allow_exits(self, allowed: bool) -> None:
         self.allows_exits = allowed
 
+    def rewind_requests(self) -> None:
+        self._requests_read = 0
+
     def new_requests(self) -> list[OperatorRequest]:
         requests, self._requests_read = self._proxy.requests(self._requests_read)
         return requests
@@ -66,9 +69,16 @@ class ServedReservation:
         assert self._started.operator
         return self._started.operator.kill_leader()
 
-    def arm(self, fault: Fault) -> int:
+    def kill_operator(self) -> None:
         assert self._started.operator
-        return self._proxy.arm(self.token, fault, self._started.operator)
+        self._started.operator.kill()
+
+    def arm(self, fault: Fault, scope: str | None) -> int:
+        assert self._started.operator
+        return self._proxy.arm(self.token, fault, self._started.operator, scope)
+
+    def has_struck(self, number: int) -> bool:
+        return self._proxy.has_struck(self.token, number)
 
     def disarm(self, number: int, timeout: float) -> Firing:
         return self._proxy.disarm(self.token, number, timeout)

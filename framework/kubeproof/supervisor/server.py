@@ -197,23 +197,25 @@ class Server:
         if request.run != first.facts.simulator:
             first.heartbeats.end(request.run)
         if request.export_logs_to:
-            self._export_logs(first, request.export_logs_to, Path(CLUSTER_LOGS))
+            self._export_logs(first, request, Path(CLUSTER_LOGS))
             for each in others:
-                self._export_logs(each, request.export_logs_to, Path(CLUSTER_LOGS, each.facts.kubeconfig.parent.name))
+                self._export_logs(each, request, Path(CLUSTER_LOGS, each.facts.kubeconfig.parent.name))
         tested = [each.operator for each in self._environments.started if each.operator]
         operator = tested[0].facts_with_digest(tested) if tested else None
         error = self._error if run else self._lasting_error
         explained = str(self.explained(error)) if error else None
         return RunSummary(replace(first.facts, operator=operator), run.kept_specs if run else 0, explained)
 
-    def _export_logs(self, environment: Environment, out: Path, subfolder: Path) -> None:
+    def _export_logs(self, environment: Environment, request: Finish, subfolder: Path) -> None:
+        assert request.export_logs_to
         private = environment.facts.kubeconfig.parent
         with contextlib.suppress(OSError), tempfile.TemporaryDirectory(dir=private) as raw:
             with contextlib.suppress(KubeproofError, OSError):  # Whatever was written is still of use.
-                environment.cluster.export_logs(Path(raw))
+                if not request.only_operators:
+                    environment.cluster.export_logs(Path(raw))
             if environment.operator and (log := environment.operator.facts.log).exists():
                 Path(raw, "operator.log").write_text(read_from(log, 0), encoding="utf-8")
-            self._secrecy.copy_logs(Path(raw), out, subfolder)
+            self._secrecy.copy_logs(Path(raw), request.export_logs_to, subfolder)
 
     def _answer(self, peer: _Peer, work: Callable[[], object]) -> None:
         try:

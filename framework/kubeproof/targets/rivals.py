@@ -60,7 +60,7 @@ def refuse_others_resources(theirs: list[Object], danger: str) -> None:
 
 
 def refuse_second_copy(
-    client: Client, run: str | None, install: list[Object], definitions: list[Object], named: Iterable[Named] = ()
+    client: Client, run: str, install: list[Object], definitions: list[Object], named: Iterable[Named] = ()
 ) -> None:
     """`definitions` are the cluster's own of the operator's kinds, and `named` its Deployment or its account."""
     own = [obj for obj in install if obj["kind"] in _CONTROLLERS and obj["apiVersion"] == "apps/v1"]
@@ -74,7 +74,7 @@ def refuse_second_copy(
     for obj in (obj for kind in _CONTROLLERS for obj in client.list(f"apps/v1/{kind}")):
         account, creator = service_account_of(obj), creating_run(obj)
         is_same = (namespace_of(obj), name_of(obj)) in keys or (account.namespace, account.name) in accounts
-        if (is_same or _repository(obj) in images) and obj["spec"]["replicas"] and not (run and creator == run):
+        if (is_same or _repository(obj) in images) and obj["spec"]["replicas"] and creator != run:
             advice = "if its run is dead, `kubeproof clean` removes it" if creator else "use --run-as installed"
             raise BadInput(
                 f"{located(obj)} is already in the cluster and runs this operator, "

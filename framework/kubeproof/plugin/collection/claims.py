@@ -50,14 +50,16 @@ def known_failure(spec: Spec, target: Target | None) -> KnownFailure | None:
 
 
 def dialect(spec: Spec, target: Target | None) -> Any:
-    fields = Variables(target).expand(_claim(spec, target).dialect) if target else {}
-    if spec.suite is None:
-        return None
-    suite = suite_named(spec.suite)
-    for name in fields.keys() & suite.paths if target else ():
+    return dialect_of(spec.suite, target, {}) if spec.suite else None
+
+
+def dialect_of(name: str, target: Target | None, defaults: dict[str, Any]) -> Any:
+    fields = defaults | (Variables(target).expand(target.file.suites.get(name, Claim()).dialect) if target else {})
+    suite = suite_named(name)
+    for field in fields.keys() & suite.paths if target else ():
         assert target
-        given = fields[name]
-        fields[name] = [*map(target.resolve, given)] if isinstance(given, list) else given and target.resolve(given)
+        given = fields[field]
+        fields[field] = [*map(target.resolve, given)] if isinstance(given, list) else given and target.resolve(given)
     return suite.dialect(fields)
 
 

@@ -12,7 +12,7 @@ from kubeproof.errors import BadInput
 from kubeproof.plugin.collection.claims import target_for
 from kubeproof.plugin.collection.marker import SPEC, Spec
 from kubeproof.plugin.collection.repeating import repeated
-from kubeproof.plugin.run import REPETITION, RUN, SHARD, uses_kube
+from kubeproof.plugin.run import REPETITION, RUN, SHARD, is_rule, uses_kube
 from kubeproof.settings import Settings
 from kubeproof_reports.results import Shard
 
@@ -51,6 +51,7 @@ def share_of(config: pytest.Config, selected: Iterable[pytest.Item], wanted: str
         count=count,
         target=f"{target.name} sha256:{hashlib.sha256(target.path.read_bytes()).hexdigest()}" if target else None,
         selection=[spec.id for spec in specs],
+        divided=[item.stash[SPEC].id for item in ordered if is_rule(item)],
     )
     run.shard.update(shard.model_dump())
     getattr(config, "workeroutput", {})[SHARD] = run.shard
@@ -66,6 +67,8 @@ def _shard_order(item: pytest.Item) -> tuple[bool, bool, str, str, str]:
 
 def bind_to_modules(items: list[pytest.Item]) -> None:
     """The specs of a module that has a `module_kube` all run in its environment, so they must need the same."""
+    for item in filter(is_rule, items):  # One run of the engine judges them all.
+        item.stash[SPEC] = replace(item.stash[SPEC], module=item.nodeid.partition("::")[0])
     by_module: dict[str, list[pytest.Item]] = {}
     for item in filter(uses_kube, items):
         by_module.setdefault(item.nodeid.partition("::")[0], []).append(item)

@@ -7,7 +7,20 @@ from typing import Any
 import pytest
 
 from kubeproof.plugin.run import REPORTED
-from kubeproof_reports.results import Child, Failure, Finding, Moment, Requests, SpecResult, StepResult, Verdict, folded
+from kubeproof_reports.findings import why_inconclusive
+from kubeproof_reports.results import (
+    Cases,
+    Check,
+    Child,
+    Failure,
+    Finding,
+    Moment,
+    Requests,
+    SpecResult,
+    StepResult,
+    Verdict,
+    folded,
+)
 
 UNFINISHED = "it did not finish"
 
@@ -19,6 +32,7 @@ class ResultCollector:
         self.failed_namespaces: dict[str, tuple[str, str]] = {}
         """Each with its kubeconfig."""
         self.stopped: tuple[Verdict, str] | None = None
+        self.check: Check | None = None
         self.latest: SpecResult | None = None
         """The one run of a spec that the last report was about."""
         self._entries: dict[str, dict[str, Any]] = {}
@@ -36,6 +50,10 @@ class ResultCollector:
         if "abort" in data:
             self.stop("bad_usage" if data["bad_usage"] else "error", data["abort"])
             return
+        if "stop" in data:
+            self.stop(*data["stop"])
+        if "check" in data:
+            self.check = Check(**data["check"])
         # The runs of a repeated spec share a node id, and may be under way at once on several workers.
         place = (report.nodeid, getattr(report, "node", None))
         if report.when == "setup" or place not in self._under_way:
@@ -61,7 +79,10 @@ class ResultCollector:
         self._runs[report.nodeid].append(result)
 
     def _update(self, result: SpecResult, report: pytest.TestReport, data: dict[str, Any]) -> None:
-        result.seconds = round(max(0, (report.stop or time.time()) - result.started), 3)
+        if "cases" in data:  # The engine ran them beside those of other rules.
+            result.cases, result.seconds = Cases(**data["cases"]), data["seconds"]
+        elif result.cases is None:
+            result.seconds = round(max(0, (report.stop or time.time()) - result.started), 3)
         if "steps" in data and report.when != "teardown":
             result.steps = [StepResult(**step) for step in data["steps"]]
         if "requests" in data:
@@ -87,7 +108,7 @@ class ResultCollector:
         if report.failed and data.get("namespace") and report.when != "teardown":
             self.failed_namespaces[spec] = (data["namespace"], data["kubeconfig"])
 
-    def verdict(self, selected: int, pytest_status: int) -> tuple[Verdict, str | None]:
+    def verdict(self, selected: int, pytest_status: int, *, is_shard: bool = False) -> tuple[Verdict, str | None]:
         """`selected` counts a repeated spec once for each of its runs."""
         outcomes = [result.outcome for result in self.results.values()]
         ran = sum(len(result.runs) or 1 for result in self.results.values())
@@ -103,6 +124,8 @@ class ResultCollector:
             return "bad_usage", "pytest refused its arguments"
         if pytest_status not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED) or ran < selected:
             return "error", f"pytest ended with status {int(pytest_status)} after {ran} of {selected} specs"
+        if why := why_inconclusive([*self.results.values()], self.check, is_whole=not is_shard):
+            return "inconclusive", why
         if "passed" not in outcomes and "advice" not in outcomes:
             return "nothing_passed", "no spec ran to a pass" if selected else "the selection matches no spec"
         return "passed", None

@@ -44,8 +44,12 @@ class SessionEnd:
     def release_workers(self) -> None:
         """Ends any wait that is still going on, so that the workers can clean up and exit."""
         is_red = any(result.outcome in ("failed", "error") for result in self._collector.results.values())
-        wants_logs = self._reporting and (is_red or bool(self._collector.stopped)) and not self._is_interrupted
-        self._summary = client.finish(self._run.id, self._run.out if wants_logs else None)
+        # What `check` has passed is worth as much as the work that the operator's log shows.
+        check, stopped = self._collector.check, self._collector.stopped
+        wants_logs = self._reporting and (check or ((is_red or stopped) and not self._is_interrupted))
+        has_error = stopped or any(result.outcome == "error" for result in self._collector.results.values())
+        out = self._run.out if wants_logs else None
+        self._summary = client.finish(self._run.id, out, only_operators=bool(check and not has_error))
         if self._summary.error:  # Even one that no spec noticed.
             operator = self._summary.facts and self._summary.facts.operator
             redactor = redactor_for(load_target(operator.target) if operator else None)
@@ -53,7 +57,7 @@ class SessionEnd:
 
     def write_reports(self, pytest_status: int) -> int:
         """Returns the exit status. Without --kube-out it is pytest's own, unless the run as a whole went wrong."""
-        verdict, reason = self._collector.verdict(self._selected, pytest_status)
+        verdict, reason = self._collector.verdict(self._selected, pytest_status, is_shard=bool(self._run.shard))
         specs = sorted(self._collector.results.values(), key=lambda spec: (spec.suite or "", spec.id))
         for spec in specs:
             if spec.message == UNFINISHED:
@@ -87,6 +91,7 @@ class SessionEnd:
             options=[flag for flag in settings.flags() if flag.startswith(("--repeat", "--fault"))],
             shard=shard,
             selected=self._selected // settings.repeat,
+            check=self._collector.check,
             specs=specs,
         )
         try:
@@ -126,7 +131,7 @@ class SessionEnd:
                 self._say(f"cannot write the job's summary to {summary}: {error.strerror}", "yellow")
 
     def _summarise_findings(self, specs: list[SpecResult]) -> None:
-        for heading, lines in findings.summary_of(specs):
+        for heading, lines in findings.summary_of(specs, self._collector.check):
             if lines:
                 self.lines += [(f"{heading}:", {"bold": True}), *((f"  {words.printable(each)}", {}) for each in lines)]
 

@@ -73,9 +73,16 @@ def _traceback(item: pytest.Item, excinfo: pytest.ExceptionInfo[BaseException]) 
     return str(excinfo.getrepr(style="short", tbfilter=False))
 
 
-def replay_command(item: pytest.Item, more: Sequence[str] = ()) -> str:
+def replay_command(item: pytest.Item, more: Sequence[str] = (), *, is_portable: bool = False) -> str:
+    """One that `is_portable` names no folder of this machine."""
     run, spec, context = item.config.stash[RUN], item.stash[SPEC], item.stash[STATE].context
     settings = run.settings
+    if is_portable:
+        paths = {name: getattr(settings, name) for name in ("target", "kubeconfig", "assets")}
+        relative: dict[str, Any] = {
+            name: os.path.relpath(path) for name, path in paths.items() if path and path[0] == "/"
+        }
+        settings = dataclasses.replace(settings, **relative)
     if settings.cluster == "auto" and context and context.reservation.facts.cluster != "existing":
         settings = dataclasses.replace(settings, cluster=context.reservation.facts.cluster)
     attempt, groups = item.stash.get(ATTEMPT, None), [*ENVIRONMENT, "dialect"]

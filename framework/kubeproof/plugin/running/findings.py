@@ -32,16 +32,21 @@ class SpecFindings:
         self._replay = replay
         self._found: dict[str, results.Finding] = {}
         self._note: str | None = None
+        self.more: dict[str, Any] = {}
+        """Further data for the spec's report."""
         self._owners: dict[str, str | None] = {}
 
-    def report(self, finding: Finding) -> None:
+    def report(self, finding: Finding, *, is_shown: bool = True) -> None:
         """Its folder is written at once, so that an interrupted run keeps it."""
         redactor, is_new = self._redactor(), finding.id not in self._found
         redactor.keep_readable([*finding.dialect.values()])
         # First, as they may hold secrets that the rest only quotes.
         files = {safe_name(name): runnable_file(name, text, redactor) for name, text in finding.files.items()}
         steps = [runnable_command(step, redactor) for step in finding.steps]
-        texts = {name: getattr(finding, name) for name in ("id", "title", "wanted", "seen", "why", "accepted")}
+        texts = {
+            name: getattr(finding, name)
+            for name in ("id", "title", "wanted", "seen", "why", "accepted", "doubt", "operator")
+        }
         lists = {name: [*getattr(finding, name)] for name in ("instances", "requests", "log")} | {"steps": steps}
         dialect = [f"--dialect={self._spec.suite}.{key}={json.dumps(value)}" for key, value in finding.dialect.items()]
         fields = redactor.strings(texts | lists | {"replay": self._replay(dialect)})
@@ -54,16 +59,19 @@ class SpecFindings:
         name = f"{len(self._found) + 1}-{safe_name(fields['id'])[-60:]}"
         unused = output.unused_name(self._out, Path(output.FAILURES, safe_name(self._spec.id), name))
         folder = unused if is_new else Path(self._found[finding.id].folder)
-        stored = self._found[finding.id] = results.Finding(**fields, is_advice=finding.is_advice, folder=str(folder))
+        stored = self._found[finding.id] = results.Finding(
+            **fields, is_advice=finding.is_advice, keeps_from_passing=finding.keeps_from_passing, folder=str(folder)
+        )
         files[findings.REPORT] = findings.markdown_of(stored, self._spec.requirement)
         files[findings.DATA] = stored.model_dump_json(indent=2)
         for name, text in files.items():
             output.write(self._out, folder / name, text)
-        if is_new and stored.kind == "finding":
+        if is_shown and is_new and stored.kind == "finding":
             self._say(f"found {stored.id}: {stored.title}")
 
-    def keep_readable(self, written: object) -> None:
-        self._redactor().keep_readable(written)
+    def clear(self) -> None:
+        output.remove(self._out, *(each.folder for each in self._found.values()))
+        self._found.clear()
 
     def note(self, text: str, *, is_shown: bool) -> None:
         self._note = self._redactor().text(text)
@@ -77,7 +85,7 @@ class SpecFindings:
     def conclude(self, report: pytest.TestReport, data: dict[str, Any]) -> None:
         """After the spec's body. A failure of its own stands, and otherwise the findings decide."""
         found = list(self._found.values())
-        data |= {"note": self._note, "findings": [each.model_dump() for each in found]}
+        data |= self.more | {"note": self._note, "findings": [each.model_dump() for each in found]}
         data["children"] = [{"name": name, "owner": owner} for name, owner in self._owners.items()]
         data["attachments"] = [*data.get("attachments", []), *findings.attachments_of(found, self._out)]
         kinds = {each.kind for each in found}
@@ -96,6 +104,10 @@ class SpecFindings:
             report.outcome, report.longrepr = "passed", None
             titles = dict.fromkeys(each.title for each in found if each.kind == "advice")
             data |= {"outcome": "advice", "reason": "; ".join(titles)}
+        elif "unconfirmed" in kinds:
+            reason = "; ".join(f"not confirmed: {each.title}" for each in found if each.kind == "unconfirmed")
+            report.outcome, report.longrepr = "skipped", (str(self._item.path), 0, reason)
+            data |= {"outcome": "skipped", "reason": reason}
         else:
             report.outcome, report.longrepr = "skipped", None
             report.wasxfail = "; ".join(dict.fromkeys(str(each.accepted) for each in found))

@@ -12,12 +12,14 @@ from kubeproof.plugin.collection import claims
 from kubeproof.plugin.collection.marker import SPEC
 from kubeproof.plugin.run import RUN, is_worker, uses_kube, worker_name
 from kubeproof.plugin.running.operator_traffic import ATTEMPT
-from kubeproof.supervisor.client import Reservation, join
+from kubeproof.supervisor.client import Reservation, ask, join
 from kubeproof.supervisor.folder import RunFolder
 from kubeproof.supervisor.pool import Need
-from kubeproof.supervisor.protocol import Reserve, WorkerId
+from kubeproof.supervisor.protocol import Choose, Reserve, WorkerId
 from kubeproof.system.processes import Identity
 from kubeproof.targets.target import DEFAULT_CONFIGURATION, Target
+
+_WORTH_A_START = 1e6  # Seconds of waiting work. The engine has decided that by itself.
 
 
 class Reservations:
@@ -78,6 +80,17 @@ class Reservations:
         if is_worker(self._config) and not self._ahead and self.next_item and self.need_of(self.next_item):
             with suppress(KubeproofError):  # That spec will meet it.
                 self._ahead = self._reserve(self.next_item, None)
+
+    def for_engine(self, number: int) -> Reservation | None:
+        """An environment to itself. The first is waited for, and a further one is None if the pool has no room."""
+        worker = WorkerId(self._run.id, self._owner, f"{worker_name(self._config)}/{number}")
+        need = Need(DEFAULT_CONFIGURATION, alone=True)
+        if number and not ask(self._supervisor, Choose(worker, [need], _WORTH_A_START)):
+            return None
+        reservation = Reservation(self._supervisor, Reserve(worker, need, 0))
+        if number:  # The reservation now holds the place that was chosen.
+            ask(self._supervisor, Choose(worker, []))
+        return reservation
 
     def _reserve(self, item: pytest.Item, beside: str | None) -> Reservation:
         worker = WorkerId(self._run.id, self._owner, worker_name(self._config))

@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Iterator
 from itertools import accumulate
+from typing import TYPE_CHECKING
 
 import pytest
 
@@ -11,7 +12,7 @@ from kubeproof.plugin.collection import claims, selection
 from kubeproof.plugin.collection.marker import SPEC, Spec, spec_of
 from kubeproof.plugin.distribution.placeholder import PlaceholderPlugin
 from kubeproof.plugin.distribution.plan import Plan, trial_file
-from kubeproof.plugin.run import REPORTED, RUN, uses_kube, worker_name
+from kubeproof.plugin.run import REPETITION, REPORTED, RUN, is_rule, is_worker, uses_kube, worker_name
 from kubeproof.plugin.running.fixtures import EXERCISE, Fixtures
 from kubeproof.plugin.running.outcomes import Outcomes
 from kubeproof.plugin.running.reruns import Reruns
@@ -19,6 +20,9 @@ from kubeproof.plugin.running.reservations import Reservations
 from kubeproof.plugin.running.state import STATE, SpecState
 from kubeproof.supervisor.folder import RunFolder
 from kubeproof.targets.target import Target, with_dialects
+
+if TYPE_CHECKING:
+    from kubeproof.plugin.running.checking import Checking
 
 _SECONDS = {"open_ended": 60, "slow": 4}
 """About how long a spec with each marker takes."""
@@ -30,6 +34,9 @@ class Worker:
         self._run = config.stash[RUN]
         self._name = worker_name(config)
         self._target: Target | None = None
+        self._checks: dict[object, Checking] = {}
+        self._has_all_rules = not is_worker(config)
+        """Otherwise xdist may hand each to another worker."""
         self._collection_error: KubeproofError | None = None
         """Why no spec can run. It is raised by the first, as an error at collection would crash an xdist worker."""
         for item in items:
@@ -69,7 +76,9 @@ class Worker:
         self._reservations.backlog = dict(zip(reversed(items), backlogs, strict=True))
         plugins, injects_faults = self._config.pluginmanager, self._run.settings.injects_faults
         is_scheduled = getattr(self._config, "workerinput", {}).get("kubeproof-scheduled")
-        if is_scheduled and any(plan.needs) and (injects_faults or any(modules) or plan.backlog(range(len(items)))):
+        has_work = any(plan.needs) or any(map(is_rule, items))
+        if is_scheduled and has_work and (injects_faults or any(modules) or plan.backlog(range(len(items)))):
+            self._has_all_rules = True
             RunFolder(self._run.id).create()
             if self._name == "gw0":
                 plan.write(self._run)
@@ -96,10 +105,34 @@ class Worker:
             getattr(report, REPORTED)["exercised"] = item.stash[EXERCISE].exercised()
         return report
 
-    def provide_kube(self, item: pytest.Item) -> Iterator[Kube]:
+    def judge_rule(self, item: pytest.Item) -> None:
+        __tracebackhide__ = True
+        self._raise_collection_error(item)
+        repetition = item.stash.get(REPETITION, 1)
+        alike = (each for each in item.session.items if is_rule(each) and each.stash.get(REPETITION, 1) == repetition)
+        key, items = (repetition, [*alike]) if self._has_all_rules else (item, [item])
+        if key not in self._checks:
+            self._checks[key] = self._checking(items)
+        self._checks[key].judge(item)
+
+    def replay_finding(self, item: pytest.Item, finding: object) -> None:
+        __tracebackhide__ = True
+        self._raise_collection_error(item)
+        self._checking([item]).replay(finding)
+
+    def _checking(self, items: list[pytest.Item]) -> "Checking":
+        from kubeproof.plugin.running.checking import Checking  # Other runs do without the engine.
+
+        return Checking(items, self._target, self._reservations)
+
+    def _raise_collection_error(self, item: pytest.Item) -> None:
         __tracebackhide__ = True
         if self._collection_error:
             item.stash[STATE].aborts_run = True
             raise self._collection_error
+
+    def provide_kube(self, item: pytest.Item) -> Iterator[Kube]:
+        __tracebackhide__ = True
+        self._raise_collection_error(item)
         self._outcomes.expect_findings(item)
         yield from self.fixtures.kube(item)

@@ -1,0 +1,200 @@
+"""The one owner of a run's queue, budget and findings. It hands scenarios to the pool's environments."""
+
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from dataclasses import replace
+
+from kubeproof.check.dialect import Dialect
+from kubeproof.check.execution.environment import Disturbed, Stopped
+from kubeproof.check.execution.interpreter import Escalation, Execution
+from kubeproof.check.execution.workload import Workload
+from kubeproof.check.judging import Purpose, Trial, judge
+from kubeproof.check.planning import FIRST_OF_ITS_RULE, TO_CONFIRM, Job, Plan
+from kubeproof.check.rules import RULES
+from kubeproof.check.scenario import Await, Create, Edit
+from kubeproof.check.trace import Trace
+from kubeproof.check.triage import Triage, triage
+from kubeproof.errors import KubeproofError
+
+_TICK_SECONDS = 0.2  # The room in an environment changes without an event.
+_LAST_CONFIRMATIONS = 0.08  # Of the budget, in which no further case is begun.
+_SHORTEST_TRIAL = 5
+_ESCALATIONS: dict[Purpose, Escalation] = {"first": None, "confirm": "restart", "resync": "resync"}
+
+
+class Coordinator:
+    def __init__(self, rules: list[str], plan: Plan, dialect: Dialect, deadline: float, kinds: int) -> None:
+        self.trials: list[Trial] = []
+        self.error: Exception | None = None
+        """What has ended the run early."""
+        self.queue: list[Job] = []
+        self._rules = rules
+        self._plan = plan
+        self._dialect = dialect
+        self._deadline = deadline
+        self._last_start = deadline - max(_LAST_CONFIRMATIONS * dialect.budget, 1.6 * dialect.patience)
+        self._kinds = kinds
+        self._changed = threading.Condition()
+        self._workloads: list[Workload] = []
+        self._titles: set[tuple[str, str]] = set()
+        self._has_news = False
+        self._last_triage = 0.0
+
+    def add_environment(self, workload: Workload) -> None:
+        with self._changed:
+            self._workloads.append(workload)
+            self._changed.notify()
+
+    def triage(self) -> Triage:
+        return triage(self.trials[:], self._dialect, has_several_kinds=self._kinds > 1)
+
+    def run(self, jobs: list[Job], on_tick: Callable[[Triage | None], None]) -> None:
+        """Until all is tried, or the time is up. `on_tick` is given the findings whenever they may have changed."""
+        self.queue = sorted(jobs, key=lambda job: job.rank)
+        while time.time() < self._deadline and not self.error:
+            with self._changed:
+                is_idle = not any(each.running or each.next_alone for each in self._workloads)
+                found = self._retry_suspicions(at_once=is_idle)
+                self.queue = [job for job in self.queue if self._has_time_for(job)]
+                for workload in self._workloads:
+                    self._fill(workload)
+                is_busy = any(each.running or each.next_alone or each.is_recovering for each in self._workloads)
+            on_tick(found)
+            with self._changed:
+                if not (is_busy or self.queue or self._has_news):
+                    return
+                self._changed.wait(_TICK_SECONDS)
+
+    def await_trials(self, seconds: float) -> None:
+        """Once they have been told to stop."""
+        with self._changed:
+            self._changed.wait_for(lambda: not any(each.running for each in self._workloads), seconds)
+
+    def _retry_suspicions(self, *, at_once: bool) -> Triage | None:
+        if not self._has_news or not (at_once or time.time() > self._last_triage + 1):
+            return None
+        self._has_news, self._last_triage, found = False, time.time(), self.triage()
+        started = [job for each in self._workloads for job in (*each.running, each.next_alone) if job]
+        under_way = {job.scenario.key for job in started}
+        self.queue = [job for job in self.queue if job.purpose == "first"]
+        for retrial in sorted(found.retrials, key=lambda each: not each.is_alone):
+            if retrial.scenario.key not in under_way:
+                under_way.add(retrial.scenario.key)
+                baseline = self._plan.baseline_of(retrial.scenario)
+                self.queue.append(Job(retrial.scenario, baseline, TO_CONFIRM, retrial.purpose, retrial.is_alone))
+        self.queue.sort(key=lambda job: job.rank)
+        return found
+
+    def _has_time_for(self, job: Job) -> bool:
+        if job.purpose == "resync":
+            return time.time() + self._resync + 2 * job.baseline.patience < self._deadline
+        return time.time() < (self._deadline - _SHORTEST_TRIAL if job.rank <= TO_CONFIRM else self._last_start)
+
+    @property
+    def _resync(self) -> float:
+        return self._workloads[0].environment.seconds(self._dialect.resync)
+
+    def _fill(self, workload: Workload) -> None:
+        environment = workload.environment
+        self.error = self.error or environment.error or environment.reservation.error
+        workload.adapt()
+        if environment.is_disturbed or workload.is_recovering:
+            if not (workload.running or workload.is_recovering):
+                workload.is_recovering = True
+                threading.Thread(target=self._recover, args=[workload], daemon=True).start()
+            return
+        while workload.has_room and (job := self._choose(workload)):
+            if job.is_alone:
+                workload.next_alone = job
+            elif not self._start(workload, job):
+                return
+            self.queue.remove(job)
+        if workload.next_alone and not workload.running and self._start(workload, workload.next_alone):
+            workload.next_alone = None
+
+    def _choose(self, workload: Workload) -> Job | None:
+        """Restarts and trials that must be alone leave an environment idle for a while, so the first is spared them."""
+        possible = (job for job in self.queue if workload.can_take(job))
+        is_first, has_others = workload is self._workloads[0], len(self._workloads) > 1
+        fallback = None
+        for job in possible:
+            if not has_others:
+                return job
+            is_urgent = job.rank <= FIRST_OF_ITS_RULE and not job.is_alone
+            if job.purpose == "resync" and not is_first and not job.needs_restart:
+                continue
+            if is_urgent or is_first != (job.is_alone or job.needs_restart):
+                return job
+            if not (job.is_alone and workload.running and len(self._workloads) > 1):
+                fallback = fallback or job
+        return fallback
+
+    def _start(self, workload: Workload, job: Job) -> bool:
+        if not workload.environment.restarts.enter():
+            return False
+        rule = RULES[job.scenario.rule]
+        execution = Execution(workload.environment, job.scenario, job.baseline, rule, is_alone=job.is_alone)
+        workload.running[job] = execution
+        threading.Thread(target=self._try, args=[workload, job, execution], daemon=True).start()
+        return True
+
+    def _try(self, workload: Workload, job: Job, execution: Execution) -> None:
+        environment, began = workload.environment, time.time()
+        trial: Trial | None = None
+        further: list[Job] = []
+        try:
+            trace = execution.run(_ESCALATIONS[job.purpose], self._resync)
+            trial = judge(trace, self._rules, job.purpose)
+            if _was_held_up(trace) and not (job.is_alone or job.attempts):
+                further = [replace(job, attempts=1)]
+                trial = replace(trial, purpose="confirm") if trial.seen else None
+            elif not job.scenario.is_case and job.purpose == "first":
+                further = self._plan.further_jobs(trace)
+            self._note_misfit(trace)
+        except Disturbed:
+            further = [
+                replace(job, attempts=job.attempts + 1, wants_to_be_alone=job.wants_to_be_alone or job.attempts > 2)
+            ]
+        except Stopped:
+            pass
+        except Exception as error:
+            if not (environment.shared.stopping.is_set() or environment.error or environment.reservation.error):
+                text = str(error) if isinstance(error, KubeproofError) else "".join(traceback.format_exception(error))
+                trial = Trial(job.scenario, job.purpose, is_alone=job.is_alone, error=text)
+        environment.restarts.leave()
+        with self._changed:
+            if trial:
+                self._take_in(replace(trial, began=began, seconds=time.time() - began))
+            self.queue = sorted([*self.queue, *further], key=lambda each: each.rank)
+            del workload.running[job]
+            self._changed.notify_all()
+
+    def _take_in(self, trial: Trial) -> None:
+        titles = {(each.rule, f"{each.violation.title} {each.violation.is_advice}") for each in trial.seen}
+        is_telling = titles - self._titles or any(each.rule == trial.scenario.rule for each in trial.seen)
+        self._titles |= titles
+        self.trials.append(trial if is_telling or trial.purpose != "first" else replace(trial, trace=None))
+        self._has_news = self._has_news or bool(trial.seen or trial.purpose != "first" or trial.held_without_operand)
+
+    def _note_misfit(self, trace: Trace) -> None:
+        refusal, is_written = trace.last.refusal, isinstance(trace.last.step, Create | Edit)
+        if refusal and is_written and refusal.code in (400, 422) and self._plan.is_stored(trace.scenario):
+            name = f"{trace.scenario.rule} {trace.scenario.name}"
+            self._plan.notes.append(f"the stored finding {name} no longer fits the schema: {refusal.message}")
+
+    def _recover(self, workload: Workload) -> None:
+        try:
+            workload.environment.recover()
+        except Exception as error:
+            self.error = self.error or error
+        with self._changed:
+            workload.is_recovering = False
+            self._changed.notify_all()
+
+
+def _was_held_up(trace: Trace) -> bool:
+    """Other trials may have kept a copy from getting as far as a lone one does."""
+    step = trace.last.step
+    return isinstance(step, Await) and step.until in ("usual", "acted on") and not trace.cut_short

@@ -1,0 +1,249 @@
+"""A whole run of `check`: environments, samples, baselines, scenarios, and what came of them."""
+
+import contextlib
+import os
+import secrets
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from kubeproof.api import Object
+from kubeproof.check import samples
+from kubeproof.check.coordinator import Coordinator
+from kubeproof.check.dialect import Dialect
+from kubeproof.check.execution.environment import Environment, Shared
+from kubeproof.check.execution.interpreter import Execution
+from kubeproof.check.execution.learning import NeedsToBeAlone, learn
+from kubeproof.check.execution.workload import Workload
+from kubeproof.check.judging import Trial, judge
+from kubeproof.check.planning import Plan
+from kubeproof.check.rule import NotJudged, Subject
+from kubeproof.check.rules import RULES
+from kubeproof.check.scenario import Sample
+from kubeproof.check.stored import Stored
+from kubeproof.check.tally import NO_TIME, Tally, tally
+from kubeproof.check.trace import Baseline
+from kubeproof.check.triage import Bug, Triage
+from kubeproof.errors import KubeproofError
+from kubeproof.settings import Settings
+from kubeproof.supervisor.client import Reservation
+
+_ENDING_SECONDS = 2.5  # For the reports and the clusters' end, with a hundredth of the budget more for their logs.
+_LEAST_SECONDS = 35  # For the operator, however long its cluster took to start.
+_PROGRESS_SECONDS = 15
+_MANY_RULES = 8
+_MANY_JOBS = 60
+_LEARNT_AT_ONCE = 8
+
+
+class Host(Protocol):
+    """Whoever runs the engine."""
+
+    def reserve(self, number: int) -> Reservation | None:
+        """The first is waited for. A further one is None if the pool has no room."""
+
+    def say(self, text: str) -> None: ...
+
+    def on_ready(self, environment: Environment, given: list[Sample]) -> None: ...
+
+    def on_finding(self, bug: Bug) -> None:
+        """As soon as it is confirmed, so that it outlasts a run that is killed."""
+
+
+@dataclass
+class Outcome:
+    bugs: list[Bug] = field(default_factory=list)
+    tallies: dict[str, Tally] = field(default_factory=dict)
+    subjects: list[Subject] = field(default_factory=list)
+    not_up: dict[str, str] = field(default_factory=dict)
+    """By sample, why."""
+    supplied: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    error: Exception | None = None
+    is_interrupted: bool = False
+
+
+class Engine:
+    def __init__(self, host: Host, run: str, seed: int, settings: Settings, dialect: Dialect) -> None:
+        self._host = host
+        self._seed = seed
+        self._settings = settings
+        self._dialect = dialect
+        self._outcome = Outcome()
+        self._environments: list[Environment] = []
+        self._adding = threading.Lock()
+        self._stopping = threading.Event()
+        self._shared = Shared(
+            run,
+            settings.timeouts,
+            dialect.upgrade_from,
+            secrets.token_bytes(16),
+            self._stopping,
+            self._note_supplied,
+            lambda text: self._note(f"left in the cluster: {text}"),
+        )
+        self._announced: set[str] = set()
+        self._shown = time.time()
+
+    def check(self, rules: list[str], files: dict[Path, list[Object]], stored: list[Stored], began: float) -> Outcome:
+        """The budget counts from `began`."""
+        dialect, outcome = self._dialect, self._outcome
+        budget = max(dialect.budget, 300) if dialect.only else dialect.budget  # A replay is there to be decided.
+        with self._running() as first:
+            deadline = max(began + 0.99 * budget - _ENDING_SECONDS, time.time() + _LEAST_SECONDS)
+            given = samples.samples_in(first.client, files)
+            self._host.on_ready(first, given)
+            ready: list[Callable[[Environment], None]] = []
+            is_large = len(rules) >= _MANY_RULES and not dialect.only
+            is_planned = threading.Event()
+            if is_large:
+                self._add_environments(is_planned, ready)
+            outcome.subjects = self._learn(first, given, deadline)
+            plan = Plan(rules, outcome.subjects, _shard_of(self._settings))
+            jobs = plan.first_jobs(stored)
+            kinds = len({each.kind for each in given})
+            coordinator = Coordinator(rules, plan, dialect, deadline, kinds)
+            ready.append(lambda environment: self._employ(environment, coordinator))
+            self._employ(first, coordinator)
+            is_planned.set()
+            if not is_large and len(jobs) >= _MANY_JOBS:
+                self._add_environments(is_planned, ready)
+            try:
+                coordinator.run(jobs, lambda found: self._on_tick(found, coordinator, plan, deadline))
+            except KeyboardInterrupt:
+                outcome.is_interrupted = True
+            self._stopping.set()
+            coordinator.await_trials(first.seconds("cleanup") * 2 if first.facts.is_shared else 0.5)
+            outcome.bugs, outcome.error, trials = coordinator.triage().bugs, coordinator.error, coordinator.trials[:]
+            why = "the run ended early" if outcome.is_interrupted or outcome.error else NO_TIME
+            outcome.tallies = {rule: tally(rule, plan, trials, outcome.bugs, why) for rule in rules}
+            for note in plan.notes:
+                self._note(note)
+        return outcome
+
+    def replay(self, stored: Stored) -> Trial:
+        """Alone, and on the sample that it was stored with. Raises NotJudged."""
+        scenario = stored.scenario
+        with self._running() as environment:
+            objects = [scenario.sample.manifest, *scenario.sample.beside]
+            samples.samples_in(environment.client, {Path(scenario.sample.file): objects})
+            self._host.on_ready(environment, [scenario.sample])
+            if lacking := [each for each in RULES[scenario.rule].needs if each not in environment.can]:
+                raise NotJudged(lacking[0].value)
+            [subject] = self._learn(environment, [scenario.sample], float("inf"))
+            environment.prepare_for(scenario.sample, subject.baseline)
+            environment.restarts.enter()
+            execution = Execution(environment, scenario, subject.baseline, RULES[scenario.rule], is_alone=True)
+            return judge(execution.run(), [stored.rule])
+
+    @contextlib.contextmanager
+    def _running(self) -> Iterator[Environment]:
+        try:
+            first = self._open(0)
+            assert first
+            yield first
+        finally:
+            self._stopping.set()
+            with self._adding:
+                environments, self._environments = self._environments, []
+            for each in environments:
+                each.close()
+
+    def _open(self, number: int) -> Environment | None:
+        if (reservation := self._host.reserve(number)) is None:
+            return None
+        try:
+            environment = Environment(reservation, self._shared)
+        except Exception:
+            reservation.release()
+            raise
+        with self._adding:
+            if not self._stopping.is_set():
+                self._environments.append(environment)
+                return environment
+        environment.close()
+        return None
+
+    def _add_environments(self, is_planned: threading.Event, ready: list[Callable[[Environment], None]]) -> None:
+        def add() -> None:
+            most = self._dialect.environments or min((os.cpu_count() or 1) + 1, 6)
+            for number in range(1, most):
+                try:
+                    environment = None if self._stopping.is_set() else self._open(number)
+                except KubeproofError:  # The supervisor ends the run with it.
+                    return
+                if environment is None:
+                    return
+                is_planned.wait()
+                ready[0](environment)
+
+        threading.Thread(target=add, name="environments", daemon=True).start()
+
+    def _employ(self, environment: Environment, coordinator: Coordinator) -> None:
+        subjects = self._outcome.subjects
+        for each in subjects:
+            environment.prepare_for(each.sample, each.baseline)
+        coordinator.add_environment(Workload(environment, (each.baseline for each in subjects)))
+
+    def _learn(self, environment: Environment, given: list[Sample], deadline: float) -> list[Subject]:
+        """All at once, and then one by one those that cannot be told apart in that way."""
+
+        def attempt(sample: Sample, is_alone: bool) -> Baseline | None:
+            is_late = time.time() > deadline - _LEAST_SECONDS / 2 and sample is not given[0]
+            with contextlib.suppress(NeedsToBeAlone):
+                return None if is_late else learn(environment, sample, self._dialect, is_alone=is_alone)
+            return None
+
+        for sample in given:
+            environment.prepare_for(sample, None)
+        with ThreadPoolExecutor(_LEARNT_AT_ONCE) as threads:
+            try:
+                learnt = [*threads.map(lambda each: attempt(each, False) if given[1:] else None, given)]
+            except BaseException:
+                self._stopping.set()
+                raise
+        subjects: list[Subject] = []
+        for sample, known in zip(given, learnt, strict=True):
+            if environment.is_disturbed:
+                environment.recover()
+            baseline = known or attempt(sample, True)
+            if why := baseline.why_not_up if baseline else f"it was not tried, as {NO_TIME}":
+                self._outcome.not_up[sample.file] = why
+                self._host.say(f"{sample.file} is not up: {why}")
+            if baseline:
+                schema, image = samples.schema_of(environment.client, sample.manifest), self._settings.workload_image
+                facts = (schema, self._dialect, image, str(self._seed), environment.can, not subjects)
+                subjects.append(Subject(sample, baseline, *facts))
+        if environment.is_disturbed:  # At a deletion, which its own rules will judge.
+            environment.recover()
+        return subjects
+
+    def _on_tick(self, found: Triage | None, coordinator: Coordinator, plan: Plan, deadline: float) -> None:
+        for bug in found.bugs if found else ():
+            if not (bug.doubt or bug.accepted or bug.violation.is_advice or bug.id in self._announced):
+                self._announced.add(bug.id)
+                self._host.on_finding(bug)
+        if time.time() > self._shown + _PROGRESS_SECONDS:
+            self._shown = time.time()
+            tried = [each.scenario for each in coordinator.trials if each.purpose == "first" and each.scenario.is_case]
+            cases, rules = sum(map(len, [*plan.cases.values()])), sum(map(bool, [*plan.cases.values()]))
+            done = f"tried {len(tried)} of {cases} cases, of {len({each.rule for each in tried})} of {rules} rules"
+            self._host.say(f"{done}; {len(self._announced)} found; at most {deadline - time.time():.0f} s left")
+
+    def _note_supplied(self, text: str) -> None:
+        if text not in self._outcome.supplied:
+            self._outcome.supplied.append(text)
+            self._host.say(f"supplied {text}")
+
+    def _note(self, text: str) -> None:
+        if text not in self._outcome.notes:
+            self._outcome.notes.append(text)
+
+
+def _shard_of(settings: Settings) -> tuple[int, int]:
+    index, _, count = (settings.shard or "1/1").partition("/")
+    return int(index), int(count)

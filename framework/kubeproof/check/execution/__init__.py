@@ -1,0 +1,1 @@
+"""Running a scenario in an environment, and recording its trace."""

@@ -1,0 +1,182 @@
+"""Getting a sample up, and finding out its baseline from two fresh copies of it."""
+
+import time
+from dataclasses import replace
+from itertools import pairwise
+
+from kubeproof.api import name_of, namespace_of, uid_of
+from kubeproof.check import logs
+from kubeproof.check.dialect import Dialect
+from kubeproof.check.execution.environment import Disturbed, Environment
+from kubeproof.check.execution.interpreter import Execution
+from kubeproof.check.readiness import failed_connection, obstacles, restlessness
+from kubeproof.check.rules import RULES
+from kubeproof.check.scenario import MAIN, OTHER, Create, Remove, Sample, Scenario, Settle
+from kubeproof.check.status import claims_of_readiness
+from kubeproof.check.trace import Baseline, Snapshot, Trace
+from kubeproof.check.waits import was_acted_on
+from kubeproof.errors import BadTarget
+
+_FIRST_QUIET = 2  # Times the timeout `quiet`, while it is not known how long this operator pauses.
+_SLOW = 4  # Times the patience. Operators pause for up to 20 s between steps.
+
+
+class NeedsToBeAlone(Exception):
+    """The sample cannot be learnt beside others."""
+
+
+def learn(environment: Environment, sample: Sample, dialect: Dialect, *, is_alone: bool) -> Baseline:
+    try:
+        return _Learning(environment, sample, dialect, is_alone).learn()
+    except Disturbed:
+        if not is_alone:
+            raise NeedsToBeAlone from None
+        what = environment.exits[0] if environment.exits else "the operator stops serving"
+        raise BadTarget(f"no rule can be judged, because on {sample.file} as it is, {what}") from None
+
+
+class _Learning:
+    def __init__(self, environment: Environment, sample: Sample, dialect: Dialect, is_alone: bool) -> None:
+        self._environment = environment
+        self._sample = sample
+        self._is_alone = is_alone
+        self._seconds = environment.seconds
+        self._known = Baseline(
+            _FIRST_QUIET * self._seconds("quiet"),
+            self._seconds(dialect.patience),
+            environment.client.resource(sample.manifest).namespaced,
+            ready=dialect.ready,
+        )
+        self._began = time.time()
+
+    def learn(self) -> Baseline:
+        run = self._first_copy()
+        recorder, has_second = self._environment.recorder, False
+        if run.waiter(MAIN).settle(self._known.quiet / 4) and self._has_room_beside(run, MAIN):
+            has_second = run.take(Create(copy=OTHER))  # Their waits then overlap.
+        settles = self._come_up(run, MAIN)
+        first = self._view(run, MAIN)
+        if recorder.last_stray > self._began and not self._is_alone:
+            run.clean_up()
+            raise NeedsToBeAlone
+        baseline = replace(self._timed(first, settles), first=first.now, second=first.now)
+        if not settles:
+            baseline = replace(baseline, why_not_up=str(restlessness(first)), has_shared_children=True)
+        elif obstacle := next(obstacles(first), None):
+            baseline = replace(baseline, why_not_up=str(obstacle))
+        if settles:
+            if not has_second:
+                run.take(Remove())
+                run.take(Create(copy=OTHER))
+            second = self._follow(run, baseline)
+            is_shared = bool(_shared_children(first.now) and _shared_children(second))
+            baseline = replace(baseline, second=second, has_shared_children=is_shared)
+        errors = (each.text for copy in run.copies.values() for each in copy.log if logs.is_error(each.text))
+        warnings = (each.object for each in first.history.events if each.object.get("type") == "Warning")
+        usual = {*map(logs.gist_of, (*errors, *(each.get("message", "") for each in warnings)))}
+        kinds = [f"{each.api_version}/{each.kind}" for each in [*recorder.watched.values()]]
+        run.clean_up()
+        dials = failed_connection(first, since=0) is not None
+        return replace(baseline, usual_errors=sorted(usual), dials_operand=dials, kinds=kinds)
+
+    def _first_copy(self) -> Execution:
+        """An operator may serve only one namespace, or only one name."""
+        operator, sample, refusal = self._environment.operator, self._sample, None
+        own = operator.deployment or operator.service_account
+        named = dict.fromkeys(filter(None, [sample.namespace, own and own[0]]))
+        ways = [replace(self._known, fixed_namespace=each) for each in named] if self._known.is_namespaced else []
+        for way in [self._known, *(ways if self._known.is_namespaced else [replace(self._known, keeps_name=True)])]:
+            if not (way.allows_neighbours or self._is_alone):
+                raise NeedsToBeAlone
+            scenario = Scenario("OP-01", sample.file, sample, (Create(),))
+            run = Execution(self._environment, scenario, way, RULES["OP-01"], is_alone=self._is_alone)
+            if not run.take(Create()):
+                refusal = refusal or run.trace().last.refusal
+            elif run.waiter(MAIN).at_most(lambda: was_acted_on(self._view(run, MAIN)), 2 * way.patience):  # noqa: B023
+                self._known = way
+                return run
+            history = run.copies[MAIN].history()
+            run.clean_up()
+        if refusal:
+            raise BadTarget(f"the server refuses {sample.file}: {refusal.message}")
+        recorder = self._environment.recorder
+        denied = [each.message for each in (*recorder.other_requests, *history.requests) if each.code == 403]
+        errors = [logs.words_of(each.text) for each in (*recorder.other_log, *history.log) if logs.is_error(each.text)]
+        raise BadTarget(
+            f"the operator ignores {sample.file}: in {2 * self._known.patience:g} s it neither wrote to the "
+            f"{sample.kind}, nor created anything, nor sent an event. Check that it serves this kind, and that the "
+            "sample has any label or class that it selects by"
+            + (f". It was refused: {denied[-1]}" if denied else f". Its last error: {errors[-1]}" if errors else "")
+        )
+
+    def _view(self, run: Execution, label: str) -> Trace:
+        return run.view(Settle(copy=label), self._began)
+
+    def _has_room_beside(self, run: Execution, label: str) -> bool:
+        return self._known.allows_neighbours and not _shared_children(self._view(run, label).now)
+
+    def _come_up(self, run: Execution, label: str) -> bool:
+        """Wait until it is up, or plainly will not be. False if it never settles."""
+        waiter, known, has_real_pods = run.waiter(label), self._known, self._environment.facts.real_containers
+
+        def is_surely_up() -> bool:
+            """One that has no pods and no status may only be between two steps."""
+            trace = self._view(run, label)
+            has_word = claims_of_readiness(trace.now.status, known.ready) or "observedGeneration" in trace.now.status
+            return bool(trace.now.pods or has_word) and not any(obstacles(trace))
+
+        def is_stuck() -> bool:
+            return any(each.is_lasting for each in obstacles(self._view(run, label)))
+
+        while waiter.settle(known.quiet):
+            if is_surely_up():
+                return True
+            copy, pods = run.copies[label], self._view(run, label).now.pods
+            rested, is_starting = copy.restructured, has_real_pods and bool(pods)
+            longest = self._seconds("pod_start") if is_starting else _SLOW * known.patience - known.quiet
+
+            def has_moved(rested: float = rested) -> bool:
+                return copy.restructured > rested or is_surely_up()  # noqa: B023
+
+            if not waiter.at_most(has_moved, known.patience - known.quiet):
+                if (is_stuck() and not is_starting) or not waiter.at_most(has_moved, longest - known.patience):
+                    return True
+            if time.time() > self._began + self._seconds("pod_start") + _SLOW * known.patience:
+                return is_surely_up()
+        return False
+
+    def _timed(self, trace: Trace, settles: bool) -> Baseline:
+        created = trace.records[0].ended
+        times = sorted({created, *(each.at for each in trace.changes(created) if uid_of(each.object) != trace.now.uid)})
+        own = (each for each in trace.changes(created) if each.is_structural or uid_of(each.object) == trace.now.uid)
+        steps = sorted({created, *(each.at for each in own if each.previous or uid_of(each.object) != trace.now.uid)})
+        structural = sorted({*steps[:2], *(each.at for each in trace.changes(created) if each.is_structural)})
+        pause = max((later - earlier for earlier, later in pairwise(structural)), default=0)
+        quiet, seconds = max(self._seconds("quiet"), 1.3 * pause), min(times[-1] - times[0], self._seconds("pod_start"))
+        if not settles:
+            quiet, seconds = self._known.quiet, 0
+        patience = max(self._known.patience, 1.5 * quiet, seconds * self._environment.facts.real_containers)
+        return replace(self._known, quiet=quiet, patience=patience, seconds=seconds, settles=settles)
+
+    def _follow(self, run: Execution, baseline: Baseline) -> Snapshot:
+        """The second copy, once it has got as far as the first."""
+        first, copy = baseline.first, run.copies[OTHER]
+
+        def is_as_far() -> bool:
+            now = self._view(run, OTHER)
+            has_all = len(now.now.children) >= len(first.children) and now.now.ready_pods >= first.ready_pods
+            return has_all and was_acted_on(now) and bool(now.now.status) >= bool(first.status)
+
+        run.baseline = baseline
+        waiter = run.waiter(OTHER)
+        waiter.until(is_as_far, 2 * baseline.patience)
+        if copy.restructured > time.time() - baseline.quiet:
+            waiter.settle(baseline.quiet)
+        return copy.snapshot()
+
+
+def _shared_children(copy: Snapshot) -> list[str]:
+    """Those outside its namespace whose names do not tell one copy's from another's."""
+    outside = (obj for obj in copy.children if namespace_of(obj) != copy.namespace)
+    names = (f"{namespace_of(obj)}/{name_of(obj)}" for obj in outside if not obj["metadata"].get("generateName"))
+    return [each for each in names if copy.namespace not in each and copy.uid not in each]

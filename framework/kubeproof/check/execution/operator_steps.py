@@ -1,0 +1,93 @@
+"""The steps that are about the operator itself."""
+
+import time
+from collections.abc import Callable
+
+from kubeproof.api import Object, name_of, namespace_of, reference
+from kubeproof.check.execution.copies import Copy
+from kubeproof.check.execution.environment import Environment
+from kubeproof.check.execution.restarts import Wish
+from kubeproof.check.execution.waiting import Waiter
+from kubeproof.check.rule import NotJudged
+from kubeproof.check.rules.permissions import rights_for_owner_references
+from kubeproof.check.trace import Access, Trace
+from kubeproof.errors import BadInput
+from kubeproof.faults.fault import Fault
+from kubeproof.targets import leases, rivals
+from kubeproof.targets.schema import Named
+from kubeproof_reports.results import with_group
+
+
+def inject(
+    environment: Environment, copy: Copy, waiter: Waiter, text: str, act: Callable[[], None], quiet: float
+) -> bool:
+    """Whether the fault struck. It strikes only at this copy's requests, so that other trials can go on beside it."""
+    fault, reservation = Fault.parse(text), environment.reservation
+    number = reservation.arm(fault, scope="" if copy.is_alone else copy.namespace)
+    try:
+        act()
+        has_struck = waiter.until(lambda: reservation.has_struck(number), quiet)
+        if has_struck and fault.kind == "kill":
+            # Meanwhile the proxy lets none of its further writes through, so one kill serves many trials.
+            environment.restarts.join(Wish(is_kill=True, while_stopped=lambda: reservation.disarm(number, 0)))
+        elif has_struck and fault.seconds:
+            environment.held_until = time.time() + fault.seconds
+            waiter.at_most(lambda: False, fault.seconds)
+    finally:
+        firing = reservation.disarm(number, 0)
+    return firing.at is not None
+
+
+def add_replica(environment: Environment, waiter: Waiter, patience: float) -> None:
+    def electors(since: float) -> set[str]:
+        asked = environment.recorder.lease_requests.copy()
+        return {address for address, at in asked.items() if at > since and address in environment.operator_pods}
+
+    if not waiter.at_most(lambda: electors(0), patience):
+        raise NotJudged("the operator elects no leader by a Lease; turn its leader election on")
+    began = time.time()
+    environment.client.patch(_deployment(environment), {"spec": {"replicas": 2}}, "scale")
+    if not waiter.at_most(lambda: len(electors(began)) > 1, environment.seconds("reaction")):
+        raise NotJudged("a second replica did not start; raise --timeout-scale, or see its log")
+
+
+def kill_leader(environment: Environment) -> float:
+    """Returns how long another replica may take to take over."""
+    client = environment.client
+    try:
+        leader = environment.reservation.kill_leader()
+    except BadInput as error:
+        raise NotJudged(f"{error}; a Lease's holder must be named after its pod") from None
+    lasts = [lease["spec"].get("leaseDurationSeconds", 15) for lease, _ in leases.held_by(client, [leader])]
+    # Its container is soon restarted, and might win the Lease back from a standby that works.
+    client.patch(leader, {"metadata": {"annotations": {"controller.kubernetes.io/pod-deletion-cost": "-1"}}})
+    client.patch(_deployment(environment), {"spec": {"replicas": 1}}, "scale")
+    return float(max(lasts, default=15) + environment.seconds("reaction"))
+
+
+def review_access(environment: Environment, trace: Trace) -> Access:
+    client, account = environment.client, environment.operator.service_account
+    assert account
+    who = {
+        "user": f"system:serviceaccount:{account[0]}:{account[1]}",
+        "groups": ["system:serviceaccounts", f"system:serviceaccounts:{account[0]}", "system:authenticated"],
+    }
+    denied = []
+    for right in rights_for_owner_references(trace):
+        kind = client.resource(f"{right.api_version}/{right.kind}")
+        asked = {"verb": right.verb, "group": kind.group, "resource": kind.plural, "subresource": right.subresource}
+        spec = who | {"resourceAttributes": asked | {"namespace": namespace_of(right.child) or ""}}
+        review = {"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "metadata": {}, "spec": spec}
+        if not client.create(review)["status"]["allowed"]:
+            resource = with_group(f"{kind.plural}/{right.subresource}".rstrip("/"), kind.group)
+            denied.append((f"{right.verb} {resource}", trace.title_of(right.child)))
+    roles = rivals.roles_of(client, Named(namespace=account[0], name=account[1]))
+    return Access(
+        [*{name_of(each): each for each in roles}.values()], denied, sorted(environment.recorder.allowed.copy())
+    )
+
+
+def _deployment(environment: Environment) -> Object:
+    assert environment.operator.deployment
+    namespace, name = environment.operator.deployment
+    return reference("apps/v1", "Deployment", name, namespace)

@@ -1,0 +1,79 @@
+"""Waiting on a copy. That nothing has happened counts only once the operator has had its turn."""
+
+import time
+from collections.abc import Callable
+
+from kubeproof.check.execution.copies import Copy
+from kubeproof.check.execution.environment import Disturbed, Environment
+from kubeproof.check.trace import Baseline
+from kubeproof.errors import ClusterError
+
+_LONGEST_WAIT = 6  # Times the quiet that was asked for, for a copy that never falls quiet.
+_MOST_CHILDREN = 300  # That come in one wait. No sound sample has so many.
+_BETWEEN_LOOKS = 0.06  # Events come in bursts, and each look costs milliseconds.
+_LONGEST_SLEEP = 0.5
+
+
+class Waiter:
+    def __init__(self, environment: Environment, copy: Copy, baseline: Baseline, *, is_alone: bool) -> None:
+        self._environment = environment
+        self._copy = copy
+        self._baseline = baseline
+        self._is_alone = is_alone
+
+    def until(self, holds: Callable[[], object], quiet: float) -> bool:
+        """False once the copy has been still for this long, or has stayed restless."""
+        return self._wait(holds, quiet) == "holds"
+
+    def settle(self, quiet: float) -> bool:
+        """False if it keeps changing."""
+        return self._wait(lambda: False, quiet) == "still"
+
+    def at_most(self, holds: Callable[[], object], seconds: float) -> bool:
+        """For this long by the clock, whatever else happens."""
+        deadline = time.time() + seconds
+        while True:
+            self._copy.wake.clear()
+            if holds():
+                return True
+            if time.time() >= deadline:
+                return False
+            self._pause(deadline)
+
+    def catch_up(self) -> None:
+        self._environment.read_operator()
+        lags = self._environment.recorder.lags(self._copy)
+        if not self.at_most(lambda: not lags(), self._environment.seconds("catch_up")):
+            raise ClusterError("kubeproof's watches have not caught up with the server")
+
+    def _wait(self, holds: Callable[[], object], quiet: float) -> str:
+        copy, environment, began, count = self._copy, self._environment, time.time(), len(self._copy.objects)
+        longest = began + max(_LONGEST_WAIT * quiet, environment.seconds("reaction"), 3 * self._baseline.seconds)
+        has_news = True
+        while True:
+            copy.wake.clear()
+            if has_news and holds():
+                return "holds"
+            # A status may flap for ever, so its changes count only for a while after the last real one.
+            structural = max(began, copy.touched, copy.restructured)
+            active = max(structural, min(copy.changed, structural + 2 * self._baseline.quiet))
+            active, now = max(active, min(environment.held_until, longest - 2 * quiet)), time.time()
+            if len(copy.objects) > count + _MOST_CHILDREN or (now > longest and now < active + quiet):
+                return "holds" if holds() else "restless"
+            if now >= active + quiet:
+                if self._is_alone or environment.has_had_its_turn(active, self._baseline.quiet):
+                    return "holds" if holds() else "still"
+                if now >= active + quiet + self._baseline.quiet:
+                    environment.prove_service(active)
+                    if max(copy.touched, copy.restructured) <= structural:
+                        return "holds" if holds() else "still"
+            has_news = self._pause(max(active + quiet, now + 0.1))
+
+    def _pause(self, until: float) -> bool:
+        """Whether anything has happened to the copy."""
+        has_news = self._copy.wake.wait(min(until - time.time(), _LONGEST_SLEEP))
+        self._environment.shared.stopping.wait(_BETWEEN_LOOKS if has_news else 0)
+        self._environment.raise_if_broken()
+        if self._environment.is_disturbed:
+            raise Disturbed
+        return has_news or self._copy.wake.is_set()

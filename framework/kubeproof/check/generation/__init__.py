@@ -1,0 +1,1 @@
+"""Inputs and scenarios, from a sample and its schema."""

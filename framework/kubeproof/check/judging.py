@@ -1,0 +1,110 @@
+"""From a trace to a trial: what its own rule says of it, and what the rules that only look have seen."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple, TypeAlias
+
+from kubeproof.check import logs
+from kubeproof.check.readiness import failed_connection
+from kubeproof.check.rule import NotJudged, Violation
+from kubeproof.check.rules import RULES
+from kubeproof.check.rules.inputs import look_for_crashes
+from kubeproof.check.scenario import Await, Create, Edit, Expect, Inject, Scenario
+from kubeproof.check.trace import Healing, Refusal, Trace
+from kubeproof.check.waits import WAITS
+
+Purpose: TypeAlias = Literal["first", "confirm", "resync"]
+_COUNTS = re.compile(r"(replicas|size|count|shards|workers|instances)$", re.IGNORECASE)
+
+
+class Seen(NamedTuple):
+    rule: str
+    violation: Violation
+    is_crash: bool = False
+    unreached: str | None = None
+    """The operator's words, if it was failing to reach the copy's operand, which may be what held it up."""
+    is_of_a_count: bool = False
+    """Data must be moved off a member before it goes, which only a real operand can do."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One run of a scenario, judged."""
+
+    scenario: Scenario
+    purpose: Purpose = "first"
+    seen: tuple[Seen, ...] = ()
+    why_not_judged: str | None = None
+    """By its own rule."""
+    is_alone: bool = False
+    healing: Healing | None = None
+    healed_after: float = 0
+    held_without_operand: bool = False
+    error: str | None = None
+    """A fault of the harness or the cluster, which says nothing of the operator."""
+    began: float = 0
+    seconds: float = 0
+    trace: Trace | None = None
+    """Kept only while a finding may be made of it."""
+
+
+def judge(trace: Trace, rules: Collection[str], purpose: Purpose = "first") -> Trial:
+    """`rules` are those that the run has. A crash is never dropped: without OP-18 it goes to the scenario's own."""
+    own, seen, why_not = trace.scenario.rule, list[Seen](), None
+    try:
+        seen += [_seen(own, each, trace) for each in _judge_own(trace) if own in rules]
+    except NotJudged as reason:
+        why_not = str(reason)
+    blamed = "OP-18" if "OP-18" in rules else own if own in rules else min(rules)
+    seen += [Seen(blamed, each, is_crash=True) for each in look_for_crashes(trace)]
+    for rule in (RULES[each] for each in rules if each != "OP-18"):
+        seen += [_seen(rule.id, each, trace) for each in rule.look(trace)]
+    has_held = why_not is None and not any(each.rule == own for each in seen)
+    return Trial(
+        trace.scenario,
+        purpose,
+        tuple({(each.rule, each.violation.title, each.violation.instance): each for each in seen}.values()),
+        why_not,
+        trace.is_alone,
+        trace.healing,
+        trace.healed_after,
+        held_without_operand=has_held and failed_connection(trace) is not None,
+        trace=trace,
+    )
+
+
+def _seen(rule: str, violation: Violation, trace: Trace) -> Seen:
+    violation = replace(violation, is_advice=violation.is_advice or RULES[rule].is_advice)
+    unreached = failed_connection(trace) if violation.may_need_operand else None
+    return Seen(rule, violation, unreached=unreached, is_of_a_count=bool(_COUNTS.search(violation.instance)))
+
+
+def _judge_own(trace: Trace) -> list[Violation]:
+    step, refusal = trace.last.step, trace.last.refusal
+    if trace.cut_short:
+        raise NotJudged(trace.cut_short)
+    if isinstance(step, Expect):
+        return [*RULES[trace.scenario.rule].judge(trace)]
+    if refusal and not _is_deliberate(refusal):
+        raise NotJudged(f"the server failed at the step `{step.do}`: {_gist(refusal, trace)}")
+    if refusal and isinstance(step, Edit) and step.may_be_refused:
+        return []
+    if refusal and isinstance(step, Create | Edit) and step.patch:
+        raise NotJudged("the server refuses the value; to try another, give one under `values`")
+    if refusal:
+        raise NotJudged(f"the server refuses the step `{step.do}`: {_gist(refusal, trace)}")
+    if isinstance(step, Inject):
+        raise NotJudged("the fault did not strike, as the operator made fewer such writes this time")
+    assert isinstance(step, Await)
+    raise NotJudged(WAITS[step.until].why_not(trace))
+
+
+def _is_deliberate(refusal: Refusal) -> bool:
+    """A webhook's denial may carry any code, also 500."""
+    is_denial = "denied the request" in refusal.message or refusal.code in (400, 422)
+    return (is_denial or refusal.code == 403) and not logs.panic_in(refusal.message)
+
+
+def _gist(refusal: Refusal, trace: Trace) -> str:
+    return refusal.message.replace(trace.now.namespace, "<namespace>") if trace.now.namespace else refusal.message

@@ -1,0 +1,1 @@
+"""Findings as their reader gets them: steps, evidence, and a stored scenario."""

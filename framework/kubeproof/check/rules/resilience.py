@@ -1,0 +1,210 @@
+"""The operator meets faults, loses its leader, and is upgraded."""
+
+from collections import Counter
+from dataclasses import replace
+from itertools import zip_longest
+from typing import cast
+
+from kubeproof.api import is_terminating, uid_of
+from kubeproof.check.generation.cases import usual_edits
+from kubeproof.check.kinds import HOLD_DATA, template_of
+from kubeproof.check.rule import Case, Cases, Need, NotJudged, Rule, Subject, Violation, Violations, unless_equal
+from kubeproof.check.rules.deletion import AS_AN_ORDINARY_DELETION, unless_gone, unusual_leftovers
+from kubeproof.check.scenario import (
+    MAIN,
+    OTHER,
+    REFERENCE,
+    AddReplica,
+    Await,
+    Create,
+    Delete,
+    Edit,
+    Expect,
+    Inject,
+    Install,
+    KillLeader,
+    Remove,
+    Settle,
+    Step,
+    deleted,
+    usual,
+)
+from kubeproof.check.trace import Trace
+from kubeproof.check.waits import was_acted_on
+from kubeproof.faults.fault import Fault
+from kubeproof.faults.journal import OperatorRequest
+from kubeproof.faults.plan import faults_for
+from kubeproof.faults.traffic import Traffic, Write
+
+_HOLD_SECONDS = 1.5
+_FAULTS = {"kill": "a kill", "lost-reply": "a lost reply", "hold": "a stale watch"}
+_PHASES = {"create": "a create", "edit": "an edit", "delete": "a delete"}
+_MOST_OF_A_KIND = 6
+
+
+def _clean_runs(subject: Subject) -> Cases:
+    """They show which writes there are, at which a fault can strike."""
+    yield Case("create and delete", (*usual(), *deleted(), Expect(label="clean")), is_case=False)
+    yield from _clean_edit(subject, 0)
+
+
+def _clean_edit(subject: Subject, number: int) -> Cases:
+    for _, patch in usual_edits(subject)[:3][number : number + 1]:
+        edited = (Edit(patch=patch), Await(until="changed"), Settle(times=2), Expect(label="clean"))
+        yield Case(f"edit {number}", (*usual(), *edited), is_case=False)
+
+
+def _fault_cases(subject: Subject, trace: Trace) -> Cases:
+    is_whole = isinstance(trace.last.step, Expect)
+    if trace.scenario.name.startswith("edit") and not is_whole:
+        yield from _clean_edit(subject, int(trace.scenario.name.removeprefix("edit ")) + 1)
+        return
+    acts = [each for each in trace.records if isinstance(each.step, Create | Edit | Delete)]
+    ends = [*(each.began for each in acts[1:]), trace.last.ended]
+    phases = []
+    for record, end in [*zip(acts, ends, strict=True)][trace.scenario.name.startswith("edit") :]:
+        act = cast(Create | Edit | Delete, record.step)
+        faults = _faults_at([each for each in trace.requests(record.began) if each.at < end], subject.seed)
+        if (named := subject.dialect.only or "").endswith(f", in {act.do}"):  # This run's writes may be fewer.
+            faults = [named.rpartition(", in ")[0]]
+        if is_whole or isinstance(act, Create):
+            phases.append(
+                [Case(f"{fault}, in {act.do}", _under_fault(Inject(fault=fault, during=act))) for fault in faults]
+            )
+    yield from (case for turn in zip_longest(*phases) for case in turn if case)
+
+
+def _faults_at(requests: list[OperatorRequest], seed: str) -> list[str]:
+    done = [each for each in requests if each.is_write and 200 <= each.code < 300]
+    counts = Counter((each.verb, each.resource) for each in done)
+    watched = sorted({each.resource.partition("/")[0] for each in done})
+    clean = Traffic(writes=[Write(each.verb, each.resource, False, each.at) for each in done], watched=watched)
+
+    def is_worth_trying(fault: Fault) -> bool:
+        """How often an object is updated varies from run to run, so only the first updates are sure to come."""
+        count = counts[str(fault.verb), str(fault.resource)]
+        is_sure = fault.nth <= min(count if fault.verb in ("create", "delete") else max(count // 2, 1), _MOST_OF_A_KIND)
+        plural, is_subresource, _ = str(fault.resource).partition("/")
+        hides_own_write = fault.watch == plural and (fault.verb == "create" or bool(is_subresource))
+        return is_sure and fault.kind in _FAULTS and (fault.kind != "hold" or hides_own_write)
+
+    return [str(fault) for fault in faults_for(clean, seed, _HOLD_SECONDS) if is_worth_trying(fault)]
+
+
+def _under_fault(inject: Inject) -> tuple[Step, ...]:
+    # A duplicate may come late.
+    outcome = (Expect(eventually=True), Settle(), Expect(eventually=True))
+    if isinstance(inject.during, Create):
+        return inject, *outcome
+    if isinstance(inject.during, Delete):
+        return *usual(), inject, *AS_AN_ORDINARY_DELETION
+    edited = (replace(inject.during, copy=REFERENCE), Await(copy=REFERENCE, until="changed"))
+    reference = (*usual(REFERENCE), *edited, Settle(copy=REFERENCE, times=2), Remove(copy=REFERENCE))
+    return *reference, *usual(), inject, *outcome
+
+
+def _judge_fault(trace: Trace) -> Violations:
+    if trace.label == "clean":
+        return
+    inject, name = cast(Inject, trace.latest(Inject).step), trace.scenario.name
+    title = f"after {_FAULTS[inject.fault.partition(' ')[0]]} in {_PHASES[inject.during.do]}"
+    if trace.label == "gone":
+        yield from unless_gone(trace, f"{title}, the deletion does not finish", name)
+    elif trace.label == "left":
+        yield from [replace(each, title=f"{title}, {each.title}", instance=name) for each in unusual_leftovers(trace)][
+            :1
+        ]
+    else:
+        wanted = trace.state(trace.last.copies[REFERENCE]) if REFERENCE in trace.last.copies else trace.baseline.state
+        yield from unless_equal(f"{title}, the children differ", name, trace.differences_from(wanted))
+
+
+OP_29 = Rule(
+    "OP-29",
+    "faults_change_nothing",
+    "resilience",
+    "After a kill, a lost reply or a stale watch at any write, the operator MUST reach the same state as without.",
+    "All three are routine in production. An operator that takes two writes for one is then stuck between them.",
+    _clean_runs,
+    _judge_fault,
+    explore=_fault_cases,
+    needs=(Need.REQUESTS, Need.RESTARTS),
+    of="faults",
+)
+
+
+def _replica_cases(subject: Subject) -> Cases:
+    both = (
+        AddReplica(),
+        Create(),
+        Await(until="usual", is_required=False),
+        Settle(),
+        Expect(label="writers"),
+        Remove(),
+    )
+    failover = (KillLeader(), Create(copy=OTHER), Await(copy=OTHER, until="acted on", is_required=False))
+    if subject.is_first:
+        yield Case("two replicas", (*both, *failover, Expect(copy=OTHER, label="failover")))
+
+
+def _judge_replicas(trace: Trace) -> Violations:
+    if trace.label == "writers":
+        writers = {each.source for each in trace.requests() if each.is_write} & trace.workloads.keys()
+        if len(writers) > 1:
+            seen = f"writes from {' and '.join(sorted(trace.workloads[each] for each in writers))}"
+            yield Violation("both replicas write", "writers", "only the leader writes", seen)
+        elif not writers:
+            raise NotJudged("neither replica wrote anything for the sample, so this may not be the operator")
+    elif not was_acted_on(trace):
+        seen = f"a new sample was not acted on in {trace.last.ended - trace.latest(KillLeader).began:.0f} s"
+        yield Violation("no replica takes over", "failover", "the other replica does the work", seen)
+
+
+OP_30 = Rule(
+    "OP-30",
+    "one_leader_writes_and_another_takes_over",
+    "resilience",
+    "With leader election and two replicas, only one MUST write, and the other MUST take over when that one dies.",
+    "Two writers undo each other's work, and a standby that never takes over is no standby.",
+    _replica_cases,
+    _judge_replicas,
+    needs=(Need.REPLICAS,),
+)
+
+
+def _upgrade_cases(subject: Subject) -> Cases:
+    earlier = (Install(release="previous"), Create(), Await(until="acted on"), Settle(times=2))
+    yield Case(subject.sample.file, (*earlier, Install(release="current"), Settle(times=2), Expect()))
+
+
+def _judge_upgrade(trace: Trace) -> Violations:
+    kind, before = trace.scenario.sample.kind, trace.before(Install, MAIN)
+    if failure := trace.latest(Install).refusal:
+        yield Violation("the upgrade fails", kind, "it starts, and the sample can be read", failure.message)
+        return
+    if not trace.latest(Settle).is_met:
+        yield Violation("a stored sample never settles", kind, "an end to the changes", "none")
+    elif refused := trace.refused_writes():
+        title, instance = (
+            "its writes to a stored sample's children are refused",
+            f"{refused[0].verb} {refused[0].resource}",
+        )
+        yield Violation(title, instance, "no refusal", str(refused[0]))
+    for old in {uid_of(obj): obj for obj in (*before.children, *before.claims) if not is_terminating(obj)}.values():
+        now, title = trace.now.now(old), trace.title_of(old)
+        if old["kind"] in HOLD_DATA and (now is None or is_terminating(now)):
+            yield Violation("an upgrade deletes a child with data", title, "it stays", "it was deleted")
+        elif template_of(old) and template_of(now or {}) != template_of(old):
+            yield Violation("an upgrade restarts pods", title, "the same pod template", "another", is_advice=True)
+
+
+OP_31 = Rule(
+    "OP-31",
+    "an_upgrade_keeps_what_runs",
+    "resilience",
+    "After an upgrade, stored samples MUST be readable and settle, and a child with data MUST NOT be deleted.",
+    "An upgrade of the operator touches every resource at once, and its users cannot rehearse it on their data.",
+    _upgrade_cases,
+    _judge_upgrade,
+    needs=(Need.PREVIOUS, Need.RESTARTS),
+)

@@ -1,0 +1,150 @@
+"""The operator does its work, and then leaves things alone."""
+
+from collections import Counter
+from dataclasses import replace
+
+from kubeproof.api import dig, is_terminating, uid_of
+from kubeproof.check.generation.cases import switches
+from kubeproof.check.kinds import is_custom, is_finished, template_of
+from kubeproof.check.readiness import failed_connection, restlessness
+from kubeproof.check.rule import (
+    Case,
+    Cases,
+    Need,
+    NotJudged,
+    Rule,
+    Subject,
+    Violation,
+    Violations,
+    need_children,
+    one_case,
+)
+from kubeproof.check.scenario import Await, Create, Expect, Observe, Restart, Settle, fresh, usual
+from kubeproof.check.state import changed_fields, dotted
+from kubeproof.check.trace import Trace
+from kubeproof.check.waits import was_acted_on
+
+
+def _judge_settling(trace: Trace) -> Violations:
+    kind = trace.scenario.sample.kind
+    if not was_acted_on(trace):
+        yield Violation("it does not act on every copy of the sample", kind, "a child, a status or an event", "none")
+    elif not trace.latest(Settle).is_met:
+        yield Violation("it never settles", kind, "an end to the changes", restlessness(trace).cause)
+    elif trace.baseline.why_not_up:
+        raise NotJudged("it settles, but the sample is not up; see the first lines")
+
+
+OP_01 = Rule(
+    "OP-01",
+    "it_acts_and_settles",
+    "settling",
+    "The operator MUST act on the sample, and settle.",
+    "Every other rule starts from a settled sample, and so does every user.",
+    one_case(Create(), Await(until="acted on", is_required=False), Settle(), Expect()),
+    _judge_settling,
+)
+
+
+def _idle_cases(subject: Subject) -> Cases:
+    start = (*usual(), Settle()) if subject.baseline.settles else (Create(), Await(until="acted on"))
+    yield Case(subject.sample.file, (*start, Observe(), Expect()))
+    for name, patch in switches(subject) if subject.baseline.settles else ():
+        yield Case(name, (*fresh(patch), Observe(), Expect()))
+
+
+def repeated_changes(trace: Trace, since: float) -> Counter[tuple[str, str, bool]]:
+    """By object, its first changed field, and whether only times changed."""
+    own, counts = {trace.now.uid, *trace.history.child_uids}, Counter[tuple[str, str, bool]]()
+    for each in trace.changes(since):
+        if uid_of(each.object) in own and (each.is_structural or is_custom(each.object) or each.is_only_of_times):
+            fields = changed_fields(each.previous, each.object) if each.previous and not each.is_deletion else None
+            field = "as a whole" if fields is None else next(map(dotted, fields), "in its order")
+            if is_custom(each.object) or not field.startswith("status"):
+                counts[trace.title_of(each.object), field, each.is_only_of_times] += 1
+    return counts
+
+
+def repeated_writes(trace: Trace, since: float) -> Counter[str]:
+    writes = (each for each in trace.requests(since) if each.is_write and 200 <= each.code < 300)
+    return Counter(f"{each.verb} {each.resource}" + (f" {each.name}" if each.name else "") for each in writes)
+
+
+def _changing(trace: Trace, since: float, more_than: int) -> Violations:
+    seconds = trace.last.ended - since
+    for (title, field, is_time), count in repeated_changes(trace, since).items():
+        if count > more_than:
+            heading = "it keeps rewriting a time" if is_time else "it keeps changing a settled object"
+            seen = f"{title} {field} changed {count} times in {seconds:.1f} s"
+            yield Violation(heading, title, "no change", seen, is_time, may_need_operand=field.startswith("status"))
+
+
+def _judge_idleness(trace: Trace) -> Violations:
+    since = trace.latest(Observe).began
+    yield from _changing(trace, since, more_than=1)
+    if repeated_changes(trace, since) or failed_connection(trace, since):
+        return
+    for request, count in repeated_writes(trace, since).items():
+        if count > 1:
+            seen = f"{count} times `{request}` in {trace.last.ended - since:.1f} s"
+            instance = request.replace(trace.now.namespace, "<namespace>")
+            yield Violation("it keeps sending writes that change nothing", instance, "no write", seen, is_advice=True)
+
+
+def _look_for_loops(trace: Trace) -> Violations:
+    """A copy that never settled in another rule's scenario, as with an option on."""
+    if trace.scenario.rule == "OP-02" or not trace.baseline.settles:
+        return
+    for number, record in enumerate(trace.records, 1):
+        if isinstance(record.step, Settle) and not record.is_met:
+            yield from _changing(replace(trace, records=trace.records[:number]), record.began, more_than=3)
+            return
+
+
+OP_02 = Rule(
+    "OP-02",
+    "it_is_idle_once_settled",
+    "settling",
+    "The operator MUST NOT keep changing a settled sample or its children.",
+    "Each needless write costs etcd a revision and wakes every watcher, and it grows with the number of resources.",
+    _idle_cases,
+    _judge_idleness,
+    _look_for_loops,
+    of="samples and switches",
+)
+
+
+def _restart_cases(subject: Subject) -> Cases:
+    need_children(subject)
+    yield Case(subject.sample.file, (*usual(), Restart(), Settle(), Expect()))
+
+
+def _judge_restart(trace: Trace) -> Violations:
+    before = trace.before(Restart)
+    for old in {uid_of(obj): obj for obj in (*before.children, *before.claims) if not is_terminating(obj)}.values():
+        title, now = trace.title_of(old), trace.now.now(old)
+        states = [each.object for each in trace.changes() if uid_of(each.object) == uid_of(old)]
+        templates = (template_of(each) for each in states if template_of(each) != template_of(old))
+        if now is None or is_terminating(now):
+            if not is_finished(old):
+                yield Violation("a restart deletes a child", title, "it stays", "it was deleted")
+        elif template := next(templates, None):
+            fields = ", ".join(map(dotted, changed_fields(template_of(old) or {}, template)[:3])) or "an order"
+            seen = f"in its pod template, {fields} changed, so its pods restart"
+            yield Violation("a restart changes a pod template", title, "the same template", seen)
+        elif old["kind"] == "Secret":
+            if keys := [key for key, value in dig(old, "data", default={}).items() if dig(now, "data", key) != value]:
+                seen = f"another value under {', '.join(keys)}"
+                yield Violation("a restart makes a Secret anew", title, "the same values", seen)
+
+
+OP_03 = Rule(
+    "OP-03",
+    "a_restart_disturbs_nothing",
+    "settling",
+    "A restart of the operator MUST NOT delete a child, change a pod template or make a Secret anew.",
+    "Operators restart at every upgrade and node drain. Their operands must not, and passwords must stay valid.",
+    _restart_cases,
+    _judge_restart,
+    needs=(Need.RESTARTS,),
+)

@@ -1,0 +1,245 @@
+"""A scenario is a value: a sample, and the steps that are taken with copies of it.
+
+A step names a copy by a label, and a child by its title, so the same scenario runs in any environment and on any build.
+"""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Literal, TypeAlias
+
+from pydantic import ConfigDict, Discriminator
+
+from kubeproof.api import Object, name_of, namespace_of
+
+MAIN, OTHER, REFERENCE, SECOND_REFERENCE = "main", "other", "reference", "second reference"
+"""The labels of copies. A reference only shows what is wanted, so it is no step towards a bug."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    file: str
+    """Its file's name."""
+    manifest: Object
+    """Of the custom resource."""
+    beside: tuple[Object, ...] = ()
+
+    @property
+    def kind(self) -> str:
+        return str(self.manifest["kind"])
+
+    @property
+    def name(self) -> str:
+        return name_of(self.manifest)
+
+    @property
+    def namespace(self) -> str | None:
+        """The one that the file names."""
+        return namespace_of(self.manifest)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Step:
+    __pydantic_config__ = ConfigDict(extra="forbid")
+    copy: str = MAIN
+
+
+@dataclass(frozen=True, kw_only=True)
+class Create(_Step):
+    """The sample, after what stands beside it unless that exists."""
+
+    do: Literal["create"] = "create"
+    patch: Object = field(default_factory=dict)
+    with_beside: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class CreateBeside(_Step):
+    do: Literal["create beside"] = "create beside"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Add(_Step):
+    """Some other object. `<namespace>` in its name stands for the copy's."""
+
+    do: Literal["add"] = "add"
+    manifest: Object
+    is_dependent: bool = False
+    """It gets the sample as an owner whose deletion it blocks."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Edit(_Step):
+    do: Literal["edit"] = "edit"
+    patch: Object
+    may_be_refused: bool = False
+    """A deliberate refusal keeps the rule."""
+    is_optional: bool = False
+    """The scenario goes on if it is refused."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tamper(_Step):
+    do: Literal["tamper"] = "tamper"
+    child: str
+    patch: Object | list[Object]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Delete(_Step):
+    """A child, or else the sample."""
+
+    do: Literal["delete"] = "delete"
+    child: str | None = None
+    propagation: Literal["Background", "Foreground"] = "Background"
+    while_stopped: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeleteAll(_Step):
+    """`contents` are the built-in objects of its namespace, and `children` those that are not yet being deleted."""
+
+    do: Literal["delete all"] = "delete all"
+    what: Literal["namespace", "contents", "children", "pods"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelNamespace(_Step):
+    do: Literal["label namespace"] = "label namespace"
+    labels: dict[str, str]
+
+
+Until: TypeAlias = Literal[
+    "acted on", "usual", "changed", "gone", "child gone", "collected", "refused", "ready", "no pod ready", "emptying"
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Await(_Step):
+    do: Literal["await"] = "await"
+    until: Until
+    is_required: bool = True
+    """Without it the case cannot be judged."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settle(_Step):
+    do: Literal["settle"] = "settle"
+    times: float = 1
+    """How many of the operator's longest pauses must pass without a change."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Observe(_Step):
+    """Leave it alone for long enough to see a slow loop."""
+
+    do: Literal["observe"] = "observe"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Expect(_Step):
+    """The scenario's rule judges the trace so far. A violation ends the scenario."""
+
+    do: Literal["expect"] = "expect"
+    label: str = ""
+    """For a rule that looks more than once."""
+    eventually: bool = False
+    """The operator is given time to make it hold."""
+    is_last_if_met: bool = False
+    """The other way round: the steps after it only serve to examine a violation."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Remove(_Step):
+    """Take the copy away, to make room for the next."""
+
+    do: Literal["remove"] = "remove"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Restart(_Step):
+    do: Literal["restart"] = "restart"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inject(_Step):
+    """A fault, as `--fault` takes it, which must strike during the step."""
+
+    do: Literal["inject"] = "inject"
+    fault: str
+    during: Annotated[Create | Edit | Delete, Discriminator("do")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckService(_Step):
+    """See that the operator still acts on a further copy."""
+
+    do: Literal["check service"] = "check service"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReviewAccess(_Step):
+    """Read the operator's roles, and ask the server about the rights that the copy's owner references need."""
+
+    do: Literal["review access"] = "review access"
+
+
+@dataclass(frozen=True, kw_only=True)
+class AddReplica(_Step):
+    do: Literal["add replica"] = "add replica"
+
+
+@dataclass(frozen=True, kw_only=True)
+class KillLeader(_Step):
+    do: Literal["kill leader"] = "kill leader"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Install(_Step):
+    do: Literal["install"] = "install"
+    release: Literal["previous", "current"]
+
+
+Action: TypeAlias = Create | CreateBeside | Add | Edit | Tamper | Delete | DeleteAll | LabelNamespace
+OnOperator: TypeAlias = Restart | Inject | AddReplica | KillLeader | Install
+Step: TypeAlias = Annotated[
+    Action | OnOperator | Await | Settle | Observe | Expect | Remove | CheckService | ReviewAccess, Discriminator("do")
+]
+
+
+@dataclass(frozen=True)
+class Scenario:
+    rule: str
+    """Whose case it is. The rules that only look judge its trace too."""
+    name: str
+    """A replay selects it by this."""
+    sample: Sample
+    steps: tuple[Step, ...]
+    is_case: bool = True
+    """False for one that only finds out which cases there are."""
+
+    @property
+    def key(self) -> str:
+        return f"{self.rule} {self.name} of {self.sample.file}"
+
+    @property
+    def needs_operator_alone(self) -> bool:
+        return any(isinstance(step, AddReplica | Install) for step in self.steps)
+
+    @property
+    def disturbs_operator(self) -> bool:
+        return any(
+            isinstance(step, OnOperator) or (isinstance(step, Delete) and step.while_stopped) for step in self.steps
+        )
+
+
+def usual(copy: str = MAIN) -> tuple[Step, ...]:
+    """A fresh copy that has come to what the sample always does."""
+    return Create(copy=copy), Await(copy=copy, until="usual")
+
+
+def fresh(patch: Object, copy: str = MAIN) -> tuple[Step, ...]:
+    """A fresh copy with another spec, which has come to whatever it does."""
+    return Create(copy=copy, patch=patch), Await(copy=copy, until="acted on"), Settle(copy=copy)
+
+
+def deleted(copy: str = MAIN) -> tuple[Step, ...]:
+    return Delete(copy=copy), Await(copy=copy, until="gone"), Await(copy=copy, until="collected", is_required=False)
