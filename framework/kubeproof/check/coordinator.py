@@ -52,7 +52,7 @@ class Coordinator:
 
     def run(self, jobs: list[Job], on_tick: Callable[[Triage | None], None]) -> None:
         """Until all is tried, or the time is up. `on_tick` is given the findings whenever they may have changed."""
-        self.queue = sorted(jobs, key=lambda job: job.rank)
+        self.queue = sorted(jobs, key=lambda job: (job.rank, job.is_alone, job.needs_restart, -job.seconds))
         while time.time() < self._deadline and not self.error:
             with self._changed:
                 is_idle = not any(each.running or each.next_alone for each in self._workloads)
@@ -105,9 +105,11 @@ class Coordinator:
                 workload.is_recovering = True
                 threading.Thread(target=self._recover, args=[workload], daemon=True).start()
             return
+        workload.note_waits()
         while workload.has_room and (job := self._choose(workload)):
             if job.is_alone:
                 workload.next_alone = job
+                workload.note_waits()
             elif not self._start(workload, job):
                 return
             self.queue.remove(job)

@@ -4,14 +4,14 @@ import zlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import zip_longest
 
 from kubeproof.check.generation.cases import edits_of
 from kubeproof.check.judging import Purpose
 from kubeproof.check.rule import Cases, NotJudged, Rule, Subject, Untried
 from kubeproof.check.rules import RULES
-from kubeproof.check.scenario import Await, Expect, Scenario
+from kubeproof.check.scenario import Await, Expect, Observe, Scenario, Settle, Step
 from kubeproof.check.stored import Stored
 from kubeproof.check.trace import Baseline, Trace
 from kubeproof.errors import BadTarget
@@ -41,6 +41,26 @@ class Job:
         may_escalate = any(isinstance(each, Expect) and each.eventually for each in self.scenario.steps)
         return self.scenario.disturbs_operator or (self.purpose == "confirm" and may_escalate)
 
+    @cached_property
+    def seconds(self) -> float:
+        """A guess at how long it takes if every expectation is met late."""
+        return sum(_seconds_for(step, self.baseline) for step in self.scenario.steps)
+
+
+def _seconds_for(step: Step, baseline: Baseline) -> float:
+    match step:
+        case Await(until="usual"):
+            return baseline.seconds + baseline.quiet
+        case Await():
+            return baseline.quiet / 2
+        case Settle():
+            return step.times * baseline.quiet
+        case Observe():
+            return 2 * baseline.patience
+        case Expect(eventually=True):
+            return baseline.patience / 2
+    return 0
+
 
 class Plan:
     def __init__(self, rules: Sequence[str], subjects: list[Subject], shard: tuple[int, int] = (1, 1)) -> None:
@@ -56,6 +76,7 @@ class Plan:
         self._shard = shard
         self._only = subjects[0].dialect.only
         self._stored: set[str] = set()
+        self._prepared: set[str] = set()
         for name in subjects[0].dialect.values:
             if not any(edits_of(each).has_field(name) for each in subjects):
                 raise BadTarget(f"suites.operator.dialect.values: no sample's schema has a field {name}")
@@ -82,6 +103,10 @@ class Plan:
 
     def baseline_of(self, scenario: Scenario) -> Baseline:
         return self._subject_of(scenario).baseline
+
+    def has_preparations(self, rule: str) -> bool:
+        """Whether some scenario must first show which cases the rule has."""
+        return rule in self._prepared
 
     def is_stored(self, scenario: Scenario) -> bool:
         return scenario.key in self._stored
@@ -134,6 +159,8 @@ class Plan:
             return None
         if scenario.is_case:
             self.cases[rule.id][scenario.key] = scenario
+        else:
+            self._prepared.add(rule.id)
         return scenario
 
     def _why_impossible(self, scenario: Scenario, subject: Subject) -> str | None:

@@ -42,6 +42,8 @@ def tally(rule: str, plan: Plan, trials: Sequence[Trial], bugs: Sequence[Bug], w
     errors = [each.error for each in trials if each.error and (each.scenario.key in keys or each in preparing)]
     why = [*(text for text, _ in reasons.most_common(2)), *plan.inapplicable[rule]]
     why += [each.why_not_judged for each in preparing if each.why_not_judged and not why]
+    if not why and plan.has_preparations(rule) and not preparing:
+        why = [why_untried]
     return Tally(cases, outcomes, errors, "; ".join(dict.fromkeys(why)))
 
 

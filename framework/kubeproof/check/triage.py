@@ -132,7 +132,8 @@ def _weigh(sighting: _Sighting, attempt: Trial, again: Seen, resyncs: list[Trial
             sighting.violation = replace(violation, title=title, seen=seen, is_advice=True)
             return
     sighting.confirmation = attempt
-    sighting.violation = replace(violation, title=violation.title + _ENDINGS.get(str(healing), ""))
+    is_telling = healing == "restart" or not violation.is_advice
+    sighting.violation = replace(violation, title=violation.title + _ENDINGS.get(str(healing), "") * is_telling)
 
 
 def _conclude(sightings: list[_Sighting], accepted: str | None, result: Triage) -> None:

@@ -34,5 +34,6 @@ def _resident(processes: Iterable[psutil.Process]) -> int:
     total = 0
     for process in processes:
         with contextlib.suppress(psutil.Error):  # It has just ended.
-            total += process.memory_info().rss
+            # Control planes share their programs' pages, which only Linux can divide among them.
+            total += process.memory_full_info().pss if psutil.LINUX else process.memory_info().rss
     return total

@@ -320,9 +320,9 @@ class Environment:
         if copy.created_at and is_by_operator and self._shows_service(copy, change):
             self.last_served, self.last_progress = max(self.last_served, copy.created_at), change.at
             copy.created_at = 0
-        if obj["kind"] in ("Pod", "PersistentVolumeClaim") and not change.is_deletion:
-            if not self.facts.is_shared or copy.is_proved_ours(obj):
-                self.supplies.note(obj)
+        may_need_supplies = obj["kind"] in ("Pod", "PersistentVolumeClaim") and not change.is_deletion
+        if may_need_supplies and (not self.facts.is_shared or copy.is_proved_ours(obj)):
+            self.supplies.note(obj)
 
     def _shows_service(self, copy: Copy, change: Change) -> bool:
         obj = change.object

@@ -35,13 +35,13 @@ class Execution:
         self.is_parked = False
         """It only waits for time to pass, and takes no room."""
         self.seconds_to_come_up: list[float] = []
+        self.began = time.time()
         self.baseline = baseline
         self.copies: dict[str, Copy] = {}
         self._environment = environment
         self._scenario = scenario
         self._rule = rule
         self._is_alone = is_alone
-        self._began = time.time()
         self._records: list[Record] = []
         self._removed: dict[str, Snapshot] = {}
         self._access: Access | None = None
@@ -311,11 +311,11 @@ class Execution:
         if environment.is_disturbed and not is_blamed and cut_short:
             raise Disturbed
         if not self._records:
-            self._records.append(self._record(self._scenario.steps[0], self._began, is_met=False))
+            self._records.append(self._record(self._scenario.steps[0], self.began, is_met=False))
         trace, recorder = self.trace(), environment.recorder
         others = History(
             requests=recorder.other_requests[-200:],
-            log=[each for each in recorder.other_log[-200:] if self._is_alone and each.at >= self._began],
+            log=[each for each in recorder.other_log[-200:] if self._is_alone and each.at >= self.began],
         )
         return replace(
             trace,

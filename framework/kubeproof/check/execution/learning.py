@@ -138,9 +138,11 @@ class _Learning:
             def has_moved(rested: float = rested) -> bool:
                 return copy.restructured > rested or is_surely_up()  # noqa: B023
 
-            if not waiter.at_most(has_moved, known.patience - known.quiet):
-                if (is_stuck() and not is_starting) or not waiter.at_most(has_moved, longest - known.patience):
-                    return True
+            is_resting = not waiter.at_most(has_moved, known.patience - known.quiet)
+            if is_resting and is_stuck() and not is_starting:
+                return True
+            if is_resting and not waiter.at_most(has_moved, longest - known.patience):
+                return True
             if time.time() > self._began + self._seconds("pod_start") + _SLOW * known.patience:
                 return is_surely_up()
         return False

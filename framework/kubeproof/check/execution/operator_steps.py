@@ -1,9 +1,10 @@
 """The steps that are about the operator itself."""
 
+import contextlib
 import time
 from collections.abc import Callable
 
-from kubeproof.api import Object, name_of, namespace_of, reference
+from kubeproof.api import ApiError, Object, is_terminating, name_of, namespace_of, reference
 from kubeproof.check.execution.copies import Copy
 from kubeproof.check.execution.environment import Environment
 from kubeproof.check.execution.restarts import Wish
@@ -13,6 +14,7 @@ from kubeproof.check.rules.permissions import rights_for_owner_references
 from kubeproof.check.trace import Access, Trace
 from kubeproof.errors import BadInput
 from kubeproof.faults.fault import Fault
+from kubeproof.system.processes import poll
 from kubeproof.targets import leases, rivals
 from kubeproof.targets.schema import Named
 from kubeproof_reports.results import with_group
@@ -58,11 +60,17 @@ def kill_leader(environment: Environment) -> float:
         leader = environment.reservation.kill_leader()
     except BadInput as error:
         raise NotJudged(f"{error}; a Lease's holder must be named after its pod") from None
-    lasts = [lease["spec"].get("leaseDurationSeconds", 15) for lease, _ in leases.held_by(client, [leader])]
+    held = [lease for lease, _ in leases.held_by(client, [leader])]
     # Its container is soon restarted, and might win the Lease back from a standby that works.
     client.patch(leader, {"metadata": {"annotations": {"controller.kubernetes.io/pod-deletion-cost": "-1"}}})
     client.patch(_deployment(environment), {"spec": {"replicas": 1}}, "scale")
-    return float(max(lasts, default=15) + environment.seconds("reaction"))
+    poll(lambda: (pod := client.find(leader)) is None or is_terminating(pod), environment.seconds("reaction"))
+    for lease in held:
+        # A standby reads from the Lease how long it lasts, so this spares the wait. It must still see it expire.
+        with contextlib.suppress(ApiError):
+            client.replace(lease | {"spec": lease["spec"] | {"leaseDurationSeconds": 1}})
+    lasts = max((lease["spec"].get("leaseDurationSeconds", 15) for lease in held), default=15)
+    return float(lasts + environment.seconds("reaction"))
 
 
 def review_access(environment: Environment, trace: Trace) -> Access:

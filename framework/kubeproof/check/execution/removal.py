@@ -82,8 +82,9 @@ class Remover:
             self._insist(copy, obj, self._client.delete)
         if _is_held(obj) and not self._is_shared:
             self._insist(copy, obj, lambda held: self._client.patch(held, {"metadata": {"finalizers": None}}))
-        elif _is_held(obj) and (held := leftovers.remove_finalizers(self._client, obj, only_harmless=True)):
-            if is_terminating(obj):  # Otherwise its controller has had no time yet.
+        elif _is_held(obj):
+            held = leftovers.remove_finalizers(self._client, obj, only_harmless=True)
+            if held and is_terminating(obj):  # Otherwise its controller has had no time yet.
                 self._say(ownership.stuck(held))
 
     def _insist(self, copy: Copy, obj: Object, write: Callable[[Object], object]) -> None:

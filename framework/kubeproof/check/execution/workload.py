@@ -10,11 +10,12 @@ from kubeproof.check.scenario import Inject
 from kubeproof.check.trace import Baseline
 
 _MOST_AT_ONCE = 32
-_MOST_IN_A_RESTART = 24
-_GATHERING_SECONDS = 3  # For which the first trial that wants a restart waits for others to be started.
+_MOST_IN_A_RESTART = 32
 
 
 class Workload:
+    """A restart, or a trial that must be alone, waits for the others to end. Until then, those that fit are started."""
+
     def __init__(self, environment: Environment, baselines: Iterable[Baseline]) -> None:
         self.environment = environment
         self.running: dict[Job, Execution] = {}
@@ -23,26 +24,40 @@ class Workload:
         self.is_recovering = False
         is_slow = any(each.quiet > 3 * environment.seconds("quiet") for each in baselines)
         self._least = 1 if is_slow else 2
-        self._width = 2.0 if is_slow else 10.0
+        self._width = 2.0 if is_slow else 12.0
+        self._empty_at: float | None = None
+        """When the trials will have ended that ran as the wait began."""
 
     @property
     def has_room(self) -> bool:
-        waiting = self.environment.restarts.waiting
-        if self.next_alone or any(each.is_alone for each in self.running):
+        if any(each.is_alone for each in self.running):
             return False
-        if waiting and (len(waiting) >= _MOST_IN_A_RESTART or time.time() > waiting[0].at + _GATHERING_SECONDS):
-            return False
-        active = sum(not each.is_parked for each in self.running.values()) - len(waiting)
+        waiting = len(self.environment.restarts.waiting)
+        active = sum(not each.is_parked for each in self.running.values()) - waiting
         return active < self._width and len(self.running) < 3 * _MOST_AT_ONCE
 
     def can_take(self, job: Job) -> bool:
         if any(each.purpose == "resync" for each in self.running):  # A restart would put its violation right.
             return not (job.needs_restart or job.is_alone)
         if job.purpose == "resync" and not job.is_alone:
-            return not any(each.needs_restart for each in self.running)
+            return not (self.next_alone or any(each.needs_restart for each in self.running))
         if _holds_a_watch(job) and any(map(_holds_a_watch, self.running)):
             return False
-        return job.needs_restart or not self.environment.restarts.waiting
+        if job.is_alone:
+            return self.next_alone is None
+        is_full = sum(each.needs_restart for each in self.running) >= _MOST_IN_A_RESTART
+        if job.needs_restart and (self.next_alone or is_full):
+            return False
+        # One that wants the same restart need only get as far as asking for it.
+        seconds = job.seconds / 2 if job.needs_restart else job.seconds
+        return self._empty_at is None or time.time() + seconds <= self._empty_at
+
+    def note_waits(self) -> None:
+        if not (self.next_alone or self.environment.restarts.waiting):
+            self._empty_at = None
+        elif self._empty_at is None:
+            ends = (execution.began + job.seconds for job, execution in self.running.items())
+            self._empty_at = max(ends, default=0)
 
     def adapt(self) -> None:
         """More trials at once for as long as a copy comes up about as quickly as it did alone."""

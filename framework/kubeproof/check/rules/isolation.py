@@ -85,10 +85,10 @@ def _judge_siblings(trace: Trace) -> Violations:
     for services, others in ((first.children, new_pods), (new, first.pods)):
         for service in (obj for obj in services if obj not in shared and name_of(obj) not in asked_for):
             selector = dig(service, "spec", "selector", default={})
-            if strays := selected_by(both.now(service) or service, others):
-                if not ({*selector.values()} <= asked_for and name_of(sibling) not in selector.values()):
-                    seen = f"its selector {selector} also takes the other's pod {name_of(strays[0])}"
-                    yield Violation("a Service selects the pods of both", trace.title_of(service), "only its own", seen)
+            is_as_asked = {*selector.values()} <= asked_for and name_of(sibling) not in selector.values()
+            if not is_as_asked and (strays := selected_by(both.now(service) or service, others)):
+                seen = f"its selector {selector} also takes the other's pod {name_of(strays[0])}"
+                yield Violation("a Service selects the pods of both", trace.title_of(service), "only its own", seen)
 
 
 OP_13 = Rule(

@@ -133,7 +133,8 @@ def _judge_restart(trace: Trace) -> Violations:
             seen = f"in its pod template, {fields} changed, so its pods restart"
             yield Violation("a restart changes a pod template", title, "the same template", seen)
         elif old["kind"] == "Secret":
-            if keys := [key for key, value in dig(old, "data", default={}).items() if dig(now, "data", key) != value]:
+            keys = [key for key, value in dig(old, "data", default={}).items() if dig(now, "data", key) != value]
+            if keys:
                 seen = f"another value under {', '.join(keys)}"
                 yield Violation("a restart makes a Secret anew", title, "the same values", seen)
 
