@@ -78,6 +78,18 @@ def record_kind(session: nox.Session) -> None:
 
 
 @nox.session(python=False)
+def record_traces(session: nox.Session) -> None:
+    """Record again the traces on which the rules of `check` are tested."""
+    run(session, "python", "-m", "tests.check.record", *session.posargs)
+
+
+@nox.session(python=False)
+def corpus(session: nox.Session) -> None:
+    """Run `check` with each target file of a folder, and print one table of findings and of how much was judged."""
+    run(session, "python", "-m", "hack.corpus", *session.posargs)
+
+
+@nox.session(python=False)
 def comparisons(session: nox.Session) -> None:
     """The seeded comparisons with kubectl and with the reference checks, on many more cases than the tests use."""
     session.env.update(KUBEPROOF_MANIFEST_CASES="40000", KUBEPROOF_HISTORIES="240")

@@ -8,7 +8,7 @@ import sys
 import tempfile
 import textwrap
 
-from hack.bench import explain, faults, growth, operators, overhead, peers, redaction, report, suites
+from hack.bench import check, explain, faults, growth, operators, overhead, peers, redaction, report, suites
 from hack.bench.running import Broken
 
 DEFAULT = (
@@ -28,7 +28,16 @@ DEFAULT = (
     operators.training,
     operators.queueing,
 )
-ON_REQUEST = (suites.each_suite, suites.workers, faults.faults, *growth.ALL)
+ON_REQUEST = (suites.each_suite, suites.workers, faults.faults, check.check_minute, check.check_cases, *growth.ALL)
+_PATHS = (
+    "KRUISE_MANAGER",
+    "KRUISE_CONFIG",
+    "KRUISE_E2E",
+    "CHAINSAW",
+    "KUBEPROOF_BASELINE",
+    "KUBEPROOF_TARGET",
+    "KUBEPROOF_CORPUS",
+)
 
 
 def main() -> int:
@@ -40,7 +49,7 @@ def main() -> int:
     names = parser.parse_args().names
     if unknown := [name for name in names if name not in known]:
         parser.error(f"no such benchmark: {', '.join(unknown)}; they are {', '.join(known)}")
-    for name in ("KRUISE_MANAGER", "KRUISE_CONFIG", "KRUISE_E2E", "CHAINSAW", "KUBEPROOF_BASELINE", "KUBEPROOF_TARGET"):
+    for name in _PATHS:
         if name in os.environ:
             os.environ[name] = os.path.realpath(os.environ[name])
     status = 0

@@ -84,7 +84,7 @@ def _growth(what: str, usual: int, run: Callable[[], Usage]) -> Iterator[Figure]
 
 
 def _run(test: str, *options: str, status: int = 0) -> Usage:
-    return usage_of(f"{SPECS / 'growth.py'}::{test}", *options, wanted_status=status)
+    return usage_of(f"{SPECS / 'growth.py'}::{test}", *options, wanted=[status])
 
 
 def _failing(test: str, *options: str) -> Usage:

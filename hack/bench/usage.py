@@ -3,6 +3,7 @@
 import contextlib
 import time
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,10 +25,11 @@ class Usage:
     """Seconds, by program."""
 
 
-def usage_of(*arguments: str, command: str = "run", wanted_status: int = 0) -> Usage:
+def usage_of(*arguments: str, command: str = "run", wanted: Collection[int] = (0,), programs: Path = PROGRAMS) -> Usage:
+    """`wanted` are the exit statuses with which the figures count."""
     began, peak, own_peak, used, status = time.monotonic(), 0, 0, {}, None
     with Path("output").open("w") as output:
-        run = psutil.Popen([PROGRAMS / "kubeproof", command, "--out=out", *arguments], stdout=output, stderr=output)
+        run = psutil.Popen([programs / "kubeproof", command, "--out=out", *arguments], stdout=output, stderr=output)
     while status is None:
         resident: Counter[str] = Counter()
         for process in (run, *run.children(recursive=True)):
@@ -38,7 +40,7 @@ def usage_of(*arguments: str, command: str = "run", wanted_status: int = 0) -> U
         own_peak = max(own_peak, sum(resident[role] for role in _OWN_ROLES))
         with contextlib.suppress(psutil.TimeoutExpired):
             status = run.wait(0.5)
-    if status != wanted_status:
+    if status not in wanted:
         raise Broken(Path("output").read_text())
     cpu: Counter[str] = Counter()
     for name, seconds in used.values():

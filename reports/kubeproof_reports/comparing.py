@@ -14,10 +14,11 @@ SLOWER_BY_FACTOR = 2
 SLOWER_BY_SECONDS = 1
 PASSES_TO_JUDGE_SPEED = 3
 
-Kind: TypeAlias = Literal["new", "failing", "error", "flaky", "hot_loop", "slower", "lost", "mended"]
+Kind: TypeAlias = Literal["new", "failing", "advice", "error", "flaky", "hot_loop", "slower", "lost", "mended"]
 HEADINGS: dict[Kind, str] = {
     "new": "New failures",
     "failing": "Failing",
+    "advice": "New advice",
     "error": "Could not be judged",
     "flaky": "Flaky",
     "hot_loop": "Hot loops",
@@ -110,8 +111,11 @@ def _findings(series: Series, spec_id: str) -> Iterator[Finding]:
             why = f"{now.outcome}: {now.reason}" if now else "it has no result"
             yield Finding("lost", series, judged[-1], f"{why}; {words.spaced(judged[-1].outcome)} before")
         return
+    news = _new_findings(now, judged)
     if now.outcome == "error":
         yield Finding("error", series, now, "that says nothing about the operator")
+    elif news["finding"] and judged[-1].outcome == "failed":
+        yield Finding("new", series, now, f"{words.some(news['finding'], 3)}; it failed in another way before")
     elif now.outcome == "failed":
         failed = len(list(takewhile(lambda spec: spec.outcome == "failed", reversed(judged))))
         if failed or not judged:
@@ -120,12 +124,24 @@ def _findings(series: Series, spec_id: str) -> Iterator[Finding]:
             yield Finding("new", series, now, f"{words.spaced(judged[-1].outcome)} before")
     elif now.outcome == "passed" and judged and judged[-1].outcome != "passed":
         yield Finding("mended", series, now, f"{words.spaced(judged[-1].outcome)} before")
+    if news["advice"]:
+        yield Finding("advice", series, now, words.some(news["advice"], 3))
     if note := _flakiness([*judged, now] if now.outcome != "error" else judged):
         yield Finding("flaky", series, now, note)
     if now.hot_loops:
         yield Finding("hot_loop", series, now, words.some(now.hot_loops, 1))
     if note := _slowness(now, [spec for spec in judged if spec.outcome == "passed"]):
         yield Finding("slower", series, now, note)
+
+
+def _new_findings(now: SpecResult, judged: list[SpecResult]) -> dict[str, list[str]]:
+    """By kind. Which case shows a bug first depends on the seed, so it is known by its title."""
+    new: dict[str, list[str]] = {"finding": [], "advice": []}
+    for each in now.findings if judged else ():
+        before = (other.title for other in judged[-1].findings if other.kind == each.kind)
+        if each.kind in new and each.title not in before:
+            new[each.kind].append(f"{each.id}: {each.title}")
+    return new
 
 
 def _flakiness(judged: list[SpecResult]) -> str | None:

@@ -22,9 +22,15 @@ _HEADINGS = {
 }
 
 
+def headline_of(finding: Finding, more: str = "") -> str:
+    """The id of a second bug in one child ends with its title."""
+    id, has_title, title = finding.id.partition(": ")
+    return f"{id if has_title and finding.title.startswith(title) else finding.id}{more}: {finding.title}"
+
+
 def screen_of(finding: Finding, folder: str) -> str:
     others = [each for each in finding.instances if each != finding.id]
-    lines = [f"{finding.id}: {finding.title}", *_comparison(finding)]
+    lines = [headline_of(finding), *_comparison(finding)]
     lines += rows("Steps", *finding.steps) + rows("Also", some(others, 8))
     lines += rows("Requests", *finding.requests[-3:]) + rows("Log", *finding.log[-2:])
     return printable("\n".join([*(cut(line, _WIDEST) for line in lines), *rows("Report", f"{folder}/{REPORT}")]))
@@ -33,7 +39,7 @@ def screen_of(finding: Finding, folder: str) -> str:
 def markdown_of(finding: Finding, requirement: str | None) -> str:
     """Users' text stands only in code blocks."""
     sections = {
-        "What happens": [f"{finding.id}: {finding.title}", "", *_comparison(finding)],
+        "What happens": [headline_of(finding), "", *_comparison(finding)],
         "Operator": [finding.operator] if finding.operator else [],
         "Steps": finding.steps,
         "Everything that fails in this way": finding.instances if len(finding.instances) > 1 else [],
@@ -125,4 +131,4 @@ def _extent(spec: SpecResult) -> str:
 def _line(finding: Finding) -> str:
     remark = finding.accepted or finding.doubt
     more = f" and {len(finding.instances) - 1} more" if len(finding.instances) > 1 else ""
-    return f"{finding.id}{more}: {finding.title}" + (f" ({remark})" if remark else "")
+    return headline_of(finding, more) + (f" ({remark})" if remark else "")

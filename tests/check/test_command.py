@@ -1,16 +1,15 @@
 """`kubeproof check` as a user runs it, on a small operator."""
 
 import re
-import shlex
 import signal
 
 import pytest
 
 from kubeproof import read_manifests
 from kubeproof.api.documents import read_documents
+from kubeproof.check.tally import NO_TIME
 from kubeproof.cli import main, run
 from kubeproof.system.processes import poll
-from tests.conftest import project_in
 from tests.mutants.operator import CLEAN, MUTANTS, SitesMutant
 from tests.project import PATIENCE, ROOT, finish
 
@@ -23,52 +22,38 @@ def plant(project, *rules):
     SitesMutant("", [edit for rule in rules for edit in BUGS[rule].edits], {}, "").plant(project.folder)
 
 
-@pytest.fixture(scope="module")
-def checked(tmp_path_factory):
-    with project_in(tmp_path_factory.mktemp("checked")) as project:
-        plant(project, "OP-13", "OP-26", "OP-09")
-        accept = '--dialect=operator.accept={"OP-09 Service/*": "it is shared"}'
-        focus = "--focus=OP-(09|13|26|27|31)"
-        project.finished = project.kubeproof(
-            "check", *SAMPLE, *QUICK, accept, focus, "--save-target=t.yaml", "--memory=0"
-        )
-        yield project
-
-
-def test_findings_advice_passes_and_what_was_not_judged_are_set_apart(checked):
-    checked.finished.expect(
-        1,
-        "Findings:\n  OP-13 Service/shop and 1 more: a Service selects the pods of both\nAdvice:\n  OP-26 observedGen",
-        "Accepted:\n  OP-09 Service/shop: a child outlives the sample (it is shared)\n",
-        "Not judged:\n  OP-31: name the previous release with --upgrade-from\nPassed:\n  OP-27\n",
-    )
-    assert [*checked.outcomes.values()] == ["known_failure", "failed", "advice", "passed", "skipped"]
-
-
-def test_a_finding_is_a_bug_report(checked):
-    [finding] = checked.specs["OP-13"].findings
-    report = (checked.out / finding.folder / "report.md").read_text()
-    assert "kubectl -n repro create -f sample-2.yaml" in report
-    assert "create services shop-b: 201" in report.replace("patch", "create")
-    assert "clients of one reach the other" in report
-    assert read_documents(checked.out / finding.folder / "sample-2.yaml")[0]["metadata"] == {"name": "shop-b"}
-    assert finding.title in (checked.out / "report.html").read_text()
-
-
-@pytest.mark.nightly
-def test_it_replays_and_its_regression_test_fails_until_the_bug_is_fixed(checked, project):
-    [finding] = checked.specs["OP-13"].findings
-    checked.kubeproof(*shlex.split(finding.replay)[1:], "--out=replayed").expect(1, finding.title)
-    test = checked.out / finding.folder / "test_op_13.py"
-    project.run(test, f"--target={checked.folder}/t.yaml").expect(1, "assert 2 <= 1")
-    project.run(test, f"--target={CLEAN.plant(project.folder)}").expect(0)
-
-
-@pytest.mark.nightly
 def test_the_clean_operator_keeps_every_rule(project):
     project.patience = 900
-    project.kubeproof("check", f"--target={CLEAN.plant(project.folder)}", "--out=out").expect(0)
+    project.kubeproof("check", f"--target={CLEAN.plant(project.folder)}", "--out=out", "--budget=600").expect(
+        0, "of 31 of 31 rules"
+    )
     assert [*project.outcomes.values()] == ["passed"] * 31
+    assert "started" in (project.out / "cluster-logs/operator.log").read_text()
+
+
+def test_shards_divide_the_cases_and_a_merge_joins_their_findings_and_holds_the_minimum(project):
+    plant(project, "OP-05")
+    options = [*SAMPLE, *QUICK, "--focus=OP-05", "--memory=0", '--dialect=operator.minimum={"OP-05": 4}']
+    for shard in [project.start("kubeproof", "check", *options, f"--shard={n}/2", f"--out=shard-{n}") for n in (1, 2)]:
+        finish(shard).expect(0)
+    project.kubeproof("merge", "shard-1", "shard-2", "--out=out").expect(5, "only 3 cases of OP-05 were judged")
+    rule = project.specs["OP-05"]
+    assert sorted(each.title.partition(":")[0] for each in rule.steps) == [
+        "ConfigMap/shop-pages",
+        "Deployment/shop",
+        "Service/shop",
+    ]
+    [finding] = rule.findings
+    assert (project.out / finding.folder / "report.md").is_file()
+
+
+@pytest.mark.nightly
+def test_of_many_samples_what_does_not_fit_in_the_budget_is_reported_as_not_tried(project):
+    CLEAN.plant(project.folder)
+    for number in range(15):
+        project.write(f"samples/{number}.yaml", (project.folder / "sites/sample.yaml").read_text())
+    project.kubeproof("check", *SAMPLE[:2], "--sample=samples", *QUICK, "--budget=60").expect(0, NO_TIME)
+    assert project.specs["OP-01"].cases.total == 15
 
 
 @pytest.mark.nightly

@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kubeproof_e2e.operator.dialect import Dialect
-from kubeproof_e2e.operator.edits import Edits, merge_patch
+from kubeproof.check.dialect import Dialect
+from kubeproof.check.generation.edits import Edits
+from kubeproof.check.patches import merge_patch, patched
 
 NAMES = st.sampled_from(["a", "b", "port", "image", "labels", "level", "size", "secretName"])
 LEAVES = st.sampled_from(
@@ -37,19 +38,9 @@ SCHEMAS = st.recursive(
 )
 
 
-def edits(spec_schema, spec, seed=0):
-    return Edits({"metadata": {"name": "a"}, "spec": spec}, {"properties": {"spec": spec_schema}}, "busybox", seed)
-
-
-def patched(value, patch):
-    if not isinstance(patch, dict):
-        return patch
-    value = value if isinstance(value, dict) else {}
-    return {
-        key: patched(value.get(key), patch[key]) if key in patch else value[key]
-        for key in value | patch
-        if patch.get(key, 0) is not None
-    }
+def edits(spec_schema, spec, seed=0, values=None):
+    sample, schema = {"metadata": {"name": "a"}, "spec": spec}, {"properties": {"spec": spec_schema}}
+    return Edits(sample, schema, "busybox", seed, values or {})
 
 
 @given(objects(SCHEMAS), st.integers(0, 9))
@@ -88,6 +79,16 @@ def test_an_embedded_objects_status_is_no_field_and_any_other_status_is():
     assert {each.name for each in made.valid()} == {"spec.claim.spec.size", "spec.status.size"}
 
 
+def test_the_maintainers_values_come_first_and_replace_the_guesses():
+    schema = {"type": "object", "properties": {"a": {"type": "integer"}, "secretName": {"type": "string"}}}
+    made = edits(schema, {"a": 1}, values={"spec.secretName": ["x", "y"]}).valid()
+    assert [(each.name, each.manifest["spec"]) for each in made] == [
+        ("spec.secretName", {"a": 1, "secretName": "x"}),
+        ("spec.secretName value 2", {"a": 1, "secretName": "y"}),
+        ("spec.a", {"a": 2}),
+    ]
+
+
 def test_the_odd_inputs():
     fields = {"size": {"type": "integer"}, "text": {"type": "string"}}
     fields["tls"] = {"type": "object", "properties": {"on": {"type": "boolean"}}}
@@ -111,6 +112,10 @@ def test_the_odd_inputs():
 )
 def test_an_excluded_field_stands_for_all_below_it(field, is_excluded):
     assert Dialect(samples=["a"], exclude={"spec.a": "why"}).excludes(field) == is_excluded
+
+
+def test_a_field_that_is_identity_is_never_edited():
+    assert Dialect(samples=["a"], identity=["spec.clusterName"]).excludes("spec.clusterName")
 
 
 def test_only_a_star_is_special_in_an_accepted_id():

@@ -1,17 +1,15 @@
 """What counts as the same state."""
 
-import base64
 import random
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kubeproof_e2e.operator.editing import was_applied_to_claims
-from kubeproof_e2e.operator.reproduction import check_of
-from kubeproof_e2e.operator.state import NAMESPACE, Masks, differences, state_of
+from kubeproof.check.rules.edits import was_applied_to_claims
+from kubeproof.check.state import NAMESPACE, Masks, differences, state_of
 
-MASKS = Masks(b"salt")
+MASKS = Masks()
 
 
 def child(kind, name, metadata=None, **fields):
@@ -26,9 +24,8 @@ def fields_that_differ(one, other, masks=MASKS):
     return [each.field for each in differences(one, other, masks)]
 
 
-def secret(password, host="db.ns-1"):
-    data = {"password": password, "host": host}
-    return child("Secret", "login", data={key: base64.b64encode(text.encode()).decode() for key, text in data.items()})
+def login(password, host="db.ns-1"):
+    return child("ConfigMap", "login", data={"password": password, "host": host})
 
 
 def test_namespaces_uids_times_statuses_and_addresses_do_not_count():
@@ -57,9 +54,9 @@ def test_an_address_that_was_chosen_counts(one, other, asked_for):
 
 
 def test_what_differs_between_fresh_copies_is_masked_and_nothing_else():
-    masks = MASKS.with_fields_of(state(secret("one")), state(secret("two", "db.ns-2"), namespace="ns-2"))
-    assert fields_that_differ(state(secret("one")), state(secret("three")), masks) == []
-    assert fields_that_differ(state(secret("one")), state(secret("one", "other")), masks) == ["Secret/login data.host"]
+    masks = MASKS.with_fields_of(state(login("one")), state(login("two", "db.ns-2"), namespace="ns-2"))
+    assert fields_that_differ(state(login("one")), state(login("three")), masks) == []
+    assert fields_that_differ(state(login("one")), state(login("one", "other")), masks) == ["ConfigMap/login data.host"]
 
 
 @pytest.mark.parametrize(
@@ -85,11 +82,33 @@ def test_a_claim_template_may_lag_only_if_each_of_its_claims_was_edited(sizes, c
     assert was_applied_to_claims(difference, claims, changed) == is_applied
 
 
-def test_a_secrets_value_is_never_shown():
-    [difference] = found = differences(state(secret("hunter-two")), state(secret("hunter-three")), MASKS)
-    shown = f"{difference.side(wanted=True)} {difference.side(wanted=False)} {check_of(found)}"
-    assert "hunter" not in shown
-    assert base64.b64encode(b"hunter").decode() not in shown
+def test_one_generated_line_does_not_hide_the_rest_of_its_file():
+    def config(token, level):
+        return state(child("ConfigMap", "a", data={"app.conf": f"token = {token}\nlevel = {level}\n"}))
+
+    masks = MASKS.with_fields_of(config("ab12", "info"), config("cd34", "info"))
+    assert fields_that_differ(config("ab12", "info"), config("ef56", "info"), masks) == []
+    assert fields_that_differ(config("ab12", "info"), config("ef56", "debug"), masks) == ["ConfigMap/a data.app.conf"]
+
+
+@pytest.mark.parametrize(("label", "counts"), [("redis-shard", True), ("config-sha", False), ("spec-sha256", False)])
+def test_only_a_label_that_is_a_checksum_is_left_out(label, counts):
+    one, other = (state(child("Service", "a", {"labels": {label: each}})) for each in "12")
+    assert bool(fields_that_differ(one, other)) == counts
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "is_equal"),
+    [
+        ({"args": ["--from", "a", "--to", "b"]}, {"args": ["--from", "b", "--to", "a"]}, False),
+        ({"initContainers": [{"name": "a"}, {"name": "b"}]}, {"initContainers": [{"name": "b"}, {"name": "a"}]}, False),
+        ({"accessModes": ["a", "b"]}, {"accessModes": ["b", "a"]}, True),
+        ({"limits": {"cpu": "1000m"}}, {"limits": {"cpu": 1}}, True),
+        ({"limits": {"cpu": "100m"}}, {"limits": {"cpu": 1}}, False),
+    ],
+)
+def test_equal_values(one, other, is_equal):
+    assert (not fields_that_differ(*(state(child("Pod", "a", spec=each)) for each in (one, other)))) == is_equal
 
 
 def test_generated_names_are_paired_and_counted():
@@ -125,12 +144,3 @@ def test_the_order_of_a_list_does_not_count_and_each_value_does(values, has_name
     assert fields_that_differ(of(values.items()), of(shuffled)) == []
     assert fields_that_differ(of(values.items()), of([(shuffled[0][0], "changed"), *shuffled[1:]])) != []
     assert fields_that_differ(of(values.items()), of(shuffled[1:])) != []
-
-
-def test_a_difference_becomes_a_check():
-    with_it, without = (state(child("Pod", "a", spec={"env": env})) for env in ([{"name": "A", "value": "1"}], []))
-    subset = "{'spec': {'env': [{'name': 'A'}]}}"
-    selection = "kube.select('v1/Pod', name='a')"
-    assert check_of(differences(with_it, without, MASKS)) == f"kube.eventually({selection}).count(1, {subset})"
-    assert check_of(differences(without, with_it, MASKS)) == f"kube.eventually({selection}).count(0, {subset})"
-    assert check_of(differences(with_it, {}, MASKS)) == f"kube.eventually({selection}).count(1)"

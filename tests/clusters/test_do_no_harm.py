@@ -27,7 +27,8 @@ TARGET = """
 """
 PROCESS = {
     "install": "[{manifests: sites/install.yaml}]",
-    "run": "{process: {command: [sites/manager], ready: {log: started}, serviceAccount: {namespace: sites, name: sites}}}",
+    "run": "{process: {command: [sites/manager], ready: {log: started}, "
+    "serviceAccount: {namespace: sites, name: sites}}}",
 }
 INSTALLED = {"install": "[]", "run": "{installed: {}}"}
 ONE_NAMESPACE = (

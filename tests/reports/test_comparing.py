@@ -4,6 +4,7 @@ from markdown_it import MarkdownIt
 from kubeproof.cli import main
 from kubeproof_reports.comparing import compare
 from kubeproof_reports.markdown import summary_of
+from kubeproof_reports.results import Finding
 from tests.reports.made import environment, run, saved, spec
 
 OUTCOMES = {"p": "passed", "f": "failed", "e": "error", "s": "skipped", "k": "known_failure"}
@@ -108,3 +109,16 @@ def test_the_command_prints_a_summary_and_writes_a_page(tmp_path, capsys):
     assert main(["compare", str(new), f"--out={new}/results.json"]) == 4
     assert main(["compare", str(tmp_path)]) == 4
     assert "has no results.json" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("title", "is_advice", "kinds"),
+    [("it stays", False, ["failing"]), ("it panics", False, ["new"]), ("it is loud", True, ["failing", "advice"])],
+)
+def test_a_rule_that_already_failed_hides_no_new_bug_or_advice(title, is_advice, kinds):
+    def finding(id, title, is_advice=False):
+        return Finding(id=id, title=title, is_advice=is_advice, wanted="", seen="", replay="", folder="")
+
+    before = spec("A", "failed", findings=[finding("A one", "it stays")])
+    now = spec("A", "failed", findings=[finding("A two", "it stays"), finding("A three", title, is_advice)])
+    assert [*found(nights(before, now))] == kinds

@@ -11,6 +11,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+import psutil
+
 from kubeproof.api import Object
 from kubeproof.check import samples
 from kubeproof.check.coordinator import Coordinator
@@ -38,6 +40,9 @@ _PROGRESS_SECONDS = 15
 _MANY_RULES = 8
 _MANY_JOBS = 60
 _LEARNT_AT_ONCE = 8
+_PAYS_OFF = 4  # A further environment must have this many times as long to work as it takes to start.
+_LOAD_SECONDS = 5
+_FULL_LOAD = 70  # Per cent.
 
 
 class Host(Protocol):
@@ -93,15 +98,17 @@ class Engine:
         """The budget counts from `began`."""
         dialect, outcome = self._dialect, self._outcome
         budget = max(dialect.budget, 300) if dialect.only else dialect.budget  # A replay is there to be decided.
+        opened = time.time()
         with self._running() as first:
             deadline = max(began + 0.99 * budget - _ENDING_SECONDS, time.time() + _LEAST_SECONDS)
+            last_start = deadline - _PAYS_OFF * (time.time() - opened)
             given = samples.samples_in(first.client, files)
             self._host.on_ready(first, given)
             ready: list[Callable[[Environment], None]] = []
             is_large = len(rules) >= _MANY_RULES and not dialect.only
             is_planned = threading.Event()
             if is_large:
-                self._add_environments(is_planned, ready)
+                self._add_environments(is_planned, ready, last_start)
             outcome.subjects = self._learn(first, given, deadline)
             plan = Plan(rules, outcome.subjects, _shard_of(self._settings))
             jobs = plan.first_jobs(stored)
@@ -111,7 +118,7 @@ class Engine:
             self._employ(first, coordinator)
             is_planned.set()
             if not is_large and len(jobs) >= _MANY_JOBS:
-                self._add_environments(is_planned, ready)
+                self._add_environments(is_planned, ready, last_start)
             try:
                 coordinator.run(jobs, lambda found: self._on_tick(found, coordinator, plan, deadline))
             except KeyboardInterrupt:
@@ -168,12 +175,22 @@ class Engine:
         environment.close()
         return None
 
-    def _add_environments(self, is_planned: threading.Event, ready: list[Callable[[Environment], None]]) -> None:
+    def _add_environments(
+        self, is_planned: threading.Event, ready: list[Callable[[Environment], None]], last_start: float
+    ) -> None:
+        """The second spares the first its restarts. Each further one needs a processor that is not yet full."""
+
+        def is_worth_it(number: int) -> bool:
+            while not self._stopping.is_set() and time.time() < last_start:
+                if number == 1 or psutil.cpu_percent(_LOAD_SECONDS) < _FULL_LOAD:
+                    return not self._stopping.is_set()
+            return False
+
         def add() -> None:
-            most = self._dialect.environments or min((os.cpu_count() or 1) + 1, 6)
+            most = self._dialect.environments or min((os.cpu_count() or 1) + 2, 6)
             for number in range(1, most):
                 try:
-                    environment = None if self._stopping.is_set() else self._open(number)
+                    environment = self._open(number) if is_worth_it(number) else None
                 except KubeproofError:  # The supervisor ends the run with it.
                     return
                 if environment is None:

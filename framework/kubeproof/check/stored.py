@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
+from kubeproof.api import Object, dig
 from kubeproof.check.rules import RULES
 from kubeproof.check.scenario import Expect, Scenario
 from kubeproof.errors import BadInput
@@ -54,11 +55,13 @@ def parse(data: object, source: str) -> Stored:
         raise BadInput(f"{source} is about {min(unknown)}, which is no rule of this kubeproof")
     if not (steps and isinstance(steps[-1], Expect)):
         raise BadInput(f"{source} is damaged: its steps do not end with `expect`")
-    if not all(
-        {"apiVersion", "kind", "metadata"} <= each.keys() for each in (manifest, *stored.scenario.sample.beside)
-    ):
+    if not all(map(_is_a_manifest, (manifest, *stored.scenario.sample.beside))):
         raise BadInput(f"{source} is damaged: its sample is no manifest")
     return stored
+
+
+def _is_a_manifest(obj: Object) -> bool:
+    return all(isinstance(each, str) for each in (obj.get("apiVersion"), obj.get("kind"), dig(obj, "metadata", "name")))
 
 
 def read_all(folder: Path, on_problem: Callable[[str], None]) -> Iterator[Stored]:

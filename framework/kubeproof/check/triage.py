@@ -70,7 +70,10 @@ def triage(trials: Sequence[Trial], dialect: Dialect, *, has_several_kinds: bool
     groups = defaultdict[tuple[str | None, str, str, str, bool], list[_Sighting]](list)
     for own in by_scenario.values():
         scenario = own[0].scenario
-        firsts = {_identity(seen): (seen, trial) for trial in reversed(own) for seen in reversed(trial.seen)}
+        firsts: dict[tuple[str, str, str], tuple[Seen, Trial]] = {}
+        for trial in own:
+            for seen in trial.seen:
+                firsts.setdefault(_identity(seen), (seen, trial))
         for seen, trial in firsts.values():
             plain = f"{seen.rule} {seen.violation.instance}"
             id = f"{plain} of {scenario.sample.kind}" if has_several_kinds else plain

@@ -6,6 +6,7 @@ import re
 import secrets
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,7 @@ from kubeproof.api import (
     Connection,
     Object,
     dig,
+    is_terminating,
     name_of,
     namespace_of,
     reference,
@@ -42,6 +44,7 @@ from kubeproof.supervisor.location import folder_of
 from kubeproof.system.redaction.shared import SharedSecrets
 from kubeproof.timeouts import Timeouts
 
+_REMEMBERED_COPIES = 500
 _POLL_SECONDS = 0.08  # Nothing tells of a new request or log line.
 
 
@@ -84,6 +87,8 @@ class Environment:
         """When the latest copy that the operator has acted on was created."""
         self.last_progress = 0.0
         """When it last acted on a new copy."""
+        self._served: deque[tuple[float, float]] = deque(maxlen=_REMEMBERED_COPIES)
+        """When each copy was created, and when it was first acted on."""
         self.held_until = 0.0
         """A fault holds one of the operator's watches back until then, for every copy."""
         self.operator_pods: dict[str, str] = {}
@@ -198,7 +203,8 @@ class Environment:
                     self.remover.note_common(self.client.create(manifest))
 
     def create_sample(self, copy: Copy, manifest: Object) -> None:
-        copy.created_at = time.time()
+        # A name that is used again may still have its old place in the operator's queue, and proves nothing.
+        copy.created_at = 0 if copy.written else time.time()
         copy.written = self.create(copy, manifest)
 
     def remove(self, copy: Copy, baseline: Baseline) -> None:
@@ -212,9 +218,10 @@ class Environment:
 
     def has_had_its_turn(self, since: float, quiet: float) -> bool:
         """Whether the operator has worked off what was queued then: it has served a later copy, or is idle."""
-        return self.last_served > since or (
-            Need.REQUESTS in self.can and self.recorder.last_request < time.time() - quiet
-        )
+        now = time.time()
+        # With several workers, the later copy may be begun while an earlier one is still in hand.
+        has_served = any(created > since and served < now - quiet / 2 for created, served in self._served.copy())
+        return has_served or (Need.REQUESTS in self.can and self.recorder.last_request < now - quiet)
 
     def prove_service(self, since: float) -> None:
         """Returns once the operator has acted on a copy that was created after then. One is made if there is none."""
@@ -319,6 +326,7 @@ class Environment:
         is_by_operator = change.previous or obj["kind"] == "Event" or key_of(obj) not in copy.expected
         if copy.created_at and is_by_operator and self._shows_service(copy, change):
             self.last_served, self.last_progress = max(self.last_served, copy.created_at), change.at
+            self._served.append((copy.created_at, change.at))
             copy.created_at = 0
         may_need_supplies = obj["kind"] in ("Pod", "PersistentVolumeClaim") and not change.is_deletion
         if may_need_supplies and (not self.facts.is_shared or copy.is_proved_ours(obj)):
@@ -329,7 +337,7 @@ class Environment:
         if obj["kind"] == "Event":
             return bool(dig(obj, "involvedObject", "kind") == copy.sample.kind)
         if obj["kind"] == copy.sample.kind:
-            return change.previous is not None
+            return change.previous is not None and not (is_terminating(obj) or change.is_deletion)
         is_new_child = not change.previous and uid_of(obj) not in copy.made and name_of(obj) != "default"
         return is_new_child and name_of(obj) != "kube-root-ca.crt"
 

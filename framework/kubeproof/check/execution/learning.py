@@ -14,7 +14,7 @@ from kubeproof.check.rules import RULES
 from kubeproof.check.scenario import MAIN, OTHER, Create, Remove, Sample, Scenario, Settle
 from kubeproof.check.status import claims_of_readiness
 from kubeproof.check.trace import Baseline, Snapshot, Trace
-from kubeproof.check.waits import was_acted_on
+from kubeproof.check.waits import is_its_own, was_acted_on
 from kubeproof.errors import BadTarget
 
 _FIRST_QUIET = 2  # Times the timeout `quiet`, while it is not known how long this operator pauses.
@@ -166,7 +166,8 @@ class _Learning:
 
         def is_as_far() -> bool:
             now = self._view(run, OTHER)
-            has_all = len(now.now.children) >= len(first.children) and now.now.ready_pods >= first.ready_pods
+            # The first may have been given what the operator made once, for all samples or for itself.
+            has_all = _own_children(now.now) >= _own_children(first) and now.now.ready_pods >= first.ready_pods
             return has_all and was_acted_on(now) and bool(now.now.status) >= bool(first.status)
 
         run.baseline = baseline
@@ -175,6 +176,10 @@ class _Learning:
         if copy.restructured > time.time() - baseline.quiet:
             waiter.settle(baseline.quiet)
         return copy.snapshot()
+
+
+def _own_children(copy: Snapshot) -> int:
+    return sum(is_its_own(copy, obj) for obj in copy.children)
 
 
 def _shared_children(copy: Snapshot) -> list[str]:

@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container, Mapping
 
 from kubeproof.api import ApiError, Object, is_terminating, name_of, namespace_of, reference
 from kubeproof.check.execution.copies import Copy
@@ -40,16 +40,20 @@ def inject(
     return firing.at is not None
 
 
-def add_replica(environment: Environment, waiter: Waiter, patience: float) -> None:
-    def electors(since: float) -> set[str]:
-        asked = environment.recorder.lease_requests.copy()
-        return {address for address, at in asked.items() if at > since and address in environment.operator_pods}
+def electors(lease_requests: Mapping[str, float], own_pods: Container[str], since: float) -> set[str]:
+    """By address. Another workload of the install may have a Lease of its own."""
+    return {address for address, at in lease_requests.items() if at > since and address in own_pods}
 
-    if not waiter.at_most(lambda: electors(0), patience):
+
+def add_replica(environment: Environment, waiter: Waiter, patience: float) -> None:
+    def candidates(since: float) -> set[str]:
+        return electors(environment.recorder.lease_requests.copy(), environment.operator_pods, since)
+
+    if not waiter.at_most(lambda: candidates(0), patience):
         raise NotJudged("the operator elects no leader by a Lease; turn its leader election on")
     began = time.time()
     environment.client.patch(_deployment(environment), {"spec": {"replicas": 2}}, "scale")
-    if not waiter.at_most(lambda: len(electors(began)) > 1, environment.seconds("reaction")):
+    if not waiter.at_most(lambda: len(candidates(began)) > 1, environment.seconds("reaction")):
         raise NotJudged("a second replica did not start; raise --timeout-scale, or see its log")
 
 

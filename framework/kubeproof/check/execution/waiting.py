@@ -65,6 +65,7 @@ class Waiter:
                     return "holds" if holds() else "still"
                 if now >= active + quiet + self._baseline.quiet:
                     environment.prove_service(active)
+                    self.at_most(holds, self._baseline.quiet / 2)
                     if max(copy.touched, copy.restructured) <= structural:
                         return "holds" if holds() else "still"
             has_news = self._pause(max(active + quiet, now + 0.1))

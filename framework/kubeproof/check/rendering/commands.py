@@ -93,6 +93,9 @@ class Commands:
         self.timed.append((self._record.began, line.removeprefix("# ")))
 
     def _sleep(self, seconds: float, why: str) -> None:
+        if self.lines and (earlier := re.fullmatch(rf"sleep (\d+)  # {why}", self.lines[-1])):
+            seconds += int(earlier[1])
+            self.lines.pop()
         self.lines.append(f"sleep {math.ceil(seconds)}  # {why}")
 
     def _namespace(self, label: str) -> str:

@@ -84,9 +84,10 @@ def _judge_siblings(trace: Trace) -> Violations:
     new_pods = [pod for pod in both.pods if uid_of(pod) not in old and name_of(sibling) in str(pod["metadata"])]
     for services, others in ((first.children, new_pods), (new, first.pods)):
         for service in (obj for obj in services if obj not in shared and name_of(obj) not in asked_for):
-            selector = dig(service, "spec", "selector", default={})
-            is_as_asked = {*selector.values()} <= asked_for and name_of(sibling) not in selector.values()
-            if not is_as_asked and (strays := selected_by(both.now(service) or service, others)):
+            if not (strays := selected_by(both.now(service) or service, others)):
+                continue
+            selector = service["spec"]["selector"]
+            if not {*selector.values()} <= asked_for or name_of(sibling) in selector.values():
                 seen = f"its selector {selector} also takes the other's pod {name_of(strays[0])}"
                 yield Violation("a Service selects the pods of both", trace.title_of(service), "only its own", seen)
 

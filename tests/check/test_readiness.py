@@ -1,0 +1,72 @@
+"""Why a sample is not up, and when a failed connection may be what held the operator up."""
+
+from dataclasses import replace
+
+import pytest
+
+from kubeproof.api import name_of
+from kubeproof.check.readiness import failed_connection, obstacles, restlessness
+from kubeproof.check.trace import LogEntry
+from tests.check.recorded import child, clean, ending, with_change, with_log, with_request, with_status
+
+
+def why(trace):
+    return next(map(str, obstacles(trace)), None)
+
+
+def logging_for_a_while(trace, text):
+    entries = [LogEntry(trace.last.ended - each, text) for each in (0.6, 0.3, 0)]
+    return replace(trace, histories={"main": replace(trace.history, log=entries)})
+
+
+def test_a_sound_sample_is_up_with_or_without_children_and_after_one_error():
+    trace = clean("OP-01")
+    assert [why(each) for each in (trace, ending(trace, children=[], pods=[]), with_log(trace, "ERROR x"))] == [
+        None
+    ] * 3
+
+
+def test_an_error_in_every_reconcile():
+    trace = logging_for_a_while(clean("OP-01"), '{"level":"error","error":"template not found"}')
+    assert why(trace).startswith("every reconcile fails: template not found. Give the operator")
+
+
+def test_a_child_that_the_server_refuses():
+    trace = with_request(clean("OP-01"), "create", "statefulsets", 422, "no such volume")
+    assert why(trace) == "the server refuses the operator's create: no such volume. Mend the operator or the sample"
+    assert why(with_request(trace, "create", "statefulsets", 201)) is None
+
+
+def test_a_pod_that_waits_for_a_secret():
+    waiting = {"reason": "CreateContainerConfigError", "message": 'secret "keys" not found'}
+    pod = child(clean("OP-01"), "Pod") | {"status": {"containerStatuses": [{"state": {"waiting": waiting}}]}}
+    assert 'does not start: secret "keys" not found. Put what it needs' in why(ending(clean("OP-01"), pods=[pod]))
+
+
+def test_an_operand_that_does_not_answer():
+    trace = logging_for_a_while(clean("OP-01"), "ERROR dial tcp: lookup shop.default.svc: no such host")
+    assert why(trace).startswith("its operand does not answer: ERROR dial tcp: lookup shop.default.svc")
+
+
+def test_children_without_end():
+    trace = clean("OP-01")
+    endless = with_change(trace, None, child(trace, "ConfigMap"), times=200)
+    assert restlessness(endless).cause.startswith("the operator makes children without end: 20")
+
+
+def test_the_maintainer_may_say_what_means_ready():
+    trace = clean("OP-01")
+    trace = replace(trace, baseline=replace(trace.baseline, ready="phase=Serving"))
+    assert why(trace).startswith("its status says nothing of phase=Serving")
+    assert why(with_status(trace, phase="Serving")) is None
+
+
+@pytest.mark.parametrize(
+    ("host", "is_its_own"), [("{pod}.shop:6379", True), ("{ip}:6379", True), ("vault.example.com:443", False)]
+)
+def test_only_a_connection_to_the_copys_own_pods_excuses(host, is_its_own):
+    trace = clean("OP-01")
+    pod = child(trace, "Pod")
+    text = f"ERROR dial tcp {host.format(pod=name_of(pod), ip=pod['status']['podIP'])}: connection refused"
+    assert bool(failed_connection(with_log(trace, text))) == is_its_own
+    assert failed_connection(replace(with_log(trace, text), has_real_pods=True)) is None
