@@ -19,7 +19,8 @@ NEEDS = """\
 RIGHTS = '  - {apiGroups: ["", batch], resources: [jobs, persistentvolumeclaims], verbs: ["*"]}\n'
 LOCK = """\
             lock = reference("v1", "ConfigMap", "sites-lock", "sites")
-            client.apply(lock | {"data": {"renewed": secrets.token_hex()}}, "sites")
+            lock["metadata"]["annotations"] = {"control-plane.alpha.kubernetes.io/leader": secrets.token_hex()}
+            client.apply(lock, "sites")
 """
 
 
@@ -50,7 +51,7 @@ def test_a_leaders_lock_is_no_child_of_a_sample_that_the_operator_does_not_serve
     checked(project, "OP-01", only_its_own, ("manager.py", renewal, LOCK + renewal)).expect(0)
     children = [each.name for each in project.specs["OP-01"].children]
     assert "Deployment/shop" in children
-    assert "ConfigMap/sites-lock" not in children
+    assert [each for each in children if "lock" in each] == []
 
 
 def test_a_leader_that_cannot_be_told_from_its_lease_is_not_blamed(project):

@@ -169,6 +169,8 @@ class Coordinator:
         with self._changed:
             if trial:
                 self._take_in(replace(trial, began=began, seconds=time.time() - began))
+            if trial and trial.why_not_judged:
+                self._bring_forward(job.scenario.rule)
             self.queue = sorted([*self.queue, *further], key=lambda each: each.rank)
             del workload.running[job]
             self._changed.notify_all()
@@ -179,6 +181,12 @@ class Coordinator:
         self._titles |= titles
         self.trials.append(trial if is_telling or trial.purpose != "first" else replace(trial, trace=None))
         self._has_news = self._has_news or bool(trial.seen or trial.purpose != "first" or trial.held_without_operand)
+
+    def _bring_forward(self, rule: str) -> None:
+        """The next case of a rule that has yet to be judged at all."""
+        if all(each.why_not_judged for each in self.trials if each.scenario.rule == rule and each.scenario.is_case):
+            for job in [each for each in self.queue if each.scenario.rule == rule][:1]:
+                self.queue[self.queue.index(job)] = replace(job, rank=min(job.rank, FIRST_OF_ITS_RULE))
 
     def _note_misfit(self, trace: Trace) -> None:
         refusal, is_written = trace.last.refusal, isinstance(trace.last.step, Create | Edit)

@@ -28,6 +28,12 @@ def is_workload(obj: Object) -> bool:
     return obj["kind"] in _WORKLOADS and not is_custom(obj)
 
 
+def is_leader_lock(obj: Object) -> bool:
+    """As client-go made them before there were Leases, and as the Operator SDK makes its leader for life."""
+    is_for_life = obj["kind"] == "ConfigMap" and not obj.get("data") and [x["kind"] for x in owners_of(obj)] == ["Pod"]
+    return is_for_life or "control-plane.alpha.kubernetes.io/leader" in dig(obj, "metadata", "annotations", default={})
+
+
 def is_finished(obj: Object) -> bool:
     """Of a Job or a pod."""
     has_ended = any(dig(condition(obj, each), "status") == "True" for each in ("Complete", "Failed"))

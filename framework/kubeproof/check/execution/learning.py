@@ -1,5 +1,6 @@
 """Getting a sample up, and finding out its baseline from two fresh copies of it."""
 
+import math
 import time
 from dataclasses import replace
 from itertools import pairwise
@@ -70,6 +71,9 @@ class _Learning:
                 run.take(Create(copy=OTHER))
             second = self._follow(run, baseline)
             is_shared = bool(_shared_children(first.now) and _shared_children(second))
+            # The first may have waited for the operator to finish starting.
+            timed = self._timed(first, settles, _seconds_to_act(self._view(run, OTHER)))
+            baseline = replace(baseline, quiet=timed.quiet, patience=timed.patience, seconds=timed.seconds)
             baseline = replace(baseline, second=second, has_shared_children=is_shared)
         errors = (each.text for copy in run.copies.values() for each in copy.log if logs.is_error(each.text))
         warnings = (each.object for each in first.history.events if each.object.get("type") == "Warning")
@@ -147,8 +151,8 @@ class _Learning:
                 return is_surely_up()
         return False
 
-    def _timed(self, trace: Trace, settles: bool) -> Baseline:
-        created = trace.records[0].ended
+    def _timed(self, trace: Trace, settles: bool, seconds_to_act: float = math.inf) -> Baseline:
+        created = trace.records[0].ended + max(_seconds_to_act(trace) - seconds_to_act, 0)
         times = sorted({created, *(each.at for each in trace.changes(created) if uid_of(each.object) != trace.now.uid)})
         own = (each for each in trace.changes(created) if each.is_structural or uid_of(each.object) == trace.now.uid)
         steps = sorted({created, *(each.at for each in own if each.previous or uid_of(each.object) != trace.now.uid)})
@@ -176,6 +180,14 @@ class _Learning:
         if copy.restructured > time.time() - baseline.quiet:
             waiter.settle(baseline.quiet)
         return copy.snapshot()
+
+
+def _seconds_to_act(trace: Trace) -> float:
+    """From the copy's creation to the first change that can only be the operator's."""
+    created, now = trace.latest(Create, trace.last.step.copy).ended, trace.now
+    own = {now.uid, *(uid_of(obj) for obj in now.children if is_its_own(now, obj))}
+    changes = (each for each in trace.changes(created) if uid_of(each.object) in own)
+    return next((each.at for each in changes if each.previous or uid_of(each.object) != now.uid), created) - created
 
 
 def _own_children(copy: Snapshot) -> int:

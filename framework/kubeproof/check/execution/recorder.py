@@ -15,7 +15,7 @@ from kubeproof.api.discovery import Resource
 from kubeproof.api.watch import ordinal
 from kubeproof.check import logs
 from kubeproof.check.execution.copies import Copy, Key, key_of
-from kubeproof.check.kinds import is_custom, owners_of
+from kubeproof.check.kinds import is_custom, is_leader_lock, owners_of
 from kubeproof.check.state import in_own_terms, without_times
 from kubeproof.check.trace import Change, LogEntry
 from kubeproof.clusters.ownership import is_made_by_kubernetes
@@ -56,6 +56,7 @@ class Recorder:
         self._by_uid: dict[str, Copy] = {}
         self._unsorted: dict[Key, Object] = {}
         self._created: dict[Key, float] = {}
+        self._locks: set[tuple[str, str | None, str | None]] = set()
         self._timeless: dict[str, Object] = {}
 
     def start(self) -> None:
@@ -131,11 +132,12 @@ class Recorder:
         for each in requests:
             if each.code != 403:
                 self.allowed.add((each.verb, each.group, each.resource))
+            is_election = each.resource == "leases" or (each.resource, each.namespace, each.name) in self._locks
             if each.resource == "leases":
                 self.lease_requests[each.source] = each.at
-            elif each.verb != "watch":
+            elif each.verb != "watch" and not is_election:
                 self.last_request = each.at
-            is_about_work = each.verb not in ("list", "watch") and each.resource != "leases"
+            is_about_work = each.verb not in ("list", "watch") and not is_election
             copy = self._mentioned_in(f"{each.namespace} {each.name}", by_default=is_about_work)
             if copy:
                 copy.requests.append(each)
@@ -219,6 +221,9 @@ class Recorder:
             return None
         if copy := next((each for each in self._copies.values() if key_of(obj) in each.expected), None):
             return copy
+        if is_leader_lock(obj):
+            self._locks.add((self._client.resource(obj).plural, namespace, name_of(obj)))
+            return None
         if owners := owners_of(obj):
             known = next((self._by_uid[each["uid"]] for each in owners if each["uid"] in self._by_uid), None)
             if known or obj["kind"] in ("Pod", "ReplicaSet"):
