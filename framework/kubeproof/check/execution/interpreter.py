@@ -224,10 +224,8 @@ class Execution:
                 waiter.settle(baseline.quiet / 2)
                 return waiter.until(is_over, baseline.patience)
             case "collected" | "emptying":
-                is_slow = self._environment.facts.cluster != "local"  # Its collector may not know the kind yet.
-                return waiter.at_most(
-                    is_over, self._environment.seconds("garbage_collection" if is_slow else "reaction")
-                )
+                # The collector learns of a kind that the operator has registered only at its next discovery.
+                return waiter.at_most(is_over, self._environment.seconds("garbage_collection"))
             case "acted on" if self._failover_until:
                 return waiter.at_most(is_over, self._failover_until - time.time())
             case "changed":
