@@ -19,8 +19,9 @@ from kubeproof.check.triage import Triage, triage
 from kubeproof.errors import KubeproofError
 
 _TICK_SECONDS = 0.2  # The room in an environment changes without an event.
-_LAST_CONFIRMATIONS = 0.08  # Of the budget, in which no further case is begun.
+_LAST_CONFIRMATIONS = 0.05  # Of the budget, in which no further case is begun.
 _SHORTEST_TRIAL = 5
+_LONGEST_GATHERING = 75
 _ESCALATIONS: dict[Purpose, Escalation] = {"first": None, "confirm": "restart", "resync": "resync"}
 
 
@@ -41,6 +42,7 @@ class Coordinator:
         self._titles: set[tuple[str, str]] = set()
         self._has_news = False
         self._last_triage = 0.0
+        self._last_confirmation = time.time()
 
     def add_environment(self, workload: Workload) -> None:
         with self._changed:
@@ -118,7 +120,9 @@ class Coordinator:
 
     def _choose(self, workload: Workload) -> Job | None:
         """Restarts and trials that must be alone leave an environment idle for a while, so the first is spared them."""
-        possible = (job for job in self.queue if workload.can_take(job))
+        waits = bool(workload.running) and not self._is_time_to_confirm()
+        due = (job for job in self.queue if not (waits and job.is_alone and job.purpose == "confirm"))
+        possible = (job for job in due if workload.can_take(job))
         is_first, has_others = workload is self._workloads[0], len(self._workloads) > 1
         fallback = None
         for job in possible:
@@ -133,9 +137,16 @@ class Coordinator:
                 fallback = fallback or job
         return fallback
 
+    def _is_time_to_confirm(self) -> bool:
+        """Emptying an environment costs as much as a confirmation, so they are gathered and run one after another."""
+        pause = min(self._dialect.budget / 4, _LONGEST_GATHERING)
+        return time.time() > min(self._last_confirmation + pause, self._deadline - pause)
+
     def _start(self, workload: Workload, job: Job) -> bool:
         if not workload.environment.restarts.enter():
             return False
+        if job.is_alone and job.purpose == "confirm":
+            self._last_confirmation = time.time()
         rule = RULES[job.scenario.rule]
         execution = Execution(workload.environment, job.scenario, job.baseline, rule, is_alone=job.is_alone)
         workload.running[job] = execution

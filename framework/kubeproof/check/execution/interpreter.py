@@ -255,7 +255,10 @@ class Execution:
 
     def _expect(self, step: steps.Expect, began: float) -> bool:
         waiter = self.waiter(step.copy)
-        if step.eventually and self._patiently(step, lambda: self._holds(step, began), self.baseline.patience):
+        last = [each for each in self._records if each.step.copy == step.copy][-1]
+        has_waited = isinstance(last.step, steps.Expect) and last.step.eventually and not last.is_met
+        quiet = self.baseline.quiet if has_waited else self.baseline.patience
+        if step.eventually and self._patiently(step, lambda: self._holds(step, began), quiet):
             return True
         waiter.catch_up()
         return self._holds(step, began)
