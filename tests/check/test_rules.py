@@ -10,6 +10,7 @@ from kubeproof.check.execution.operator_steps import electors
 from kubeproof.check.rule import Subject
 from kubeproof.check.rules import RULES
 from kubeproof.check.scenario import Edit, Expect, Install, Restart
+from kubeproof.check.waits import WAITS
 from tests.check.recorded import (
     broken,
     child,
@@ -272,6 +273,13 @@ def test_a_stateful_sets_claim_counts(rule, step):
 
 def test_a_trace_has_a_secrets_values_only_as_digests():
     assert re.fullmatch(r"<secret \w{8}>", child(clean("OP-03"), "Secret")["data"]["password"])
+
+
+def test_a_siblings_pods_are_not_waited_for_as_garbage():
+    trace = clean("OP-13")
+    assert trace.now.pods
+    assert WAITS["collected"].is_over(trace)
+    assert not WAITS["collected"].is_over(without_child(trace, "Deployment"))
 
 
 def test_a_helpers_lease_does_not_stand_for_a_second_replica():

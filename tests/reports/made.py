@@ -35,9 +35,9 @@ def run(*specs, night=0, **fields):
 
 
 def saved(folder, results, files=()):
+    folder.mkdir(parents=True, exist_ok=True)
     for name, text in dict(files).items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / output.RESULTS).write_text(results.model_dump_json())
+    output.write(folder, output.RESULTS, results.model_dump_json())
     return folder

@@ -51,7 +51,7 @@ def undocumented(source):
         ("import kubeproof.errors", "kubeproof.errors"),
         ("kubeproof.settings", "kubeproof.settings"),
         ("self._kube._context", "kube._context"),
-        ("kube.nodes.create(), kube.nodes.secret()", "kube.nodes.secret"),
+        ("kube.nodes.create(), kube.nodes.unheard_of()", "kube.nodes.unheard_of"),
         ("self._kube.unheard_of", "kube.unheard_of"),
     ],
 )

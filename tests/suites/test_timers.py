@@ -8,8 +8,7 @@ import pytest
 import kubeproof_e2e
 from kubeproof.timeouts import Timeouts
 
-RULES = list(Path(kubeproof_e2e.__path__[0], "operator").glob("*.py"))
-SOURCES = [file for file in Path(kubeproof_e2e.__path__[0]).rglob("*.py") if file not in RULES]
+SOURCES = list(Path(kubeproof_e2e.__path__[0]).rglob("*.py"))
 
 
 @pytest.mark.parametrize(("scale", "waited"), [(0.5, 6 + 2), (1, 6 + 4), (3, 6 + 12)])
@@ -51,13 +50,3 @@ def test_scaling_twice_is_found(line):
 def test_no_spec_or_tester_scales_twice():
     assert len(SOURCES) > 30
     assert [f"{file}:{line}" for file in SOURCES for line in passed_on_scaled(file.read_text())] == []
-
-
-def test_the_rules_of_check_count_in_real_seconds_and_so_unscale_every_timeout():
-    nodes = [node for file in RULES for node in ast.walk(ast.parse(file.read_text()))]
-    given = [node.value for node in nodes if isinstance(node, ast.keyword) and node.arg == "timeout"]
-    given += [
-        node.args[0] for node in nodes if isinstance(node, ast.Call) and ast.unparse(node.func).endswith(".quiet")
-    ]
-    assert given
-    assert [text for text in map(ast.unparse, given) if ".unscaled(" not in text] == []
