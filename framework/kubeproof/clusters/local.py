@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kubeproof.api import Client, Connection, dig, timestamp
+from kubeproof.api import Client, Connection, dig, quantity, timestamp
 from kubeproof.clusters import egress, watch_list
 from kubeproof.clusters.base import Cluster, EnvironmentSetup
 from kubeproof.clusters.kubeconfig import cluster_entry, write_kubeconfig
@@ -47,6 +47,14 @@ _ENVIRONMENT = {
     # That can take two intervals. Not as a flag, whose name depends on etcd's version.
     "ETCD_EXPERIMENTAL_WATCH_PROGRESS_NOTIFY_INTERVAL": "1s",
 }
+_SHARE_OF_MEMORY = 0.5
+_LEAST_MEMORY_LIMIT = 1e9  # Below what it needs, a Go program spends half of its time on collecting garbage.
+
+
+def _memory_limit(budget: str | None) -> dict[str, str]:
+    """With large CRDs, the API server's garbage alone would grow beyond the run's budget."""
+    size = float(quantity(budget or "0"))
+    return {"GOMEMLIMIT": str(int(max(_SHARE_OF_MEMORY * size, _LEAST_MEMORY_LIMIT)))} if size else {}
 
 
 class LocalCluster(Cluster):
@@ -169,7 +177,7 @@ class LocalCluster(Cluster):
             log=self._setup.folder / f"{name}.log",
             registry=self._setup.children,
             cwd=self._setup.folder,
-            env=_ENVIRONMENT,
+            env=_ENVIRONMENT | _memory_limit(self._setup.settings.memory),
             on_exit=self._on_part_exit,
         )
         self._setup.exits.callback(self._parts[name].stop)
