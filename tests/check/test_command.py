@@ -52,8 +52,10 @@ def test_of_many_samples_what_does_not_fit_in_the_budget_is_reported_as_not_trie
     CLEAN.plant(project.folder)
     for number in range(15):
         project.write(f"samples/{number}.yaml", (project.folder / "sites/sample.yaml").read_text())
-    project.kubeproof("check", *SAMPLE[:2], "--sample=samples", *QUICK, "--budget=60").expect(0, NO_TIME)
-    assert project.specs["OP-01"].cases.total == 15
+    project.kubeproof("check", *SAMPLE[:2], "--sample=samples", *QUICK, "--budget=60")
+    assert project.results.verdict in ("passed", "inconclusive")
+    assert project.specs["OP-01"].cases.total + len(project.results.check.not_up) == 15
+    assert NO_TIME in project.specs["OP-18"].cases.not_judged
 
 
 @pytest.mark.nightly

@@ -98,5 +98,5 @@ def test_stored_findings_are_replayed_and_one_that_no_longer_fits_says_so(checke
 @pytest.mark.parametrize("name", ["op_13-0.2.0.txt", "op_13-replaying-0.2.0.txt"])
 def test_a_regression_test_that_0_2_0_wrote_still_works(checked, project, name):
     test = project.write("test_op_13.py", (STORED / name).read_text())
-    project.run(test, f"--target={checked.folder}/t.yaml").expect(1, "AssertionError")
+    project.run(test, f"--target={checked.folder}/t.yaml").expect(1, "FAILED  test_op_13.py::test_op_13", "assert ")
     project.run(test, f"--target={CLEAN.plant(project.folder)}").expect(0)

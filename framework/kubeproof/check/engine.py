@@ -127,6 +127,8 @@ class Engine:
             coordinator.await_trials(first.seconds("cleanup") * 2 if first.facts.is_shared else 0.5)
             outcome.bugs, outcome.error, trials = coordinator.triage().bugs, coordinator.error, coordinator.trials[:]
             why = "the run ended early" if outcome.is_interrupted or outcome.error else NO_TIME
+            for bug in outcome.bugs if why != NO_TIME else ():
+                bug.doubt = bug.doubt and bug.doubt.replace("the budget ended", why)
             outcome.tallies = {rule: tally(rule, plan, trials, outcome.bugs, why) for rule in rules}
             for note in plan.notes:
                 self._note(note)
@@ -208,9 +210,10 @@ class Engine:
 
     def _learn(self, environment: Environment, given: list[Sample], deadline: float) -> list[Subject]:
         """All at once, and then one by one those that cannot be told apart in that way."""
+        half_time = (time.time() + deadline) / 2  # The rest is for the rules.
 
         def attempt(sample: Sample, is_alone: bool) -> Baseline | None:
-            is_late = time.time() > deadline - _LEAST_SECONDS / 2 and sample is not given[0]
+            is_late = time.time() > half_time and sample is not given[0]
             with contextlib.suppress(NeedsToBeAlone):
                 return None if is_late else learn(environment, sample, self._dialect, is_alone=is_alone)
             return None

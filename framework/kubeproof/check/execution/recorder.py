@@ -219,7 +219,9 @@ class Recorder:
             return self._own(namespace)
         if labels.RUN in labels_of(obj):  # One of our namespaces, or a pod of the operator's.
             return None
-        if copy := next((each for each in self._copies.values() if key_of(obj) in each.expected), None):
+        # Its event may come before the answer to its creation, or after.
+        makers = (each for each in self._copies.values() if key_of(obj) in each.expected or uid_of(obj) in each.made)
+        if copy := next(makers, None):
             return copy
         if is_leader_lock(obj):
             self._locks.add((self._client.resource(obj).plural, namespace, name_of(obj)))

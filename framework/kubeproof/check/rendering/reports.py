@@ -14,6 +14,7 @@ from kubeproof.check.kinds import owners_of
 from kubeproof.check.rendering.commands import Commands
 from kubeproof.check.rule import Subject
 from kubeproof.check.rules import RULES
+from kubeproof.check.scenario import Inject
 from kubeproof.check.state import changed_fields, dotted, title_of
 from kubeproof.check.stored import Stored
 from kubeproof.check.trace import Change, Trace
@@ -103,7 +104,8 @@ def _requests(trace: Trace) -> list[str]:
 
 def _log(trace: Trace) -> list[str]:
     """The errors about this copy since the last step, but for those that a sound copy gets too."""
-    errors = (each.text for each in trace.log() if logs.is_error(each.text))
+    faults = (each.ended for each in trace.records if isinstance(each.step, Inject))  # They cause errors of their own.
+    errors = (each.text for each in trace.log(max([trace.since, *faults])) if logs.is_error(each.text))
     return _distinct(each for each in errors if logs.gist_of(each) not in trace.baseline.usual_errors)
 
 
