@@ -279,7 +279,10 @@ def test_a_siblings_pods_are_not_waited_for_as_garbage():
     trace = clean("OP-13")
     assert trace.now.pods
     assert WAITS["collected"].is_over(trace)
-    assert not WAITS["collected"].is_over(without_child(trace, "Deployment"))
+    unlisted = without_child(trace, "Deployment")  # As that of a resource beside the sample is.
+    assert WAITS["collected"].is_over(unlisted)
+    [deployment] = (each for each in trace.now.children if each["kind"] == "Deployment")
+    assert not WAITS["collected"].is_over(with_change(unlisted, deployment, None))
 
 
 def test_a_helpers_lease_does_not_stand_for_a_second_replica():

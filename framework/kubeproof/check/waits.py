@@ -73,10 +73,10 @@ def _is_child_gone(trace: Trace) -> bool:
 def _is_collected(trace: Trace) -> bool:
     """Whether Kubernetes has nothing more to collect."""
     now = trace.now
-    latest = {uid_of(each.object): each for each in trace.changes(0) if each.object["kind"] == "ReplicaSet"}
-    replica_sets = (each.object for each in latest.values() if not each.is_deletion)
-    every = (*now.children, *now.claims, *now.pods, *replica_sets)
-    present = {uid_of(obj) for obj in (*every, *now.added, *filter(None, [now.sample]))}
+    latest = {uid_of(each.object): each for each in trace.changes(0)}
+    existing = [each.object for each in latest.values() if not each.is_deletion]
+    every = (*now.children, *now.claims, *now.pods, *(obj for obj in existing if obj["kind"] == "ReplicaSet"))
+    present = {uid_of(obj) for obj in (*every, *existing, *now.added, *filter(None, [now.sample]))}
 
     def is_garbage(obj: Object) -> bool:
         is_held = is_terminating(obj) and obj in held_objects(now)
