@@ -9,6 +9,7 @@ import psutil
 from kubeproof.api import quantity
 
 _LEAST_ENVIRONMENT_BYTES = 750e6  # What a control plane and a small operator grow to, though they start smaller.
+_GROWTH = 3  # What large CRDs add to that grows with the work, as Go's heap does to three times what is live.
 _CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 
 
@@ -25,7 +26,8 @@ class MemoryBudget:
         supervisor, owner = psutil.Process(), psutil.Process(owner_pid)
         environments = set(supervisor.children(recursive=True))
         others = {supervisor, owner, *owner.children(recursive=True)} - environments
-        each = max(_resident(environments) / started, _LEAST_ENVIRONMENT_BYTES)
+        surplus = max(_resident(environments) / started - _LEAST_ENVIRONMENT_BYTES, 0)
+        each = _LEAST_ENVIRONMENT_BYTES + _GROWTH * surplus
         budget = self._available / 2 if self._size is None else float(quantity(self._size))
         return _resident(others) + wanted * each <= budget
 
@@ -34,6 +36,5 @@ def _resident(processes: Iterable[psutil.Process]) -> int:
     total = 0
     for process in processes:
         with contextlib.suppress(psutil.Error):  # It has just ended.
-            # Control planes share their programs' pages, which only Linux can divide among them.
-            total += process.memory_full_info().pss if psutil.LINUX else process.memory_info().rss
+            total += process.memory_info().rss
     return total
