@@ -50,7 +50,7 @@ def larger_install() -> Iterator[Figure]:
 
 
 def more_fields() -> Iterator[Figure]:
-    """`kubeproof check` with the rules that walk the schema, and no budget for more than their first cases."""
+    """`kubeproof check` with the rules that walk the schema, and the shortest budget."""
 
     def run() -> Usage:
         target = CLEAN.plant(Path(os.environ["SIZE"]).absolute())
