@@ -87,7 +87,9 @@ def test_an_interrupted_run_keeps_what_it_found(project):
     process = project.start("kubeproof", "check", *SAMPLE, *QUICK, "--focus=OP-29", "--budget=3600")
     assert poll(lambda: [*project.out.glob("failures/OP-29/*/finding.json")], PATIENCE)
     process.send_signal(signal.SIGINT)
-    finish(process).expect(2, "Findings:\n  OP-29 ")
+    done = finish(process)  # Its finding may quote a traceback of the operator's, which `expect` would refuse.
+    assert (done.status, "Findings:\n  OP-29 " in done.output) == (2, True), done.output
+    assert "KeyboardInterrupt" not in done.stderr
     assert project.specs["OP-29"].findings
 
 
