@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from kubeproof_reports.markdown import fenced
 from kubeproof_reports.results import Check, Finding, SpecResult
 from kubeproof_reports.screen import rows
-from kubeproof_reports.words import cut, extent_of, printable, some
+from kubeproof_reports.words import cut, extent_of, printable, reach_of, some
 
 REPORT = "report.md"
 DATA = "finding.json"
@@ -92,7 +92,7 @@ def summary_of(specs: list[SpecResult], check: Check | None) -> Iterator[tuple[s
     yield "Partly judged", [*map(_extent, partly)]
     passed = [spec.id for spec in specs if spec.outcome == "passed" and not (spec.cases and spec.cases.not_judged)]
     yield "Passed", [", ".join(passed[start : start + 14]) for start in range(0, len(passed), 14)]
-    yield "How far it got", [f"{spec.id}: {spec.note}" for spec in specs if spec.note]
+    yield "How far it got", [*(f"{spec.id}: {spec.note}" for spec in specs if spec.note), *reach_of(check)]
     yield "Notes", check.notes
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from kubeproof_reports.results import WORST_FIRST, Cases, Check, Finding, SpecResult
+from kubeproof_reports.results import WORST_FIRST, Cases, Check, Finding, Reach, SpecResult
 
 
 def joined_rule(parts: list[SpecResult]) -> SpecResult:
@@ -32,7 +32,17 @@ def joined_check(parts: list[Check]) -> Check | None:
     not_up = {each.sample: each for part in parts for each in part.not_up}
     supplied = dict.fromkeys(each for part in parts for each in part.supplied)
     notes = dict.fromkeys(each for part in parts for each in part.notes)
-    return Check(not_up=[*not_up.values()], supplied=[*supplied], notes=[*notes], minimum=parts[0].minimum)
+    reach = _joined_reach([part.reach for part in parts if part.reach])
+    return Check(not_up=[*not_up.values()], supplied=[*supplied], notes=[*notes], minimum=parts[0].minimum, reach=reach)
+
+
+def _joined_reach(parts: list[Reach]) -> Reach | None:
+    """Each shard counts all the fields, and has tried some."""
+    if not parts:
+        return None
+    fields = set.intersection(*({*part.untried_fields} for part in parts))
+    switches = set.intersection(*({*part.untried_switches} for part in parts))
+    return parts[0].model_copy(update={"untried_fields": sorted(fields), "untried_switches": sorted(switches)})
 
 
 def _joined_findings(findings: list[Finding]) -> list[Finding]:

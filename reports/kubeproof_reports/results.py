@@ -175,6 +175,16 @@ class NotUp(_Record):
     accepted: str | None = None
 
 
+class Reach(_Record):
+    """How many of the schemas' fields the operator was given another value in. An embedded Kubernetes type is one."""
+
+    fields: NonNegativeInt
+    switches: NonNegativeInt
+    """Those of them that are booleans or enums."""
+    untried_fields: _List[str] = []
+    untried_switches: _List[str] = []
+
+
 class Check(_Record):
     """What `kubeproof check` has to say of a run as a whole."""
 
@@ -184,6 +194,7 @@ class Check(_Record):
     notes: _List[str] = []
     minimum: dict[str, PositiveInt] = {}
     """How many rules, cases, or cases of one rule must be judged."""
+    reach: Reach | None = None
 
 
 class Child(_Record):

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from kubeproof_reports.results import Results, SpecResult
+from kubeproof_reports.results import Check, Results, SpecResult
 
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 # With those that reverse the direction of what follows.
@@ -62,6 +62,16 @@ def extent_of(spec: SpecResult) -> str | None:
         return None
     extent = f"judged {spec.cases.judged} of {spec.cases.total} {spec.cases.of}"
     return f"barely tried: {extent}" if spec.cases.is_barely_tried else extent
+
+
+def reach_of(check: Check) -> list[str]:
+    """How much of the schemas was tried."""
+    if (reach := check.reach) is None:
+        return []
+    fields, switches = reach.fields - len(reach.untried_fields), reach.switches - len(reach.untried_switches)
+    untried = [*dict.fromkeys([*reach.untried_switches, *reach.untried_fields])]
+    tried = f"tried {fields} of {reach.fields} fields, and {switches} of {reach.switches} switches"
+    return [tried + (f"; not {some(untried)}" if untried else "")]
 
 
 def name_in_dump(attachment: str) -> str:

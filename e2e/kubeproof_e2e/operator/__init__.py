@@ -34,5 +34,5 @@ SUITE = Suite(
     Feature,
     _dialect,
     why_uncertifiable=lambda dialect: "its verdicts hold only for the samples and the fields that were tried",
-    paths=("samples", "upgradeFrom", "findings"),
+    paths=("samples", "examples", "upgradeFrom", "findings"),
 )

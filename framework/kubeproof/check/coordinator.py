@@ -86,6 +86,11 @@ class Coordinator:
                 under_way.add(retrial.scenario.key)
                 baseline = self._plan.baseline_of(retrial.scenario)
                 self.queue.append(Job(retrial.scenario, baseline, TO_CONFIRM, retrial.purpose, retrial.is_alone))
+        for each in map(self._plan.smaller_job, found.smaller):
+            if isinstance(each, Job):
+                self.queue.append(each)
+            elif each:
+                self._take_in(each)
         self.queue.sort(key=lambda job: job.rank)
         return found
 
@@ -163,7 +168,7 @@ class Coordinator:
             if _was_held_up(trace) and not (job.is_alone or job.attempts):
                 further = [replace(job, attempts=1)]
                 trial = replace(trial, purpose="confirm") if trial.seen else None
-            elif not job.scenario.is_case and job.purpose == "first":
+            elif job.purpose == "first":
                 further = self._plan.further_jobs(trace)
             self._note_misfit(trace)
         except Disturbed:
@@ -188,10 +193,13 @@ class Coordinator:
 
     def _take_in(self, trial: Trial) -> None:
         titles = {(each.rule, f"{each.violation.title} {each.violation.is_advice}") for each in trial.seen}
-        is_telling = titles - self._titles or any(each.rule == trial.scenario.rule for each in trial.seen)
+        is_telling = titles - self._titles or any(
+            each.is_own or each.rule == trial.scenario.rule for each in trial.seen
+        )
         self._titles |= titles
         self.trials.append(trial if is_telling or trial.purpose != "first" else replace(trial, trace=None))
-        self._has_news = self._has_news or bool(trial.seen or trial.purpose != "first" or trial.held_without_operand)
+        is_news = trial.seen or trial.purpose != "first" or trial.held_without_operand or trial.scenario.parts
+        self._has_news = self._has_news or bool(is_news)
 
     def _bring_forward(self, rule: str) -> None:
         """The next case of a rule that has yet to be judged at all."""

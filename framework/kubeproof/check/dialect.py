@@ -14,6 +14,8 @@ _Counted = Annotated[str, Field(pattern=r"^(rules|cases|OP-\d\d)$")]
 class Dialect(BaseModel, extra="forbid", alias_generator=to_camel):
     samples: list[Path] = Field(min_length=1)
     """Files, or folders of them."""
+    examples: list[Path] = []
+    """Files, or folders to search, with further resources from which values are taken."""
     budget: PositiveFloat = 300
     """How long the run may take."""
     patience: PositiveFloat = 5

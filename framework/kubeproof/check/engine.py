@@ -8,6 +8,8 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
+from operator import itemgetter
 from pathlib import Path
 from typing import Protocol
 
@@ -21,18 +23,23 @@ from kubeproof.check.execution.environment import Environment, Shared
 from kubeproof.check.execution.interpreter import Execution
 from kubeproof.check.execution.learning import NeedsToBeAlone, learn
 from kubeproof.check.execution.workload import Workload
+from kubeproof.check.generation.edits import Edits
+from kubeproof.check.generation.examples import read_examples
+from kubeproof.check.generation.survey import Survey
+from kubeproof.check.generation.values import Values
 from kubeproof.check.judging import Trial, judge
 from kubeproof.check.planning import Plan
 from kubeproof.check.rule import NotJudged, Subject
 from kubeproof.check.rules import RULES
 from kubeproof.check.scenario import Sample
 from kubeproof.check.stored import Stored
-from kubeproof.check.tally import NO_TIME, Tally, tally
+from kubeproof.check.tally import EVERY_FIELD, NO_TIME, Tally, reach, tally
 from kubeproof.check.trace import Baseline
 from kubeproof.check.triage import Bug, Triage
 from kubeproof.errors import KubeproofError
 from kubeproof.settings import Settings
 from kubeproof.supervisor.client import Reservation
+from kubeproof_reports.results import Reach
 
 _ENDING_SECONDS = 2.5  # For the reports and the clusters' end, with a hundredth of the budget more for their logs.
 _LEAST_SECONDS = 35  # For the operator, however long its cluster took to start.
@@ -68,6 +75,7 @@ class Outcome:
     """By sample, why."""
     supplied: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    reach: Reach | None = None
     error: Exception | None = None
     is_interrupted: bool = False
 
@@ -91,27 +99,31 @@ class Engine:
             self._note_supplied,
             lambda text: self._note(f"left in the cluster: {text}"),
         )
+        self._rules: list[str] = []
         self._announced: set[str] = set()
         self._shown = time.time()
 
     def check(self, rules: list[str], files: dict[Path, list[Object]], stored: list[Stored], began: float) -> Outcome:
         """The budget counts from `began`."""
-        dialect, outcome = self._dialect, self._outcome
+        dialect, outcome, self._rules = self._dialect, self._outcome, rules
         budget = max(dialect.budget, 300) if dialect.only else dialect.budget  # A replay is there to be decided.
         opened = time.time()
         with self._running() as first:
             deadline = max(began + 0.99 * budget - _ENDING_SECONDS, time.time() + _LEAST_SECONDS)
             last_start = deadline - _PAYS_OFF * (time.time() - opened)
             given = samples.samples_in(first.client, files)
+            examples = read_examples(dialect.examples, {each.kind for each in given})
             self._host.on_ready(first, given)
             ready: list[Callable[[Environment], None]] = []
             is_large = len(rules) >= _MANY_RULES and not dialect.only
             is_planned = threading.Event()
             if is_large:
                 self._add_environments(is_planned, ready, last_start)
-            outcome.subjects = self._learn(first, given, deadline)
+            outcome.subjects = self._learn(first, given, examples, deadline)
             plan = Plan(rules, outcome.subjects, _shard_of(self._settings))
             jobs = plan.first_jobs(stored)
+            if first.is_disturbed:  # By a dry run, whose input a scenario will try again.
+                first.recover()
             kinds = len({each.kind for each in given})
             coordinator = Coordinator(rules, plan, dialect, deadline, kinds)
             ready.append(lambda environment: self._employ(environment, coordinator))
@@ -130,6 +142,7 @@ class Engine:
             for bug in outcome.bugs if why != NO_TIME else ():
                 bug.doubt = bug.doubt and bug.doubt.replace("the budget ended", why)
             outcome.tallies = {rule: tally(rule, plan, trials, outcome.bugs, why) for rule in rules}
+            outcome.reach = reach(outcome.subjects, trials) if EVERY_FIELD in plan.active and not dialect.only else None
             for note in plan.notes:
                 self._note(note)
         return outcome
@@ -143,7 +156,7 @@ class Engine:
             self._host.on_ready(environment, [scenario.sample])
             if lacking := [each for each in RULES[scenario.rule].needs if each not in environment.can]:
                 raise NotJudged(lacking[0].value)
-            [subject] = self._learn(environment, [scenario.sample], float("inf"))
+            [subject] = self._learn(environment, [scenario.sample], [], float("inf"))
             environment.prepare_for(scenario.sample, subject.baseline)
             environment.restarts.enter()
             execution = Execution(environment, scenario, subject.baseline, RULES[scenario.rule], is_alone=True)
@@ -208,7 +221,9 @@ class Engine:
             environment.prepare_for(each.sample, each.baseline)
         coordinator.add_environment(Workload(environment, (each.baseline for each in subjects)))
 
-    def _learn(self, environment: Environment, given: list[Sample], deadline: float) -> list[Subject]:
+    def _learn(
+        self, environment: Environment, given: list[Sample], examples: list[Object], deadline: float
+    ) -> list[Subject]:
         """All at once, and then one by one those that cannot be told apart in that way."""
         half_time = (time.time() + deadline) / 2  # The rest is for the rules.
 
@@ -235,12 +250,21 @@ class Engine:
                 self._outcome.not_up[sample.file] = why
                 self._host.say(f"{sample.file} is not up: {why}")
             if baseline:
-                schema, image = samples.schema_of(environment.client, sample.manifest), self._settings.workload_image
-                facts = (schema, self._dialect, image, str(self._seed), environment.can, not subjects)
-                subjects.append(Subject(sample, baseline, *facts))
+                survey = self._survey(environment, sample, baseline, [*(each.manifest for each in given), *examples])
+                facts = (self._dialect, str(self._seed), environment.can, not subjects)
+                subjects.append(Subject(sample, baseline, survey, *facts))
         if environment.is_disturbed:  # At a deletion, which its own rules will judge.
             environment.recover()
         return subjects
+
+    def _survey(self, environment: Environment, sample: Sample, baseline: Baseline, examples: list[Object]) -> Survey:
+        identity, facts = itemgetter("apiVersion", "kind"), environment.facts
+        alike = [obj for obj in examples if "apiVersion" in obj and identity(obj) == identity(sample.manifest)]
+        values = Values(self._settings.workload_image, alike, facts.cluster == "local" and not facts.is_shared)
+        schema = samples.schema_of(environment.client, sample.manifest)
+        edits = Edits(sample.manifest, schema, values, self._dialect.values)
+        dry_run = partial(environment.dry_run, sample, baseline)
+        return Survey(edits, self._dialect, dry_run, str(self._seed), _shard_of(self._settings))
 
     def _on_tick(self, found: Triage | None, coordinator: Coordinator, plan: Plan, deadline: float) -> None:
         for bug in found.bugs if found else ():
@@ -249,9 +273,11 @@ class Engine:
                 self._host.on_finding(bug)
         if time.time() > self._shown + _PROGRESS_SECONDS:
             self._shown = time.time()
-            tried = [each.scenario for each in coordinator.trials if each.purpose == "first" and each.scenario.is_case]
-            cases, rules = sum(map(len, [*plan.cases.values()])), sum(map(bool, [*plan.cases.values()]))
-            done = f"tried {len(tried)} of {cases} cases, of {len({each.rule for each in tried})} of {rules} rules"
+            scenarios = (each.scenario for each in coordinator.trials if each.scenario.is_case)
+            tried = {(each.rule, each.sample.file, case) for each in scenarios for case in each.cases}
+            known = [each for rule, each in plan.cases.copy().items() if rule in self._rules]
+            cases, rules = sum(map(len, known)), sum(map(bool, known))
+            done = f"tried {len(tried)} of {cases} cases, of {len({rule for rule, *_ in tried})} of {rules} rules"
             self._host.say(f"{done}; {len(self._announced)} found; at most {deadline - time.time():.0f} s left")
 
     def _note_supplied(self, text: str) -> None:

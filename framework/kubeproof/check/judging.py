@@ -2,16 +2,16 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, TypeAlias
 
 from kubeproof.check import logs
 from kubeproof.check.readiness import failed_connection
-from kubeproof.check.rule import NotJudged, Violation
+from kubeproof.check.rule import Breakdown, NotJudged, Violation
 from kubeproof.check.rules import RULES
 from kubeproof.check.rules.inputs import look_for_crashes
-from kubeproof.check.scenario import Await, Create, Edit, Expect, Inject, Scenario
-from kubeproof.check.trace import Healing, Refusal, Trace
+from kubeproof.check.scenario import MAIN, Await, Create, Edit, Expect, Inject, Scenario
+from kubeproof.check.trace import Healing, Refusal, Snapshot, Trace
 from kubeproof.check.waits import WAITS
 
 Purpose: TypeAlias = Literal["first", "confirm", "resync"]
@@ -26,6 +26,8 @@ class Seen(NamedTuple):
     """The operator's words, if it was failing to reach the copy's operand, which may be what held it up."""
     is_of_a_count: bool = False
     """Data must be moved off a member before it goes, which only a real operand can do."""
+    is_own: bool = True
+    """It was the scenario's own rule that saw it, and not one that only looks."""
 
 
 @dataclass(frozen=True)
@@ -47,20 +49,29 @@ class Trial:
     seconds: float = 0
     trace: Trace | None = None
     """Kept only while a finding may be made of it."""
+    breakdown: Breakdown = field(default_factory=Breakdown)
+    """Of a scenario with several parts."""
+    is_violated: bool = False
+    """Its own rule is broken, whether or not the run has that."""
+    was_created: bool = False
+    """The server took its main copy."""
 
 
 def judge(trace: Trace, rules: Collection[str], purpose: Purpose = "first") -> Trial:
     """`rules` are those that the run has. A crash is never dropped: without OP-18 it goes to the scenario's own."""
-    own, seen, why_not = trace.scenario.rule, list[Seen](), None
+    own, violations, why_not = trace.scenario.rule, list[Violation](), None
     try:
-        seen += [_seen(own, each, trace) for each in _judge_own(trace) if own in rules]
+        violations = _judge_own(trace)
     except NotJudged as reason:
         why_not = str(reason)
+    broken = ((each.rule if each.rule and each.rule in rules else own, each) for each in violations)
+    seen = [_seen(rule, each, trace) for rule, each in broken if rule in rules]
+    break_down = RULES[own].break_down if trace.scenario.parts[1:] else None
     blamed = "OP-18" if "OP-18" in rules else own if own in rules else min(rules)
-    seen += [Seen(blamed, each, is_crash=True) for each in look_for_crashes(trace)]
+    seen += [Seen(blamed, each, is_crash=True, is_own=False) for each in look_for_crashes(trace)]
     for rule in (RULES[each] for each in rules if each != "OP-18"):
-        seen += [_seen(rule.id, each, trace) for each in rule.look(trace)]
-    has_held = why_not is None and not any(each.rule == own for each in seen)
+        seen += [_seen(rule.id, each, trace)._replace(is_own=False) for each in rule.look(trace)]
+    has_held = why_not is None and not violations
     return Trial(
         trace.scenario,
         purpose,
@@ -71,6 +82,9 @@ def judge(trace: Trace, rules: Collection[str], purpose: Purpose = "first") -> T
         trace.healed_after,
         held_without_operand=has_held and failed_connection(trace) is not None,
         trace=trace,
+        breakdown=break_down(trace, violations, why_not) if break_down else Breakdown(),
+        is_violated=bool(violations),
+        was_created=bool(trace.last.copies.get(MAIN, Snapshot()).written),
     )
 
 

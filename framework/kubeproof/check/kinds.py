@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from kubeproof.api import Object, condition, dig, labels_of
+from kubeproof.nodes.images import IMAGE_ERRORS
+from kubeproof.nodes.pod_status import container_statuses
 
 HOLD_DATA = ("PersistentVolumeClaim", "Secret")
 ROLL_OUT = ("Deployment", "StatefulSet", "DaemonSet")
@@ -42,6 +44,14 @@ def is_finished(obj: Object) -> bool:
 
 def is_ready(pod: Object) -> bool:
     return bool(dig(condition(pod, "Ready"), "status") == "True")
+
+
+def cannot_start(pod: Object) -> bool:
+    """No node fits it, or it has an image that there is not."""
+    waits = (dig(each, "state", "waiting", "reason") for each in container_statuses(pod))
+    return dig(condition(pod, "PodScheduled"), "reason") == "Unschedulable" or any(
+        each in IMAGE_ERRORS for each in waits
+    )
 
 
 def template_of(obj: Object) -> Object | None:

@@ -1,5 +1,6 @@
 """Which scenarios a run has, and in what order: every rule once, and then all of them in turns."""
 
+import threading
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -7,16 +8,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import zip_longest
 
-from kubeproof.check.generation.cases import edits_of
-from kubeproof.check.judging import Purpose
-from kubeproof.check.rule import Cases, NotJudged, Rule, Subject, Untried
+from kubeproof.check.generation.cases import WITH
+from kubeproof.check.judging import Purpose, Trial
+from kubeproof.check.rule import Case, Cases, NotJudged, Rule, Subject, Untried
 from kubeproof.check.rules import RULES
-from kubeproof.check.scenario import Await, Expect, Observe, Scenario, Settle, Step
+from kubeproof.check.scenario import BETWEEN_PARTS, Await, Expect, Observe, Part, Scenario, Settle, Step
+from kubeproof.check.shrinking import Smaller
 from kubeproof.check.stored import Stored
 from kubeproof.check.trace import Baseline, Trace
 from kubeproof.errors import BadTarget
 
-STORED, FIRST_OF_ITS_RULE, TO_CONFIRM = -1.0, 0.0, 0.5
+STORED, FIRST_OF_ITS_RULE, TO_CONFIRM, TO_SHRINK = -1.0, 0.0, 0.5, 0.75
 _NEVER_SETTLES = "the sample never settles; see OP-01"
 
 
@@ -64,10 +66,12 @@ def _seconds_for(step: Step, baseline: Baseline) -> float:
 
 class Plan:
     def __init__(self, rules: Sequence[str], subjects: list[Subject], shard: tuple[int, int] = (1, 1)) -> None:
-        self.cases: dict[str, dict[str, Scenario]] = defaultdict(dict)
-        """By rule, and by key."""
+        self.cases: dict[str, dict[tuple[str, str], str | None]] = defaultdict(dict)
+        """By rule, and by sample and name. Each with the reason, if it gets no scenario."""
+        self.scenarios: dict[str, set[str]] = defaultdict(set)
+        """By rule, the keys of those that try its cases."""
         self.untried: dict[str, Counter[str]] = defaultdict(Counter)
-        """By rule, how many cases have no scenario for each reason."""
+        """By rule, how many cases without a name have no scenario for each reason."""
         self.inapplicable: dict[str, list[str]] = defaultdict(list)
         """By rule, why it has no case for some sample."""
         self.notes: list[str] = []
@@ -76,30 +80,61 @@ class Plan:
         self._shard = shard
         self._only = subjects[0].dialect.only
         self._stored: set[str] = set()
+        self._planned: set[str] = set()
         self._prepared: set[str] = set()
+        self._numbers: Counter[object] = Counter()
+        self._lock = threading.Lock()
         for name in subjects[0].dialect.values:
-            if not any(edits_of(each).has_field(name) for each in subjects):
+            if not any(field.name == name for each in subjects for field in each.survey.edits.fields):
                 raise BadTarget(f"suites.operator.dialect.values: no sample's schema has a field {name}")
+
+    @cached_property
+    def active(self) -> list[str]:
+        """The run's rules, and those that they build on. The latter's scenarios are then no cases."""
+        active = [*self._rules]
+        for rule in active if self._only is None else ():
+            if (source := RULES[rule].builds_on) and source not in active:
+                active.append(source)
+        return active
 
     def first_jobs(self, stored: Iterable[Stored]) -> list[Job]:
         jobs = [job for each in stored for job in self._replays(each)] if self._only is None else []
-        for rule in (RULES[each] for each in self._rules):
+        for rule in (RULES[each] for each in self.active):
             # A rule that only looks is replayed on the other rule's case in which it saw something.
             other, _, name = (self._only or "").partition(" ")
             source, only = (RULES[other], name) if other in RULES else (rule, self._only)
-            groups = [self._scenarios(rule, source, each, partial(source.cases, each), only) for each in self._subjects]
+            cases = [partial(_first_cases, source, each, only) for each in self._subjects]
+            groups = [self._scenarios(rule, source, *each, only) for each in zip(self._subjects, cases, strict=True)]
             jobs += self._in_turns(rule, groups)
         return jobs
 
     def further_jobs(self, trace: Trace) -> list[Job]:
-        subject = self._subject_of(trace.scenario)
-        source = RULES[trace.scenario.rule]
-        rule = source if source.id in self._rules else RULES[self._rules[0]]
-        only = self._only and self._only.removeprefix(f"{source.id} ")
-        subject = replace(subject, dialect=subject.dialect.model_copy(update={"only": only}))
-        return self._in_turns(
-            rule, [self._scenarios(rule, source, subject, lambda: source.explore(subject, trace), only)]
-        )
+        subject, source = self._subject_of(trace.scenario), RULES[trace.scenario.rule]
+        explorers = [RULES[each] for each in self.active if RULES[each].builds_on == source.id and self._only is None]
+        jobs = []
+        for rule in explorers:
+            jobs += self._in_turns(rule, [self._scenarios(rule, rule, subject, partial(rule.explore, subject, trace))])
+        if source.builds_on is None and not trace.scenario.is_case:
+            rule = source if source.id in self._rules else RULES[self._rules[0]]
+            only = self._only and self._only.removeprefix(f"{source.id} ")
+            subject = replace(subject, dialect=subject.dialect.model_copy(update={"only": only}))
+            cases = partial(source.explore, subject, trace)
+            jobs += self._in_turns(rule, [self._scenarios(rule, source, subject, cases, only)])
+        return jobs
+
+    def smaller_job(self, smaller: Smaller) -> Job | Trial | None:
+        """A trial that is not judged, if no scenario has just these parts. None if it is planned already."""
+        whole, subject, rule = smaller.whole, self._subject_of(smaller.whole), RULES[smaller.whole.rule]
+        parts, name = tuple(map(Part, smaller.parts)), BETWEEN_PARTS.join(smaller.parts)
+        empty = replace(whole, name=name, steps=(), parts=parts)
+        if not self._is_new(empty):
+            return None
+        if (case := rule.combine(subject, smaller.parts) if rule.combine else None) is None:
+            return Trial(empty, why_not_judged="no scenario has just these parts")
+        scenario = replace(rule.scenario(subject.sample, case), is_case=whole.is_case, case=whole.case)
+        for keys in (each for each in self.scenarios.copy().values() if whole.key in each):
+            keys.add(scenario.key)
+        return Job(scenario, subject.baseline, TO_SHRINK if smaller.is_urgent else self._rank(rule, "divided") + 1)
 
     def baseline_of(self, scenario: Scenario) -> Baseline:
         return self._subject_of(scenario).baseline
@@ -107,6 +142,9 @@ class Plan:
     def has_preparations(self, rule: str) -> bool:
         """Whether some scenario must first show which cases the rule has."""
         return rule in self._prepared
+
+    def prepares_for(self, rule: str, scenario: Scenario) -> bool:
+        return not scenario.is_case and scenario.rule in (rule, RULES[rule].builds_on)
 
     def is_stored(self, scenario: Scenario) -> bool:
         return scenario.key in self._stored
@@ -124,51 +162,68 @@ class Plan:
         if subject is None:
             self.notes.append(f"the stored finding {stored.id} is not replayed, as no sample is a {old.kind}")
             return
-        scenario = replace(stored.scenario, sample=subject.sample)
+        scenario = replace(stored.scenario, sample=subject.sample, is_case=True)
+        scenario = replace(scenario, case=scenario.name) if scenario.case and scenario.parts else scenario
         is_possible = {*rule.needs} <= subject.can and self._why_impossible(scenario, subject) is None
-        if is_possible and scenario.key not in self._stored and self._is_in_shard(scenario.key):
+        if is_possible and self._is_in_shard(scenario.key) and self._is_new(scenario):
             self._stored.add(scenario.key)
-            self.cases[rule.id if rule.id in self._rules else stored.rule][scenario.key] = scenario
+            self._count(rule.id if rule.id in self._rules else stored.rule, scenario)
             yield Job(scenario, subject.baseline, STORED)
 
     def _scenarios(
-        self, rule: Rule, source: Rule, subject: Subject, cases: Callable[[], Cases], only: str | None
+        self, rule: Rule, source: Rule, subject: Subject, cases: Callable[[], Cases], only: str | None = None
     ) -> list[Scenario]:
+        every: list[Case | Untried] = []
         try:
             if lacking := [each for each in (*rule.needs, *source.needs) if each not in subject.can]:
                 raise NotJudged(lacking[0].value)
-            every = [*cases()]
+            every.extend(cases())  # What comes before the exception stays.
         except NotJudged as reason:
             self.inapplicable[rule.id].append(str(reason))
-            return []
         scenarios = []
         for number, case in enumerate(every):
-            if isinstance(case, Untried):
-                if only is None and self._is_in_shard(str(number)):
-                    self.untried[rule.id][case.why] += 1
-            elif scenario := self._chosen(rule, source.scenario(subject.sample, case), subject, only):
-                scenarios.append(scenario)
-        return scenarios
+            if isinstance(case, Case):
+                scenarios.append(self._chosen(rule, source.scenario(subject.sample, case), subject, only))
+            elif only is None and case.name:
+                known = self.cases[rule.id]
+                known[subject.sample.file, case.name] = case.why or known.get((subject.sample.file, case.name))
+            elif only is None and case.why and self._is_in_shard(str(number)):
+                self.untried[rule.id][case.why] += 1
+        return [*filter(None, scenarios)]
 
     def _chosen(self, rule: Rule, scenario: Scenario, subject: Subject, only: str | None) -> Scenario | None:
-        is_wanted = only in (None, scenario.name) and self._is_in_shard(scenario.key)
-        if scenario.key in self._stored or (scenario.is_case and not is_wanted):
+        """The survey has already dealt out what comes of edits."""
+        is_of_edits = scenario.parts or WITH in scenario.name
+        is_wanted = only in (None, scenario.name) and (is_of_edits or self._is_in_shard(scenario.key))
+        is_covered = scenario.case and (scenario.sample.file, scenario.case) in self.cases[rule.id]
+        if (scenario.is_case and not is_wanted) or is_covered or not self._is_new(scenario):
             return None
         if why := self._why_impossible(scenario, subject):
-            self.untried[rule.id][why] += 1
+            self.cases[rule.id].update({(scenario.sample.file, each): why for each in scenario.cases})
             return None
-        if scenario.is_case:
-            self.cases[rule.id][scenario.key] = scenario
-        else:
-            self._prepared.add(rule.id)
-        return scenario
+        if scenario.is_case and rule.id in self._rules:
+            self._count(rule.id, scenario)
+            return scenario
+        self._prepared.add(rule.id)
+        return replace(scenario, is_case=False)
+
+    def _count(self, rule: str, scenario: Scenario) -> None:
+        self.scenarios[rule].add(scenario.key)
+        self.cases[rule].update({(scenario.sample.file, each): None for each in scenario.cases})
+
+    def _is_new(self, scenario: Scenario) -> bool:
+        with self._lock:
+            is_new = scenario.key not in self._planned
+            self._planned.add(scenario.key)
+        return is_new
 
     def _why_impossible(self, scenario: Scenario, subject: Subject) -> str | None:
         needs_baseline = any(
             (isinstance(step, Await) and step.until == "usual") or (isinstance(step, Expect) and step.eventually)
             for step in scenario.steps
         )
-        return _NEVER_SETTLES if needs_baseline and not subject.baseline.settles else None
+        is_compared = needs_baseline or scenario.rule == "OP-34"
+        return _NEVER_SETTLES if is_compared and not subject.baseline.settles else None
 
     def _is_in_shard(self, key: str) -> bool:
         index, count = self._shard
@@ -177,5 +232,17 @@ class Plan:
     def _in_turns(self, rule: Rule, groups: list[list[Scenario]]) -> list[Job]:
         """The samples take turns."""
         ordered = [each for turn in zip_longest(*groups) for each in turn if each]
-        ranks = (FIRST_OF_ITS_RULE if not each.is_case else number for number, each in enumerate(ordered))
+        is_first = [not each.is_case and rule.builds_on is None for each in ordered]
+        ranks = (FIRST_OF_ITS_RULE if each else self._rank(rule, "whole") for each in is_first)
         return [Job(each, self.baseline_of(each), rank) for each, rank in zip(ordered, ranks, strict=True)]
+
+    def _rank(self, rule: Rule, queue: str) -> float:
+        number = self._numbers[rule.id, queue]
+        self._numbers[rule.id, queue] += 1
+        return 1 + (number - 1) / rule.share if number else FIRST_OF_ITS_RULE
+
+
+def _first_cases(rule: Rule, subject: Subject, only: str | None) -> Cases:
+    """The name of a case with parts says all that it does, so a replay needs no search."""
+    named = rule.combine(subject, only.split(BETWEEN_PARTS)) if only and rule.combine else None
+    return [named] if named else rule.cases(subject)

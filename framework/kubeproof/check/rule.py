@@ -1,13 +1,13 @@
 """What a rule is: the scenarios that put it to the test, and a pure function that judges a trace."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import TypeAlias
 
-from kubeproof.api import Object
 from kubeproof.check.dialect import Dialect
-from kubeproof.check.scenario import Sample, Scenario, Step
+from kubeproof.check.generation.survey import Survey
+from kubeproof.check.scenario import BETWEEN_PARTS, Part, Sample, Scenario, Step
 from kubeproof.check.state import Difference
 from kubeproof.check.trace import Baseline, Trace
 
@@ -47,6 +47,8 @@ class Violation:
     requests: tuple[str, ...] = ()
     log: tuple[str, ...] = ()
     """These two are its evidence, where the rule knows that better than "all since the last step"."""
+    rule: str | None = None
+    """The simpler rule that it breaks, if the scenario has shrunk to a case of that one."""
 
 
 Violations: TypeAlias = Iterator[Violation]
@@ -56,7 +58,9 @@ Violations: TypeAlias = Iterator[Violation]
 class Untried:
     """In place of a case for which no scenario can be made."""
 
-    why: str
+    why: str | None
+    """None while its scenario may yet come of another's trace."""
+    name: str | None = None
 
 
 @dataclass(frozen=True)
@@ -65,10 +69,8 @@ class Subject:
 
     sample: Sample
     baseline: Baseline
-    schema: Object
+    survey: Survey
     dialect: Dialect
-    image: str = ""
-    """One that the nodes can run."""
     seed: str = ""
     can: frozenset[Need] = frozenset()
     is_first: bool = True
@@ -80,6 +82,25 @@ class Case:
     name: str
     steps: tuple[Step, ...]
     is_case: bool = True
+    parts: tuple[Part, ...] = ()
+    case: str | None = None
+    """These three are as in a scenario."""
+
+
+def case_of_parts(parts: Iterable[Part], steps: tuple[Step, ...], case: str | None = None) -> Case:
+    parts = tuple(parts)
+    return Case(BETWEEN_PARTS.join(each.name for each in parts), steps, parts=parts, case=case)
+
+
+@dataclass(frozen=True)
+class Breakdown:
+    """What the trace of a scenario with several parts says of each. Those that it leaves out are tried again."""
+
+    held: frozenset[str] = frozenset()
+    not_judged: Mapping[str, str] = field(default_factory=dict)
+    """With the reason, which a trial of the part alone would give too."""
+    suspects: Sequence[tuple[str, ...]] = ()
+    """Each is enough, by the look of it, to go wrong as the whole did."""
 
 
 Cases: TypeAlias = Iterable[Case | Untried]
@@ -103,7 +124,15 @@ class Rule:
     look: Callable[[Trace], Iterable[Violation]] = _nothing
     """Given the whole trace of any rule's scenario."""
     explore: Callable[[Subject, Trace], Cases] = _nothing
-    """The further cases that the trace of a scenario which is no case has shown."""
+    """The further cases that a trace has shown there are."""
+    builds_on: str | None = field(default=None, kw_only=True)
+    """The rule whose traces it explores. Without one, they are those of its own scenarios that are no case."""
+    combine: Callable[[Subject, Sequence[str]], Case | None] | None = field(default=None, kw_only=True)
+    """The case with the parts of these names, for a rule whose scenarios have parts."""
+    break_down: Callable[[Trace, Sequence[Violation], str | None], Breakdown] | None = field(default=None, kw_only=True)
+    """Given such a scenario's trace, its violations, and why it was not judged."""
+    share: float = field(default=1, kw_only=True)
+    """How many of its cases are begun for each one of an ordinary rule."""
     needs: tuple[Need, ...] = ()
     of: str = field(default="cases", kw_only=True)
     """What its cases are."""
@@ -113,7 +142,7 @@ class Rule:
         return "MUST" not in self.requirement
 
     def scenario(self, sample: Sample, case: Case) -> Scenario:
-        return Scenario(self.id, case.name, sample, case.steps, case.is_case)
+        return Scenario(self.id, case.name, sample, case.steps, case.is_case, case.parts, case.case)
 
 
 def one_case(*steps: Step) -> Callable[[Subject], Cases]:

@@ -12,6 +12,9 @@ from kubeproof.api import Object, name_of, namespace_of
 
 MAIN, OTHER, REFERENCE, SECOND_REFERENCE = "main", "other", "reference", "second reference"
 """The labels of copies. A reference only shows what is wanted, so it is no step towards a bug."""
+BETWEEN_PARTS = ", "
+"""In a scenario's name."""
+_NAMED_PARTS = 6
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,28 @@ class Add(_Step):
     """It gets the sample as an owner whose deletion it blocks."""
 
 
+Suppliable: TypeAlias = Literal["Secret", "ConfigMap", "ServiceAccount", "PersistentVolumeClaim"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Supply(_Step):
+    """An object that the spec refers to, with made-up values. If it exists, these keys get new ones."""
+
+    do: Literal["supply"] = "supply"
+    kind: Suppliable
+    name: str
+    keys: tuple[str, ...] = ()
+    revision: int = 1
+    """Copies that get the same revision get the same values."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeleteBeside(_Step):
+    do: Literal["delete beside"] = "delete beside"
+    kind: str
+    name: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Edit(_Step):
     do: Literal["edit"] = "edit"
@@ -108,7 +133,17 @@ class LabelNamespace(_Step):
 
 
 Until: TypeAlias = Literal[
-    "acted on", "usual", "changed", "gone", "child gone", "collected", "refused", "ready", "no pod ready", "emptying"
+    "acted on",
+    "usual",
+    "changed",
+    "gone",
+    "child gone",
+    "collected",
+    "refused",
+    "ready",
+    "no pod ready",
+    "emptying",
+    "stuck",
 ]
 
 
@@ -160,6 +195,14 @@ class Restart(_Step):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Rewind(_Step):
+    """Restart the operator onto the cluster as it was just after the latest such step, as a lagging server shows it."""
+
+    do: Literal["rewind"] = "rewind"
+    to: Literal["edit", "delete"]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Inject(_Step):
     """A fault, as `--fault` takes it, which must strike during the step."""
 
@@ -198,11 +241,24 @@ class Install(_Step):
     release: Literal["previous", "current"]
 
 
-Action: TypeAlias = Create | CreateBeside | Add | Edit | Tamper | Delete | DeleteAll | LabelNamespace
-OnOperator: TypeAlias = Restart | Inject | AddReplica | KillLeader | Install
+Action: TypeAlias = (
+    Create | CreateBeside | Add | Supply | Edit | Tamper | Delete | DeleteBeside | DeleteAll | LabelNamespace
+)
+OnOperator: TypeAlias = Restart | Rewind | Inject | AddReplica | KillLeader | Install
 Step: TypeAlias = Annotated[
     Action | OnOperator | Await | Settle | Observe | Expect | Remove | CheckService | ReviewAccess, Discriminator("do")
 ]
+
+
+@dataclass(frozen=True)
+class Part:
+    """One of several things that a scenario does at once, and that it could do without."""
+
+    name: str
+    path: tuple[str | int, ...] = ()
+    """Of the field that it edits."""
+    must_show: bool = False
+    """Its value has a meaning only in a child."""
 
 
 @dataclass(frozen=True)
@@ -215,14 +271,31 @@ class Scenario:
     steps: tuple[Step, ...]
     is_case: bool = True
     """False for one that only finds out which cases there are."""
+    parts: tuple[Part, ...] = ()
+    case: str | None = None
+    """The one that it stands for, if that is neither its name nor each of its parts."""
 
     @property
     def key(self) -> str:
         return f"{self.rule} {self.name} of {self.sample.file}"
 
     @property
+    def part_names(self) -> tuple[str, ...]:
+        return tuple(each.name for each in self.parts)
+
+    @property
+    def cases(self) -> tuple[str, ...]:
+        return (self.case,) if self.case else self.part_names or (self.name,)
+
+    @property
+    def title(self) -> str:
+        """Its name, unless that is too long to read."""
+        names = self.part_names
+        return f"{names[0]} and {len(names) - 1} more" if len(names) > _NAMED_PARTS else self.name
+
+    @property
     def needs_operator_alone(self) -> bool:
-        return any(isinstance(step, AddReplica | Install) for step in self.steps)
+        return any(isinstance(step, AddReplica | Install | Rewind) for step in self.steps)
 
     @property
     def disturbs_operator(self) -> bool:
@@ -234,11 +307,6 @@ class Scenario:
 def usual(copy: str = MAIN) -> tuple[Step, ...]:
     """A fresh copy that has come to what the sample always does."""
     return Create(copy=copy), Await(copy=copy, until="usual")
-
-
-def fresh(patch: Object, copy: str = MAIN) -> tuple[Step, ...]:
-    """A fresh copy with another spec, which has come to whatever it does."""
-    return Create(copy=copy, patch=patch), Await(copy=copy, until="acted on"), Settle(copy=copy)
 
 
 def deleted(copy: str = MAIN) -> tuple[Step, ...]:

@@ -62,7 +62,7 @@ def is_at_work(now: Snapshot, usual: Snapshot) -> bool:
     return bool(signs(now.status) - signs(usual.status))
 
 
-def complaints(trace: Trace, before: Object) -> list[str]:
+def complaints(trace: Trace, before: Object, since: float | None = None) -> list[str]:
     """What has turned for the worse in the status since `before`, and the new warnings, apart from lost races."""
     now, generation = trace.now.status, dig(trace.now.sample, "metadata", "generation")
     known, said = {_in_words(each) for each in conditions_of(before)}, []
@@ -77,13 +77,17 @@ def complaints(trace: Trace, before: Object) -> list[str]:
         for key, value in changed:
             if _TELLING_FIELDS.search(key) and (_says_wrong(value) or (value and _says_wrong(key))):
                 said.append(f"{key}: {value}")
-    return [text for text in (*said, *_new_warnings(trace)) if not _is_routine(text)]
+    return [
+        text
+        for text in (*said, *_new_warnings(trace, trace.since if since is None else since))
+        if not _is_routine(text)
+    ]
 
 
-def _new_warnings(trace: Trace) -> list[str]:
+def _new_warnings(trace: Trace, since: float) -> list[str]:
     about = (each for each in trace.history.events if dig(each.object, "involvedObject", "uid") == trace.now.uid)
     warnings = [(each.at, each.object.get("message", "")) for each in about if each.object.get("type") == "Warning"]
-    earlier = {logs.gist_of(text) for at, text in warnings if at < trace.since} | {*trace.baseline.usual_errors}
+    earlier = {logs.gist_of(text) for at, text in warnings if at < since} | {*trace.baseline.usual_errors}
     return [text for at, text in warnings if at <= trace.last.ended and logs.gist_of(text) not in earlier]
 
 

@@ -1,44 +1,58 @@
-"""How much of each rule was tried and judged, and why the rest was not."""
+"""How much of each rule, and of each schema, was tried and judged, and why the rest was not."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from kubeproof.check.judging import Trial
 from kubeproof.check.planning import Plan
+from kubeproof.check.rule import Subject
 from kubeproof.check.rules import RULES
 from kubeproof.check.triage import Bug
-from kubeproof_reports.results import Cases
+from kubeproof_reports.results import Cases, Reach
 
 NO_TIME = "the budget ended first; raise --budget, or use --focus or --shard"
+_ONLY_WITH_OTHERS = "it was tried only together with others, whose trial says nothing of it"
+EVERY_FIELD = "OP-34"
+"""The rule whose scenarios give each field another value."""
 
 
 @dataclass(frozen=True)
 class Tally:
     cases: Cases
     outcomes: list[tuple[Trial, str]]
-    """Of each case that was tried, in words."""
+    """Of each scenario that was tried, in words."""
     errors: list[str]
     why_none: str
     """If no case was judged."""
 
 
+class _Verdict(NamedTuple):
+    """Of one case in one trial. Of several, the highest counts."""
+
+    weight: int
+    why_not: str | None
+
+
 def tally(rule: str, plan: Plan, trials: Sequence[Trial], bugs: Sequence[Bug], why_untried: str = NO_TIME) -> Tally:
-    keys, reasons = plan.cases[rule], Counter(plan.untried[rule])
-    firsts = [each for each in trials if each.purpose == "first" and each.scenario.key in keys]
-    outcomes, judged = [], 0
+    known, keys = plan.cases[rule], plan.scenarios[rule]
+    firsts = [each for each in trials if each.purpose == "first" and each.scenario.key in keys and each.scenario.steps]
+    outcomes, verdicts = [], dict[tuple[str, str], _Verdict]()
     for trial in firsts:
-        why_not, words = _outcome(rule, trial, bugs)
-        outcomes.append((trial, words))
-        judged += why_not is None
-        reasons.update([why_not] if why_not else [])
-    preparing = [each for each in trials if each.scenario.rule == rule and not each.scenario.is_case]
-    if len(keys) > len(firsts):
-        reasons[why_untried] += len(keys) - len(firsts)
-    total = len(keys) + plan.untried[rule].total()
+        own = [each for each in bugs if trial.scenario.key in each.cases and (each.rule == rule or each.violation.rule)]
+        outcomes.append((trial, _in_words(rule, trial, own)))
+        for case, verdict in _verdicts(rule, trial, own):
+            key = trial.scenario.sample.file, case
+            verdicts[key] = max(verdicts.get(key, verdict), verdict, key=lambda each: each.weight)
+    reasons = Counter(plan.untried[rule])
+    reasons.update(each.why_not for each in verdicts.values() if each.why_not)
+    reasons.update(why or why_untried for key, why in known.items() if key not in verdicts)
+    total, judged = len(known) + plan.untried[rule].total(), sum(not each.why_not for each in verdicts.values())
     cases = Cases(
-        of=RULES[rule].of, total=total, tried=len(firsts), judged=judged, not_judged=dict(reasons.most_common())
+        of=RULES[rule].of, total=total, tried=len(verdicts), judged=judged, not_judged=dict(reasons.most_common())
     )
+    preparing = [each for each in trials if plan.prepares_for(rule, each.scenario)]
     errors = [each.error for each in trials if each.error and (each.scenario.key in keys or each in preparing)]
     why = [*(text for text, _ in reasons.most_common(2)), *plan.inapplicable[rule]]
     why += [each.why_not_judged for each in preparing if each.why_not_judged and not why]
@@ -47,15 +61,49 @@ def tally(rule: str, plan: Plan, trials: Sequence[Trial], bugs: Sequence[Bug], w
     return Tally(cases, outcomes, errors, "; ".join(dict.fromkeys(why)))
 
 
-def _outcome(rule: str, trial: Trial, bugs: Sequence[Bug]) -> tuple[str | None, str]:
-    """Why it was not judged, if it was not, and the whole in words."""
-    own = [each for each in bugs if each.rule == rule and trial.scenario.key in each.cases]
-    if confirmed := next((each for each in own if each.doubt is None), None):
-        return None, f"failed: {confirmed.violation.title}"
-    if own:
-        return f"not confirmed: {own[0].violation.title}", f"{own[0].violation.title}, but {own[0].doubt}"
+def reach(subjects: Sequence[Subject], trials: Sequence[Trial]) -> Reach:
+    """A kind's field counts as tried if it was in any sample of that kind."""
+    has_several_kinds = len({each.sample.kind for each in subjects}) > 1
+    fields, switches, tried = set[str](), set[str](), set[str]()
+    for subject in subjects:
+        survey, prefix = subject.survey, f"{subject.sample.kind} " * has_several_kinds
+        leaves = [each for each in survey.edits.fields if each.is_leaf and survey.is_wanted(each)]
+        fields |= {prefix + each.counts_as for each in leaves}
+        switches |= {prefix + each.name for each in leaves if each.is_switch}
+        own = (x for x in trials if x.scenario.rule == EVERY_FIELD and x.scenario.sample.file == subject.sample.file)
+        edits = (survey.edit(name) for each in own if each.was_created for name in each.scenario.part_names)
+        tried |= {prefix + change.field.counts_as for each in edits if each for change in each.changes}
+    untried = {"untried_fields": sorted(fields - tried), "untried_switches": sorted(switches - tried)}
+    return Reach(fields=len(fields), switches=len(switches), **untried)
+
+
+def _verdicts(rule: str, trial: Trial, bugs: list[Bug]) -> Iterator[tuple[str, _Verdict]]:
+    scenario, known = trial.scenario, trial.breakdown
+    if bugs:
+        why_not = None if any(each.doubt is None for each in bugs) else f"not confirmed: {bugs[0].violation.title}"
+        yield from ((case, _Verdict(2 if why_not else 3, why_not)) for case in scenario.cases)
+    elif scenario.case and scenario.parts and scenario.case != scenario.name:
+        return  # It was only a step in shrinking that case.
+    elif len(scenario.cases) == 1 or trial.error:
+        yield from ((case, _Verdict(1, _why_not(rule, trial))) for case in scenario.cases)
+    else:
+        for case in scenario.cases:
+            is_known = case in known.held or case in known.not_judged
+            yield case, _Verdict(1, known.not_judged.get(case)) if is_known else _Verdict(0, _ONLY_WITH_OTHERS)
+
+
+def _why_not(rule: str, trial: Trial) -> str | None:
+    if trial.is_violated:
+        return "a part of it fails in the same way, and is shown in its place"
     if any(each.rule == rule for each in trial.seen):
-        why = "the operator went down while it was tried beside others"
-        return why, why
-    why_not = trial.error or trial.why_not_judged
-    return why_not, why_not or "passed"
+        return "the operator went down while it was tried beside others"
+    return trial.error or trial.why_not_judged
+
+
+def _in_words(rule: str, trial: Trial, bugs: list[Bug]) -> str:
+    if confirmed := next((each for each in bugs if each.doubt is None), None):
+        return f"failed: {confirmed.violation.title}"
+    if bugs:
+        return f"{bugs[0].violation.title}, but {bugs[0].doubt}"
+    held, cases = len(trial.breakdown.held), len(trial.scenario.cases)
+    return _why_not(rule, trial) or (f"passed for {held} of them" if cases > 1 and held < cases else "passed")

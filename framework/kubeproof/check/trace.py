@@ -245,7 +245,7 @@ class Trace:
 
     def refused_writes(self, since: float | None = None) -> list[OperatorRequest]:
         """As wrong in themselves, so that no retry helps."""
-        return [each for each in self.requests(since) if each.is_write and each.code in (400, 422)]
+        return [each for each in self.requests(since) if each.is_write and _is_malformed(each)]
 
     def _position(self, kind: type, copy: str | None) -> int:
         steps = (getattr(each.step, "during", None) for each in self.records)
@@ -255,3 +255,8 @@ class Trace:
             if (isinstance(record.step, kind) or isinstance(during, kind)) and copy in (None, record.step.copy)
         )
         return max(matching)
+
+
+def _is_malformed(request: OperatorRequest) -> bool:
+    """The server answers 500 to an apply that it cannot decode."""
+    return request.code in (400, 422) or (request.code == 500 and "typed patch" in request.message)

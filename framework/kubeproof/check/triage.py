@@ -9,11 +9,13 @@ from kubeproof.check.judging import Purpose, Seen, Trial
 from kubeproof.check.readiness import USE_KIND
 from kubeproof.check.rule import Violation
 from kubeproof.check.scenario import Scenario
+from kubeproof.check.shrinking import Smaller, shrink
 
 _MOST_ATTEMPTS = 3  # Cases that are tried again for one bug, before it stays seen once.
 _MOST_TRIALS = 4  # Of one scenario, whose every run may show something new.
 _ENDINGS = {"restart": " until the operator is restarted", "never": ", even after a restart"}
 _NO_TIME = "the budget ended before it could be tried again; replay it, or raise --budget"
+_NO_TIME_TO_SHRINK = "the budget ended before its cause was found among the edits; replay it, or raise --budget"
 _NO_TIME_FOR_RESYNC = "there was no time to wait for the operator's own resync; replay it, or raise --budget"
 
 
@@ -46,6 +48,7 @@ class Bug:
 class Triage:
     bugs: list[Bug] = field(default_factory=list)
     retrials: list[Retrial] = field(default_factory=list)
+    smaller: list[Smaller] = field(default_factory=list)
 
 
 @dataclass
@@ -60,9 +63,11 @@ class _Sighting:
     """As it is reported, once it is confirmed."""
     doubt: str | None = None
     retrial: Retrial | None = None
+    is_shrinking: bool = False
 
 
 def triage(trials: Sequence[Trial], dialect: Dialect, *, has_several_kinds: bool = False) -> Triage:
+    shrinking = shrink(trials)
     by_scenario = defaultdict[str, list[Trial]](list)
     for trial in trials:
         by_scenario[trial.scenario.key].append(trial)
@@ -74,15 +79,21 @@ def triage(trials: Sequence[Trial], dialect: Dialect, *, has_several_kinds: bool
         for trial in own:
             for seen in trial.seen:
                 firsts.setdefault(_identity(seen), (seen, trial))
-        for seen, trial in firsts.values():
+        for seen, trial in (each for each in firsts.values() if not shrinking.explains(scenario, each[0])):
             plain = f"{seen.rule} {seen.violation.instance}"
             id = f"{plain} of {scenario.sample.kind}" if has_several_kinds else plain
             sighting = _Sighting(seen, trial, id)
             _examine(sighting, own, is_unhindered=(seen.rule, scenario.sample.file) in unhindered)
+            if (
+                scenario.key in shrinking.under_way
+                and sighting.retrial
+                and (seen.is_own or not seen.violation.is_advice)
+            ):
+                sighting.doubt, sighting.retrial, sighting.is_shrinking = _NO_TIME_TO_SHRINK, None, True
             accepted = dialect.why_accepted(plain, id, f"{id}: {seen.violation.title}")
             key = accepted, seen.rule, scenario.sample.kind, seen.violation.title, seen.violation.is_advice
             groups[key].append(sighting)
-    result = Triage()
+    result = Triage(smaller=shrinking.wanted)
     for (accepted, *_), sightings in groups.items():
         _conclude(sightings, accepted, result)
     _name(result.bugs)
@@ -119,8 +130,7 @@ def _examine(sighting: _Sighting, trials: list[Trial], *, is_unhindered: bool) -
 
 def _weigh(sighting: _Sighting, attempt: Trial, again: Seen, resyncs: list[Trial]) -> None:
     """What a restart puts right, the operator's own resync may too. That is only advice."""
-    violation, is_own = again.violation, again.rule == attempt.scenario.rule and not again.is_crash
-    healing = attempt.healing if is_own else None
+    violation, healing = again.violation, attempt.healing if again.is_own else None
     if healing in ("restart", "untried") and not violation.is_advice:
         if not resyncs:
             sighting.doubt, sighting.retrial = _NO_TIME_FOR_RESYNC, Retrial(attempt.scenario, "resync", False)
@@ -141,7 +151,7 @@ def _weigh(sighting: _Sighting, attempt: Trial, again: Seen, resyncs: list[Trial
 
 def _conclude(sightings: list[_Sighting], accepted: str | None, result: Triage) -> None:
     """Of those that fail in one way. A rule's own cases make the plainest reports."""
-    sightings = sorted(sightings, key=lambda each: each.first.scenario.rule != each.seen.rule)
+    sightings = sorted(sightings, key=_plainness)
     confirmed = [each for each in sightings if each.violation]
     # Advice that was a broken MUST until its resync says nothing of the other cases, which may never heal.
     lenient = [
@@ -156,17 +166,23 @@ def _conclude(sightings: list[_Sighting], accepted: str | None, result: Triage) 
         like_it = [each for each in rest if each.violation or each.first.is_alone or not _is_an_exit(each.seen)]
         result.bugs.append(_bug(whole, like_it, accepted))
         if whole is not rest[0] and rest[0].retrial and rest[0].first.scenario.rule == whole.seen.rule:
-            result.retrials += [rest[0].retrial] if whole.first.scenario.rule != whole.seen.rule else []
+            result.retrials += [rest[0].retrial] if _plainness(rest[0]) < _plainness(whole) else []
     elif rest:
         pending = [each for each in rest if each.retrial]
         pending.sort(key=lambda each: each.doubt != _NO_TIME_FOR_RESYNC)
-        attempts = sum(not each.retrial and not each.seen.unreached for each in rest)
+        attempts = sum(not (each.retrial or each.seen.unreached or each.is_shrinking) for each in rest)
         is_open = bool(pending) and attempts < _MOST_ATTEMPTS
         shown = next((each for each in (*pending * is_open, *rest) if each.first.trace), rest[0])
         bug = _bug(shown, rest, accepted)
-        bug.keeps_from_passing = not (accepted or shown.seen.violation.is_advice) and (is_open or shown.seen.is_crash)
+        is_grave = is_open or shown.seen.is_crash or any(each.is_shrinking for each in rest)
+        bug.keeps_from_passing = not (accepted or shown.seen.violation.is_advice) and is_grave
         result.bugs.append(bug)
         result.retrials += [pending[0].retrial] if is_open and pending[0].retrial else []
+
+
+def _plainness(sighting: _Sighting) -> tuple[bool, bool, int]:
+    scenario = sighting.first.scenario
+    return len(scenario.parts) > 1, scenario.rule != sighting.seen.rule, len(scenario.parts)
 
 
 def _is_an_exit(seen: Seen) -> bool:

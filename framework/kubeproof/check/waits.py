@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from kubeproof.api import Object, is_terminating, name_of, namespace_of, uid_of, version_of
-from kubeproof.check.kinds import finalizers_of, owners_of
+from kubeproof.check.kinds import cannot_start, finalizers_of, owners_of
 from kubeproof.check.readiness import failed_connection
-from kubeproof.check.scenario import Delete, Until
+from kubeproof.check.scenario import Delete, Edit, Until
 from kubeproof.check.status import claims_of_readiness
 from kubeproof.check.trace import Snapshot, Trace
 
@@ -88,7 +88,7 @@ def _is_collected(trace: Trace) -> bool:
 WAITS: dict[Until, Wait] = {
     "acted on": Wait(was_acted_on, _why_ignored),
     "usual": Wait(_is_usual, _why_unusual),
-    "changed": Wait(lambda trace: trace.differences_from(trace.baseline.state), _why_unchanged),
+    "changed": Wait(lambda trace: trace.differences_from(trace.state(trace.before(Edit))), _why_unchanged),
     "gone": Wait(lambda trace: trace.now.sample is None, lambda _: "an ordinary deletion does not finish; see OP-08"),
     "child gone": Wait(_is_child_gone, lambda _: "Kubernetes does not let the child go while it is in use"),
     "collected": Wait(_is_collected, lambda _: "Kubernetes did not collect its children; raise --timeout-scale"),
@@ -100,6 +100,10 @@ WAITS: dict[Until, Wait] = {
         lambda _: f"a fresh copy of the sample did not say that it is ready; {BE_PATIENT}",
     ),
     "no pod ready": Wait(lambda trace: not trace.now.ready_pods, lambda _: "its pods could not be kept from running"),
+    "stuck": Wait(
+        lambda trace: any(map(cannot_start, trace.now.pods)),
+        lambda _: "the edit brought no pod that cannot start, so no rollout was stuck",
+    ),
     "emptying": Wait(
         lambda trace: all(map(is_terminating, held_objects(trace.now))),
         lambda _: "Kubernetes did not begin to empty the namespace; raise --timeout-scale",

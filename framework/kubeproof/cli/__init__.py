@@ -54,6 +54,8 @@ def _parser(asked: str | None) -> argparse.ArgumentParser:
     check.add_argument("selection", nargs="*", metavar="INSTALL", help=install)
     sample = "a file with a resource and what it needs, or a folder of such files (default: config/samples)"
     check.add_argument("--sample", action="append", default=[], metavar="PATH", help=sample)
+    example = "a file or folder with further resources, to take values from (default: the project's usual folders)"
+    check.add_argument("--example", action="append", default=[], metavar="PATH", help=example)
     check.add_argument("--binary", metavar="PATH", help="run this program in place of the operator's image")
     check.add_argument("--image-archive", metavar="FILE", help="run this file from `docker save` in its place")
     check.add_argument("--values", action="append", default=[], metavar="FILE", help="values for the chart")

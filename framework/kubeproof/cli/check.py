@@ -18,6 +18,7 @@ from kubeproof_reports import output
 
 _SUITE = run.CHECK
 _INSTALL, _SAMPLES = Path("config/default"), Path("config/samples")
+_EXAMPLES = ("config/samples", "example", "examples", "docs", "test", "tests")
 _Place = Callable[[str | Path], str]
 
 
@@ -25,7 +26,7 @@ def main(arguments: Namespace) -> int:
     out = Path(arguments.kube_out or output.default_folder(Path.cwd()))
     arguments.kube_out = str(out)
     files = [arguments.binary, arguments.image_archive, arguments.upgrade_from]
-    inputs = [*arguments.selection, *arguments.sample, *arguments.values, *filter(None, files)]
+    inputs = [*arguments.selection, *arguments.sample, *arguments.example, *arguments.values, *filter(None, files)]
     run.prepare_out(out, Settings.parsed(arguments), inputs)
     if arguments.kube_target:
         _use_given_target(arguments, out)
@@ -73,7 +74,10 @@ def _target(arguments: Namespace, file: Path, place: _Place) -> dict[str, Any]:
 
 
 def _dialect(arguments: Namespace, samples: list[str], file: Path, place: _Place) -> dict[str, Any]:
-    dialect = {"samples": [*map(place, samples)], "budget": arguments.budget}
+    is_in_project = not (arguments.selection or arguments.kube_target)
+    usual = [each for each in _EXAMPLES if is_in_project and Path(each).is_dir() and each not in samples]
+    dialect = {"samples": [*map(place, samples)], "examples": [*map(place, arguments.example or usual)]}
+    dialect["budget"] = arguments.budget
     if (earlier := arguments.upgrade_from) and not _is_target(earlier):
         steps = _steps([earlier], arguments.values if _is_chart(earlier) else [], place)
         previous = {"version": 1, "implementation": {"name": _name_of(earlier)}, "install": steps, "run": {"pods": {}}}

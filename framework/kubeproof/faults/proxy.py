@@ -10,6 +10,7 @@ from kubeproof.faults.attribution import TrafficBySpec
 from kubeproof.faults.fault import Fault, Firing
 from kubeproof.faults.injection import Injection, OperatorControl
 from kubeproof.faults.journal import OperatorRequest
+from kubeproof.faults.older_view import OlderView
 from kubeproof.faults.relay import Relay
 from kubeproof.faults.server import LoopbackServer
 from kubeproof.faults.traffic import Traffic
@@ -31,6 +32,7 @@ class Proxy:
         self.write_lock = WriteLock(folder / "write_lock")
         self.url = ""
         self.by_spec = TrafficBySpec()
+        self.older_view = OlderView()
         self._connection = connection
         self._watches = Watches()
         self._server = LoopbackServer(folder, among_pods[1] if among_pods else None)
@@ -91,6 +93,5 @@ class Proxy:
 
     async def _listen(self) -> str:
         self._upstream = Upstream(self._connection, passes_credentials=self.token is None)
-        return await self._server.listen(
-            Relay(self.token, self._upstream, self.by_spec, self._watches).answer, self._listener
-        )
+        relay = Relay(self.token, self._upstream, self.by_spec, self._watches, self.older_view)
+        return await self._server.listen(relay.answer, self._listener)

@@ -11,6 +11,7 @@ from kubeproof.faults.attribution import SpecTraffic, TrafficBySpec
 from kubeproof.faults.events import failure_status
 from kubeproof.faults.fault import AFTER_COMMIT
 from kubeproof.faults.injection import Injection
+from kubeproof.faults.older_view import OlderView
 from kubeproof.faults.request import Request
 from kubeproof.faults.streams import Streams, expired, hang_up
 from kubeproof.faults.upstream import Socket, Upstream, end_to_end
@@ -20,7 +21,10 @@ _STREAMED = ("log", "proxy")
 
 
 class Relay:
-    def __init__(self, token: str | None, upstream: Upstream, by_spec: TrafficBySpec, watches: Watches) -> None:
+    def __init__(
+        self, token: str | None, upstream: Upstream, by_spec: TrafficBySpec, watches: Watches, older_view: OlderView
+    ) -> None:
+        self._older_view = older_view
         self._authorization = f"Bearer {token}".encode() if token else None
         self._upstream = upstream
         self._by_spec = by_spec
@@ -80,7 +84,11 @@ class Relay:
                     return _injected(code)
                 waiting.append(injection)
             await self._watches.let_through()
-            answer = await (self._upstream.watch(incoming) if is_watch else self._upstream.send(incoming, request.body))
+            query = await self._older_view.query_for(request)
+            if is_watch:
+                answer = await self._upstream.watch(incoming)
+            else:
+                answer = await self._upstream.send(incoming, request.body, query)
             if isinstance(answer, aiohttp.ClientResponse):
                 body = b"" if is_stream or (is_watch and answer.ok) else await answer.read()
                 status, warnings = answer.status, answer.headers.getall("Warning", [])

@@ -50,7 +50,10 @@ class Upstream:
             skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
         )
 
-    async def send(self, incoming: web.BaseRequest, body: bytes) -> aiohttp.ClientResponse:
+    async def send(
+        self, incoming: web.BaseRequest, body: bytes, query: dict[str, str] | None = None
+    ) -> aiohttp.ClientResponse:
+        """A `query` takes the place of the request's own."""
         headers = self._headers(incoming)
         is_write = incoming.method != "GET"
         if is_write:  # Its answer is read on the way.
@@ -58,7 +61,7 @@ class Upstream:
         async with self._write_limit.place() if is_write else nullcontext():
             return await self._session.request(
                 incoming.method,
-                self._url(incoming),
+                self._url(incoming).with_query(query) if query else self._url(incoming),
                 data=body or None,
                 headers=headers,
                 allow_redirects=False,

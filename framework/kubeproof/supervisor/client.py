@@ -153,6 +153,14 @@ class Reservation:
         """Returns once the fault has passed. One that is not yet due is waited for this long."""
         return cast(Firing, self._ask(Call("disarm", (number, timeout))))
 
+    def serve_older_view(self, version: str, seconds: float) -> None:
+        """As in `OlderView`."""
+        self._ask(Call("serve_older_view", (version, seconds)))
+
+    def end_older_view(self) -> int:
+        """Returns how many lists were answered from it."""
+        return cast(int, self._ask(Call("end_older_view", ())))
+
     def traffic(self, quiet: float = 0, timeout: float = 0, at_least: dict[str, int] | None = None) -> Traffic:
         """Returns once the operator has reached these counts and then been quiet, or at the timeout."""
         return cast(Traffic, self._ask(Call("traffic", (quiet, timeout, at_least or {}))))

@@ -83,6 +83,12 @@ class ServedReservation:
     def disarm(self, number: int, timeout: float) -> Firing:
         return self._proxy.disarm(self.token, number, timeout)
 
+    def serve_older_view(self, version: str, seconds: float) -> None:
+        self._proxy.older_view.begin(version, seconds)
+
+    def end_older_view(self) -> int:
+        return self._proxy.older_view.end()
+
     def traffic(self, quiet: float, timeout: float, at_least: dict[str, int]) -> Traffic:
         return self._proxy.traffic(self.token, quiet, timeout, at_least)
 
@@ -109,6 +115,7 @@ class ServedReservation:
         if self._has_upgraded:
             self._started.undo_upgrade()
         if self._environment and self._environment.proxy:
+            self._proxy.older_view.end()
             self._proxy.end_spec(self.token)
         if self._environment and worker_died:  # Clear its objects away before the next spec can meet them.
             with contextlib.suppress(KubeproofError):

@@ -8,10 +8,23 @@ from kubeproof.api.watch import ordinal
 from kubeproof.check.execution.copies import Copy
 from kubeproof.check.execution.environment import Environment
 from kubeproof.check.execution.waiting import Waiter
+from kubeproof.check.generation import contents
 from kubeproof.check.kinds import is_custom
 from kubeproof.check.patches import patched, replaced
 from kubeproof.check.rule import NotJudged
-from kubeproof.check.scenario import Action, Add, Create, CreateBeside, Delete, DeleteAll, Edit, LabelNamespace, Tamper
+from kubeproof.check.scenario import (
+    Action,
+    Add,
+    Create,
+    CreateBeside,
+    Delete,
+    DeleteAll,
+    DeleteBeside,
+    Edit,
+    LabelNamespace,
+    Supply,
+    Tamper,
+)
 from kubeproof.check.state import NAMESPACE
 from kubeproof.check.trace import Baseline
 from kubeproof.errors import ClusterError
@@ -32,6 +45,7 @@ class Actions:
         copy.touched = time.time()
         match step:
             case Create():
+                environment.supplies.supply_classes([step.patch])
                 if step.with_beside:
                     environment.create_beside(copy, self._baseline)
                 environment.create_sample(copy, self._placed(patched(copy.sample.manifest, step.patch)))
@@ -39,7 +53,12 @@ class Actions:
                 environment.create_beside(copy, self._baseline)
             case Add():
                 self._add(step)
+            case Supply():
+                self._supply(step)
+            case DeleteBeside():
+                self._delete(self._require_beside(step.kind, step.name))
             case Edit():
+                environment.supplies.supply_classes([step.patch])
                 old = copy.sample.namespace
                 patch = replaced(step.patch, old, copy.namespace, under="namespace") if old else step.patch
                 copy.written = self._patch(copy.written, patch)
@@ -80,6 +99,24 @@ class Actions:
         if not self._environment.recorder.sees(self._copy, kind := self._client.resource(manifest)):
             self._environment.recorder.watch(kind)
         self._unseen.append((self._environment.create(self._copy, manifest), False))
+
+    def _supply(self, step: Supply) -> None:
+        manifest = contents.manifest_of(step)
+        if present := self._beside(step.kind, step.name):
+            self._patch(present, {key: manifest[key] for key in ("data", "stringData") if key in manifest})
+        else:
+            self._add(Add(manifest=manifest))
+
+    def _beside(self, kind: str, name: str) -> Object | None:
+        """One that kubeproof has made for the copy, and has not seen go."""
+        copy = self._copy
+        made = (obj for obj in reversed(copy.made.copy().values()) if (obj["kind"], name_of(obj)) == (kind, name))
+        return next((obj for obj in made if uid_of(obj) in copy.objects or not copy.has_seen(obj)), None)
+
+    def _require_beside(self, kind: str, name: str) -> Object:
+        if (present := self._beside(kind, name)) is None:
+            raise NotJudged(f"the sample has no {kind}/{name} beside it")
+        return present
 
     def _child(self, title: str) -> Object:
         if (child := self._copy.snapshot().state(self._baseline.masks).get((title, 0))) is None:

@@ -26,6 +26,7 @@ from kubeproof.api import (
     uid_of,
     with_labels,
 )
+from kubeproof.check import logs
 from kubeproof.check.execution.copies import Copy, key_of
 from kubeproof.check.execution.recorder import Recorder
 from kubeproof.check.execution.removal import Remover
@@ -97,6 +98,9 @@ class Environment:
         self._numbers = itertools.count(1)
         self._probing = threading.Lock()
         self._reading = threading.Lock()
+        self._probing_specs = threading.Lock()
+        self._dry_runs = ""
+        """Their namespace."""
         self._groups: set[str] = set()
         self._strangers: list[Object] = []
         self._probed: tuple[Sample, Baseline] | None = None
@@ -158,14 +162,10 @@ class Environment:
             self._probed = self._probed or (sample, baseline)
 
     def new_copy(self, sample: Sample, baseline: Baseline, *, is_alone: bool) -> Copy:
-        name = baseline.fixed_namespace or f"op-{self.token}-{next(self._numbers):04}"
+        name = baseline.fixed_namespace or self._next_name()
         copy = Copy(sample, name, has_own_namespace=not baseline.fixed_namespace, is_alone=is_alone)
-        named = reference("v1", "Namespace", name)
-        if copy.has_own_namespace or not self.client.find(named):
-            made = self.client.create(with_labels(named, {labels.RUN: self.shared.run, labels.SPEC: self.token}))
-            self.remover.note_namespace(made)
-            with contextlib.suppress(AlreadyExists):  # No pod is admitted without it, and its controller may be slow.
-                self.client.create(reference("v1", "ServiceAccount", "default", name))
+        if copy.has_own_namespace or not self.client.find(reference("v1", "Namespace", name)):
+            self._new_namespace(name)
         self.recorder.add(copy)
         return copy
 
@@ -179,6 +179,19 @@ class Environment:
         elif manifest["kind"] == copy.sample.kind and not baseline.keeps_name and len(metadata["name"]) < 63:
             metadata["name"] = f"{metadata['name'][:30]}-{copy.namespace}"
         return manifest | {"metadata": metadata}
+
+    def dry_run(self, sample: Sample, baseline: Baseline, manifest: Object) -> str | None:
+        """The server's words, if it refuses this spec. Whatever else goes wrong is for a scenario to show."""
+        with self._probing_specs:
+            self._dry_runs = self._dry_runs or self._new_namespace(self._next_name())
+        place = baseline.fixed_namespace or self._dry_runs
+        copy = Copy(sample, place, has_own_namespace=False, is_alone=False)
+        try:
+            self.client.create(self.placed(copy, baseline, manifest), dry_run=True)
+        except ApiError as error:
+            is_deliberate = error.code in (400, 422) or "denied the request" in error.message
+            return error.message if is_deliberate and not logs.panic_in(error.message) else None
+        return None
 
     def create(self, copy: Copy, manifest: Object) -> Object:
         """Of one that is placed."""
@@ -286,6 +299,16 @@ class Environment:
             self.supplies.stop()
             self.recorder.stop()
             self.reservation.release()
+
+    def _next_name(self) -> str:
+        return f"op-{self.token}-{next(self._numbers):04}"
+
+    def _new_namespace(self, name: str) -> str:
+        own = {labels.RUN: self.shared.run, labels.SPEC: self.token}
+        self.remover.note_namespace(self.client.create(with_labels(reference("v1", "Namespace", name), own)))
+        with contextlib.suppress(AlreadyExists):  # No pod is admitted without it, and its controller may be slow.
+            self.client.create(reference("v1", "ServiceAccount", "default", name))
+        return name
 
     def _blame(self, but: Copy | None = None) -> None:
         """The copy that the operator last spoke of, unless it has yet to get past an earlier one."""

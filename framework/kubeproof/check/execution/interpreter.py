@@ -159,6 +159,8 @@ class Execution:
                 environment.restarts.join(Wish())
                 if not baseline.allows_neighbours:  # No further copy has shown that it has had its look.
                     self.waiter(step.copy).settle(baseline.patience)
+            case steps.Rewind():
+                return operator_steps.rewind(environment, self.view(step, began), step)
             case steps.Inject():
                 copy, waiter, act = self._copy(step.copy), self.waiter(step.copy), lambda: self._act(step.during)
                 return operator_steps.inject(environment, copy, waiter, step.fault, act, baseline.patience)
@@ -257,8 +259,13 @@ class Execution:
         waiter = self.waiter(step.copy)
         last = [each for each in self._records if each.step.copy == step.copy][-1]
         has_waited = isinstance(last.step, steps.Expect) and last.step.eventually and not last.is_met
-        quiet = self.baseline.quiet if has_waited else self.baseline.patience
-        if step.eventually and self._patiently(step, lambda: self._holds(step, began), quiet):
+
+        def holds() -> bool:
+            return self._holds(step, began)
+
+        if step.eventually and has_waited and waiter.until(holds, self.baseline.quiet):
+            return True
+        if step.eventually and not has_waited and self._patiently(step, holds, self.baseline.patience):
             return True
         waiter.catch_up()
         return self._holds(step, began)

@@ -3,14 +3,16 @@
 import contextlib
 import time
 from collections.abc import Callable, Container, Mapping
+from functools import partial
 
-from kubeproof.api import ApiError, Object, is_terminating, name_of, namespace_of, reference
+from kubeproof.api import ApiError, Object, is_terminating, name_of, namespace_of, reference, uid_of, version_of
 from kubeproof.check.execution.copies import Copy
 from kubeproof.check.execution.environment import Environment
 from kubeproof.check.execution.restarts import Wish
 from kubeproof.check.execution.waiting import Waiter
 from kubeproof.check.rule import NotJudged
 from kubeproof.check.rules.permissions import rights_for_owner_references
+from kubeproof.check.scenario import Delete, Edit, Rewind
 from kubeproof.check.trace import Access, Trace
 from kubeproof.errors import BadInput
 from kubeproof.faults.fault import Fault
@@ -38,6 +40,20 @@ def inject(
     finally:
         firing = reservation.disarm(number, 0)
     return firing.at is not None
+
+
+def rewind(environment: Environment, trace: Trace, step: Rewind) -> bool:
+    """Whether any of its lists allowed the older view. Its watches then catch up after `patience`."""
+    record, reservation = trace.latest(Edit if step.to == "edit" else Delete, step.copy), environment.reservation
+    written = record.copies[step.copy].written
+    later = (each.object for each in trace.changes(record.began) if uid_of(each.object) == uid_of(written))
+    version = version_of(written if step.to == "edit" else next(later))
+    try:
+        serve = partial(reservation.serve_older_view, version, trace.baseline.patience)
+        environment.restarts.join(Wish(while_stopped=serve))
+    finally:
+        lists = reservation.end_older_view()
+    return lists > 0
 
 
 def electors(lease_requests: Mapping[str, float], own_pods: Container[str], since: float) -> set[str]:

@@ -1,6 +1,7 @@
 """Supplying what a sample assumes of a cluster: storage classes, nodes that fit, and Jobs that finish."""
 
 import contextlib
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -19,6 +20,7 @@ from kubeproof.api import (
     quantity,
     reference,
 )
+from kubeproof.check.generation.core_types import NO_SUCH_NODE
 from kubeproof.check.kinds import is_workload, owners_of
 from kubeproof.check.scenario import Sample
 from kubeproof.clusters.volumes import DEFAULT_CLASS
@@ -28,6 +30,7 @@ from kubeproof.supervisor.protocol import Facts
 
 _ROOM = {"cpu": "100k", "memory": "1000Ti", "ephemeral-storage": "1000Ti", "pods": "10k"}
 _MOST_NODES = 12
+_OF_AN_EDIT = re.compile(r"example-\d+")  # A class that no sample assumes.
 _JOB_SECONDS = 0.3  # So that an operator sees it run.
 
 
@@ -58,7 +61,10 @@ class Supplies:
         """An operator may look for a class before it makes a claim."""
         own = {name_of(obj) for obj in sample.beside if obj["kind"] == "StorageClass"}
         self._classes |= own
-        for name in _classes_in([sample.manifest, *sample.beside]):
+        self.supply_classes([sample.manifest, *sample.beside])
+
+    def supply_classes(self, manifests: list[Object]) -> None:
+        for name in _classes_in(manifests):
             self._supply_class(name)
 
     def note(self, obj: Object) -> None:
@@ -91,7 +97,8 @@ class Supplies:
             with contextlib.suppress(AlreadyExists):
                 if name != name_of(DEFAULT_CLASS):
                     self._client.create(DEFAULT_CLASS | {"metadata": {"name": name}})
-                    self._say(f"the StorageClass {name}")
+                    if not _OF_AN_EDIT.fullmatch(name):
+                        self._say(f"the StorageClass {name}")
 
     def _finish(self, pod: Object) -> None:
         node = self._client.get(reference("v1", "Node", pod["spec"]["nodeName"]))
@@ -105,7 +112,7 @@ class Supplies:
         extended = {name: "100k" for name in _requests_of(pod) if name not in _ROOM}
         need = f"{wanted} {extended} {name_of(pod) if 'anti-affinity' in why or 'free ports' in why else ''}"
         would_help = any(word in why for word in ("affinity", "Insufficient", "free ports", "topology spread"))
-        if not would_help or need in self._served or self._nodes >= _MOST_NODES:
+        if not would_help or NO_SUCH_NODE in wanted or need in self._served or self._nodes >= _MOST_NODES:
             return
         self._served.add(need)
         self._nodes += 1

@@ -1,76 +1,160 @@
-"""Valid values for the Kubernetes types that CRDs embed. One or two leaves stand for a whole type."""
+"""Values for the Kubernetes types that CRDs embed, each of which is known by some of its fields."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
-from kubeproof.api import Object, dig
+from kubeproof.api import Object, dig, quantity
+
+if TYPE_CHECKING:
+    from kubeproof.check.generation.fields import Field
 
 NO_VALUE: Any = object()
-"""For what would have to name an object that does not exist."""
-_TEXT: Object = {"type": "string"}
-_MAP: Object = {"type": "object", "additionalProperties": _TEXT}
+"""For what would have to name something that does not exist."""
+NO_SUCH_NODE = "example.com/no-such-node"
+"""A label that no node has, and none is supplied with."""
+_MAP: Object = {"type": "object", "additionalProperties": {"type": "string"}}
+_CONTAINER = {"name", "image", "command"}
 _SUCCEEDS = {"exec": {"command": ["true"]}}
 _ON_LINUX = {"matchExpressions": [{"key": "kubernetes.io/os", "operator": "In", "values": ["linux"]}]}
-_SPREAD = {"maxSkew": 2, "topologyKey": "kubernetes.io/hostname", "whenUnsatisfiable": "ScheduleAnyway"}
-# Each type is known by some of its fields.
-_OBJECTS: list[tuple[set[str], Any]] = [
+_SPREAD = {"topologyKey": "kubernetes.io/hostname", "whenUnsatisfiable": "ScheduleAnyway"}
+_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+
+
+def _preference(number: int) -> Object:
+    return {_PREFERRED: [{"weight": 10 + number % 90, "preference": _ON_LINUX}]}
+
+
+# Each is given the field's mark for its names, and a number for its values.
+_OBJECTS: list[tuple[set[str], Callable[[int, int], Any]]] = [
+    ({"nodeAffinity", "podAffinity"}, lambda _, n: {"nodeAffinity": _preference(n)}),
+    ({_PREFERRED, _REQUIRED}, lambda _, n: NO_VALUE),
+    ({"runAsUser", "runAsNonRoot"}, lambda _, n: {"runAsUser": 1000 + n}),
+    ({"postStart", "preStop"}, lambda _, n: {"preStop": {"exec": {"command": ["true", f"edited-{n}"]}}}),
+    ({"nameservers", "searches"}, lambda _, n: {"searches": [f"edited-{n}.example.com"]}),
+    ({"matchLabels", "matchExpressions"}, lambda m, n: {"matchLabels": {f"example.com/note-{m}": f"edited-{n}"}}),
+    ({"apiGroup", "kind", "name"}, lambda _, n: NO_VALUE),
+]
+_ITEMS: list[tuple[set[str], Callable[[int, int], Any]]] = [
     (
-        {"nodeAffinity", "podAffinity"},
-        {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 7, "preference": _ON_LINUX}]}},
+        {"key", "operator", "effect"},
+        lambda _, n: {"key": f"example.com/reserved-{n}", "operator": "Exists", "effect": "NoSchedule"},
     ),
-    ({"runAsUser", "runAsNonRoot"}, {"runAsUser": 1234}),
-    ({"postStart", "preStop"}, {"preStop": _SUCCEEDS}),
-    ({"nameservers", "searches"}, {"searches": ["example.com"]}),
-    ({"matchLabels", "matchExpressions"}, NO_VALUE),
-    ({"key", "name", "optional"}, NO_VALUE),
-    ({"secretName", "items"}, NO_VALUE),
-    ({"apiGroup", "kind", "name"}, NO_VALUE),
+    ({"name", "value", "valueFrom"}, lambda m, n: {"name": f"EXAMPLE_{m}", "value": f"edited-{n}"}),
+    ({"maxSkew", "topologyKey"}, lambda _, n: {"maxSkew": n} | _SPREAD),
+    ({"name", "emptyDir"}, lambda m, n: {"name": f"example-{m}", "emptyDir": {"sizeLimit": f"{n}Mi"}}),
+    ({"ip", "hostnames"}, lambda _, n: {"ip": "192.0.2.7", "hostnames": [f"edited-{n}.example.com"]}),
+    ({"containerPort", "protocol"}, lambda m, n: {"name": f"example-{m}", "containerPort": 17000 + n}),
+    ({"port", "targetPort"}, lambda m, n: {"name": f"example-{m}", "port": 17000 + n}),
+    ({"port", "endPort"}, lambda _, n: {"port": 17000 + n}),
+    ({"mountPath", "name"}, lambda m, n: {"name": f"example-{m}", "mountPath": f"/edited-{n}"}),
+    ({"devicePath", "name"}, lambda _, n: NO_VALUE),
+    ({"configMapRef", "secretRef"}, lambda m, _: {"secretRef": {"name": f"example-secret-{m}"}}),
 ]
-_ITEMS: list[tuple[set[str], Any]] = [
-    ({"key", "operator", "effect"}, {"key": "example.com/reserved", "operator": "Exists", "effect": "NoSchedule"}),
-    ({"name", "value", "valueFrom"}, {"name": "EXAMPLE", "value": "edited"}),
-    ({"maxSkew", "topologyKey"}, _SPREAD),
-    ({"name", "emptyDir"}, {"name": "example", "emptyDir": {}}),
-    ({"ip", "hostnames"}, {"ip": "192.0.2.7", "hostnames": ["example.com"]}),
-    ({"containerPort", "protocol"}, {"name": "example", "containerPort": 7007}),
-    ({"port", "targetPort"}, {"name": "example", "port": 7007}),
-    ({"mountPath", "name"}, NO_VALUE),
-    ({"devicePath", "name"}, NO_VALUE),
-    ({"configMapRef", "secretRef"}, NO_VALUE),
+_POD = (
+    "containers initContainers nodeSelector tolerations affinity securityContext priorityClassName volumes dnsConfig "
+    "terminationGracePeriodSeconds imagePullSecrets hostAliases topologySpreadConstraints serviceAccountName"
+)
+_LARGE: list[tuple[set[str], str]] = [
+    ({"containers", "dnsPolicy", "hostPID"}, _POD),
+    (_CONTAINER, "image command args env envFrom resources imagePullPolicy ports securityContext livenessProbe"),
+    ({"accessModes", "volumeMode"}, "accessModes resources storageClassName"),
+    ({"clusterIP", "ports", "sessionAffinity"}, "type ports publishNotReadyAddresses sessionAffinity"),
+    ({"serviceName", "template", "volumeClaimTemplates"}, "replicas template minReadySeconds updateStrategy"),
+    ({"labels", "annotations", "finalizers"}, "labels annotations"),
+    ({"emptyDir", "hostPath", "nfs"}, "emptyDir"),
+    ({"medium", "sizeLimit"}, "sizeLimit"),
+    ({"fieldRef", "secretKeyRef"}, "secretKeyRef"),
+    ({"ports", "to"}, "ports"),
+    ({"ports", "from"}, "ports"),
+    ({"type", "rollingUpdate"}, "type"),
 ]
+_PASSED_ON = ("priorityclassname", "serviceaccountname", "storageclassname", "imagepullpolicy", "imagepullsecrets")
 
 
-def edited(path: tuple[str | int, ...], schema: Object, current: Any, image: str) -> Any:
-    """Another valid value, or None if the field is of no such type."""
-    name, fields = str(path[-1]).lower(), {*schema.get("properties", {})}
+def fields_worth_trying(schema: Object) -> list[str]:
+    """Of a large embedded type. Empty for any other."""
+    properties = schema.get("properties", {}).keys()
+    return next((names.split() for sign, names in _LARGE if sign <= properties), [])
+
+
+def is_whole(field: "Field") -> bool:
+    """Whether one value stands for all that is in it. A container that the sample has is entered."""
+    return not (field.usual and holds_containers(field)) and edited(field, "") is not None
+
+
+def holds_containers(field: "Field") -> bool:
+    return {*dig(field.schema, "items", "properties", default={})} >= _CONTAINER
+
+
+def is_passed_on(field: "Field") -> bool:
+    """Whether its value has a meaning only in a child."""
+    key, value = field.key.lower(), edited(field, "")
+    is_map = "additionalProperties" in field.schema and not key.endswith(("labels", "annotations", "nodeselector"))
+    is_choice = "matchLabels" in field.schema.get("properties", {})
+    return key in _PASSED_ON or not (value is None or is_map or is_choice)
+
+
+def edited(field: "Field", image: str, again: int = 0) -> Any:
+    """Another valid value, or None if the field is of no such type. With `again`, yet another."""
+    schema, usual, number = field.schema, field.usual, field.mark + again
     if schema.get("type") == "array":
-        item = _item(name, {*dig(schema, "items", "properties", default={})}, current, image)
-        return item if item in (None, NO_VALUE) else [*(current or []), item]
-    value = next((value for sign, value in _OBJECTS if sign <= fields), None)
-    if {"limits", "requests"} <= fields:
-        is_storage = dig(current, "requests", "storage") or any(
-            word in str(path).lower() for word in ("claim", "storage")
-        )
-        value = (
-            {"requests": {"storage": "17Gi"}} if is_storage else {"requests": {"cpu": "110m"}, "limits": {"cpu": "7"}}
-        )
+        item = _item(field, image, number)
+        return item if item in (None, NO_VALUE) else [*(usual or []), item]
+    name, fields = field.key.lower(), {*schema.get("properties", {})}
+    value = next((make(field.mark, number) for sign, make in _OBJECTS if sign <= fields), None)
+    if name == "nodeaffinity" and _PREFERRED in fields:
+        value = _preference(number)
+    elif {"limits", "requests"} <= fields:
+        value = _resources(field, again)
     elif {"initialDelaySeconds", "periodSeconds"} <= fields:
-        value = {"periodSeconds": 17} | (_SUCCEEDS if "exec" in fields and not current else {})
+        value = {"periodSeconds": number} | (_SUCCEEDS if "exec" in fields and not usual else {})
+    elif name == "selector" and "matchLabels" in fields:  # It must go on matching a template.
+        value = NO_VALUE
     elif dig(schema, "additionalProperties", "type") == "string":
         is_metadata = "label" in name or "annotation" in name
-        value = {"example.com/note": "edited"} if is_metadata else {"example": "edited"}
-        value = {"kubernetes.io/os": "linux"} if name == "nodeselector" else NO_VALUE if "selector" in name else value
-    return value if value in (None, NO_VALUE) else _merged(current, value)
+        value = {f"example.com/note-{field.mark}" if is_metadata else f"example-{field.mark}": f"edited-{number}"}
+        value = {"kubernetes.io/os": "linux"} if name == "nodeselector" else NO_VALUE if name == "selector" else value
+    return value if value in (None, NO_VALUE) else _merged(usual, value)
 
 
-def unworkable(path: tuple[str | int, ...], schema: Object, current: Any) -> Any:
+def is_storage(field: "Field") -> bool:
+    """Whether it says how large a claim is."""
+    is_near = any(word in field.name.lower() for word in ("claim", "storage", "persist", "pvc"))
+    if {"limits", "requests"} <= field.schema.get("properties", {}).keys():
+        return is_near or bool(dig(field.usual, "requests", "storage"))
+    is_text = field.schema.get("type") == "string" or "x-kubernetes-int-or-string" in field.schema
+    return is_near and is_text and field.key.lower().endswith(("size", "storage", "capacity"))
+
+
+def grown(size: Any, by: int) -> str:
+    try:
+        return f"{int(quantity(size or 0) / 2**30) + by}Gi"
+    except ValueError:
+        return f"{by}Gi"
+
+
+def unworkable(field: "Field") -> Any:
     """A value that a CRD's schema usually lets through and Kubernetes refuses in a child, or None."""
-    name = str(path[-1]).lower()
-    if {"limits", "requests"} <= {*schema.get("properties", {})} and not dig(current, "requests", "storage"):
-        return _merged(current, {"requests": {"cpu": "2"}, "limits": {"cpu": "1"}})
+    name, schema = field.key.lower(), field.schema
+    if {"limits", "requests"} <= {*schema.get("properties", {})} and not is_storage(field):
+        return _merged(field.usual, {"requests": {"cpu": "2"}, "limits": {"cpu": "1"}})
     if dig(schema, "additionalProperties", "type") == "string" and ("label" in name or name == "nodeselector"):
-        return _merged(current, {"example": "not a label"})
+        return _merged(field.usual, {"example": "not a label"})
     if schema.get("type") == "integer" and (name.endswith("port") or name in ("replicas", "size")):
         return 70000 if name.endswith("port") else -1
+    return None
+
+
+def unstartable(field: "Field") -> Any:
+    """A value with which Kubernetes takes a pod and cannot start it, or None."""
+    if field.key == "nodeSelector" and "additionalProperties" in field.schema:
+        return _merged(field.usual, {NO_SUCH_NODE: "true"})
+    if "nodeAffinity" in field.schema.get("properties", {}):
+        terms = [{"matchExpressions": [{"key": NO_SUCH_NODE, "operator": "Exists"}]}]
+        return _merged(field.usual, {"nodeAffinity": {_REQUIRED: {"nodeSelectorTerms": terms}}})
+    if field.key == "image" and field.schema.get("type") == "string":  # No name may have capitals, so none is pulled.
+        return "example.com/NoSuchImage:" + (str(field.usual or ":1").partition("@")[0].rpartition(":")[2])
     return None
 
 
@@ -88,15 +172,23 @@ def inferred_schema(value: Any) -> Object:
         fields |= {"env": _list_of("name", "value", "valueFrom"), "resources": _object_of("limits", "requests")}
     if "labels" in value or "annotations" in value:
         fields |= {"labels": _MAP, "annotations": _MAP}
+    if value.keys() & {"limits", "requests"}:
+        fields = {"limits": {}, "requests": {}} | fields
     return {"type": "object", "properties": fields}
 
 
-def _item(name: str, fields: set[str], current: Any, image: str) -> Any:
-    if {"name", "image", "command"} <= fields and not current:
-        return {"name": "example", "image": image, "command": ["true"] if "init" in name else ["sleep", "3600"]}
-    if "pullsecret" in name and fields == {"name"}:
-        return {"name": "example"}
-    return next((value for sign, value in _ITEMS if sign <= fields), None)
+def _resources(field: "Field", again: int) -> Object:
+    if is_storage(field):
+        return {"requests": {"storage": grown(dig(field.usual, "requests", "storage"), 11 + field.mark % 7 + again)}}
+    return {"requests": {"cpu": f"{11 + field.mark % 87 + again}m"}, "limits": {"cpu": f"{7000 + field.mark + again}m"}}
+
+
+def _item(field: "Field", image: str, number: int) -> Any:
+    if holds_containers(field):
+        command = ["true"] if "init" in field.key.lower() else ["sleep", f"3{number}"]
+        return {"name": f"example-{field.mark}", "image": image, "command": command}
+    fields = {*dig(field.schema, "items", "properties", default={})}
+    return next((make(field.mark, number) for sign, make in _ITEMS if sign <= fields), None)
 
 
 def _merged(current: Any, new: Any) -> Any:

@@ -8,6 +8,7 @@ import shlex
 from kubeproof.api import Object, name_of, namespace_of, version_of
 from kubeproof.api.documents import to_yaml
 from kubeproof.check import scenario as steps
+from kubeproof.check.generation import contents
 from kubeproof.check.kinds import group_of, is_custom
 from kubeproof.check.patches import patched, replaced
 from kubeproof.check.scenario import REFERENCE, SECOND_REFERENCE, Step
@@ -53,6 +54,15 @@ class Commands:
                 self._create_beside(step.copy)
             case steps.Add():
                 self._add(step)
+            case steps.Supply():
+                self._supply(step)
+            case steps.DeleteBeside():
+                self._has_beside.discard(step.copy)
+                self._act(self._kubectl(step.copy, "delete", step.kind.lower(), step.name))
+            case steps.Rewind():
+                self._act(
+                    f"# restart the operator against an API server that lags, and is just past the {step.to} above"
+                )
             case steps.Edit():
                 self._act(self._on_sample(step.copy, "patch", "--type=merge", "-p", json.dumps(step.patch)))
             case steps.Tamper():
@@ -134,6 +144,19 @@ class Commands:
             uid = self._on_sample(step.copy, "get", "-o", "jsonpath={.metadata.uid}")
             command = self._kubectl(step.copy, "patch", _kind_of(step.manifest), name_of(step.manifest), "--type=merge")
             self._act(f"{command} -p {shlex.quote(patch).replace('UID', chr(39) + f'$({uid})' + chr(39))}")
+
+    def _supply(self, step: steps.Supply) -> None:
+        """A certificate's keys get a word, as no report holds a private key."""
+        values = {key: contents.plain_value(key, step.revision) for key in step.keys}
+        if step.revision > 1:
+            patch = json.dumps({"stringData" if step.kind == "Secret" else "data": values})
+            self._act(self._kubectl(step.copy, "patch", step.kind.lower(), step.name, "--type=merge", "-p", patch))
+        elif step.keys:
+            kind = ["secret", "generic"] if step.kind == "Secret" else ["configmap"]
+            literals = (f"--from-literal={key}={value}" for key, value in values.items())
+            self._act(self._kubectl(step.copy, "create", *kind, step.name, *literals))
+        else:
+            self._create(step.copy, "other", [contents.manifest_of(step)])
 
     def _delete(self, step: steps.Delete) -> None:
         options = [*(["--cascade=foreground"] if step.propagation == "Foreground" else []), "--wait=false"]

@@ -53,7 +53,7 @@ def report_of(bug: Bug, deployment: tuple[str, str] | None) -> dict[str, Any]:
     fields: dict[str, Any] = {"id": bug.id, "instances": bug.instances, "title": violation.title}
     fields |= {"wanted": violation.wanted, "seen": violation.seen, "requests": violation.requests, "log": violation.log}
     if trace:
-        is_own = bug.rule == scenario.rule and not (trace.exits or violation.log)
+        is_own = bug.rule in (scenario.rule, violation.rule) and not (trace.exits or violation.log)
         commands = Commands(trace, deployment, with_references=not is_own)
         files |= commands.files
         fields |= {"steps": commands.lines, "timeline": _timeline(trace, commands)}

@@ -8,10 +8,19 @@ from kubeproof.check.rules import (
     edits,
     inputs,
     isolation,
+    older_views,
     permissions,
+    references,
     resilience,
+    rollouts,
+    series,
     settling,
+    variants,
 )
 
-_MODULES = (settling, drift, deletion, isolation, edits, inputs, permissions, conventions, resilience)
-RULES = {each.id: each for module in _MODULES for each in vars(module).values() if isinstance(each, Rule)}
+_MODULES = (
+    *(settling, drift, deletion, isolation, edits, inputs, permissions, conventions, resilience),
+    *(series, variants, rollouts, references, older_views),
+)
+_EVERY = (each for module in _MODULES for each in vars(module).values() if isinstance(each, Rule))
+RULES = {each.id: each for each in sorted(_EVERY, key=lambda each: each.id)}

@@ -1,9 +1,11 @@
 """Others delete and edit children, and label the sample."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import cast
 
 from kubeproof.api import Object, dig
+from kubeproof.check.generation.cases import edits_named, fresh, variant_asked_for, with_variant
+from kubeproof.check.generation.edits import Edit as FieldEdit
 from kubeproof.check.kinds import ROLL_OUT, is_finished, is_workload, selected_by, template_of
 from kubeproof.check.rule import (
     Case,
@@ -17,6 +19,7 @@ from kubeproof.check.rule import (
     need_children,
     unless_equal,
 )
+from kubeproof.check.rules.variants import shown_parts
 from kubeproof.check.scenario import Await, Delete, Edit, Expect, Restart, Settle, Step, Tamper, usual
 from kubeproof.check.trace import Trace
 
@@ -34,12 +37,29 @@ def children_of(subject: Subject, where: Callable[[Object], object], if_none: st
     return dict(reversed(found.items()))
 
 
-def _twice(*disturbance: Step) -> tuple[Step, ...]:
+def _twice(*disturbance: Step, start: tuple[Step, ...] = usual()) -> tuple[Step, ...]:
     """The first time, a reconcile that was still queued may put it right by chance."""
-    return *usual(), *disturbance, Expect(eventually=True), Settle(times=2), *disturbance, Expect(eventually=True)
+    return *start, *disturbance, Expect(eventually=True), Settle(times=2), *disturbance, Expect(eventually=True)
+
+
+def _deletion_in_variant(subject: Subject, title: str, edits: Sequence[FieldEdit]) -> Case:
+    steps = _twice(Delete(child=title), Await(until="child gone"), start=fresh(subject, subject.survey.patch(edits)))
+    return Case(with_variant(title, [each.name for each in edits]), steps, case=title)
+
+
+def _deletions_in_variant(subject: Subject, trace: Trace) -> Cases:
+    """Of the children that the sample does not have."""
+    if edits := edits_named(subject, [each.name for each in shown_parts(trace)]):
+        known = {obj["kind"] for obj in trace.baseline.second.children}
+        for (title, _), child in trace.state().items():
+            is_one_more = child.object["kind"] in ("Pod", "PersistentVolumeClaim") and child.object["kind"] in known
+            if (title, 0) not in trace.baseline.state and child.object["kind"] != "Namespace" and not is_one_more:
+                yield _deletion_in_variant(subject, title, edits)
 
 
 def _deletion_cases(subject: Subject) -> Cases:
+    if asked := variant_asked_for(subject):
+        yield _deletion_in_variant(subject, *asked)
     for title in children_of(subject, lambda obj: obj["kind"] != "Namespace", "its only children are namespaces"):
         yield Case(title, _twice(Delete(child=title), Await(until="child gone")))
 
@@ -60,6 +80,8 @@ OP_04 = Rule(
     "Otherwise one slip with kubectl takes the operand down, while its resource still looks healthy.",
     _deletion_cases,
     _judge_return,
+    explore=_deletions_in_variant,
+    builds_on="OP-34",
     of="children",
 )
 

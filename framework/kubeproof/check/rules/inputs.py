@@ -1,26 +1,99 @@
 """Inputs that are odd, that cannot work, or that come too early."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 from kubeproof.api import Object
 from kubeproof.check import logs
-from kubeproof.check.generation.cases import odd_inputs, unworkable_inputs
+from kubeproof.check.generation.cases import unworkable_inputs
+from kubeproof.check.generation.odd import grouped, odd_edits, odd_resources
+from kubeproof.check.generation.references import supplies_for
 from kubeproof.check.patches import merge_patch, patched
-from kubeproof.check.rule import Case, Cases, Need, NotJudged, Rule, Subject, Violation, Violations, unless_equal
-from kubeproof.check.scenario import Await, CheckService, Create, CreateBeside, Delete, Edit, Expect, Settle, Step
+from kubeproof.check.rule import (
+    Breakdown,
+    Case,
+    Cases,
+    Need,
+    NotJudged,
+    Rule,
+    Subject,
+    Violation,
+    Violations,
+    case_of_parts,
+    unless_equal,
+)
+from kubeproof.check.scenario import (
+    MAIN,
+    Await,
+    CheckService,
+    Create,
+    CreateBeside,
+    Delete,
+    Edit,
+    Expect,
+    Part,
+    Settle,
+    Step,
+)
 from kubeproof.check.status import complaints
 from kubeproof.check.trace import Trace
+from kubeproof.check.waits import was_acted_on
+from kubeproof.check.workability import blamed_parts, lacking_kinds, new_errors
 
-_LOOKED_AT = (Await(until="acted on", is_required=False), Settle())
+_LOOKED_AT: tuple[Step, ...] = (Await(until="acted on", is_required=False), Settle())
+
+
+def _odd_steps(subject: Subject, manifest: Object) -> tuple[Step, ...]:
+    patch = merge_patch(subject.sample.manifest, manifest)
+    created: tuple[Step, ...] = (
+        *supplies_for(subject.sample, patch, MAIN),
+        Create(patch=patch),
+        *_LOOKED_AT,
+        CheckService(),
+    )
+    # Its finalizer reads the spec too.
+    return *created, Expect(label="created"), Delete(), Await(until="gone", is_required=False), Expect()
+
+
+def _odd_case(subject: Subject, names: Sequence[str]) -> Case | None:
+    known = odd_edits(subject.survey.edits)
+    if whole := odd_resources(subject.survey.edits).get(names[0]):
+        return case_of_parts([Part(names[0])], _odd_steps(subject, whole))
+    if not all(name in known for name in names):
+        return None
+    edits = [known[name] for name in names]
+    return case_of_parts(
+        (Part(x.name, x.field.path) for x in edits), _odd_steps(subject, subject.survey.manifest(edits))
+    )
 
 
 def _odd_cases(subject: Subject) -> Cases:
-    # Its finalizer reads the spec too.
-    rest = (*_LOOKED_AT, CheckService(), Delete(), Await(until="gone", is_required=False), Expect())
-    return (Case(name, (Create(patch=patch), *rest)) for name, patch in odd_inputs(subject))
+    survey = subject.survey
+    own = [
+        each for each in odd_edits(survey.edits).values() if survey.is_wanted(each.field) and survey.is_mine(each.field)
+    ]
+    groups = [[each.name for each in group] for group in grouped(own, subject.seed)]
+    wholes = [[name] for name in odd_resources(survey.edits) if survey.is_first_shard]
+    return filter(None, (_odd_case(subject, names) for names in (*wholes[:1], *groups[:8], *wholes[1:], *groups[8:])))
+
+
+def _break_down_odd(trace: Trace, violations: Sequence[Violation], why_not: str | None) -> Breakdown:
+    """An operator that stops at one of the inputs never meets the others."""
+    if any(look_for_crashes(trace)):
+        return Breakdown(suspects=[(name,) for name in trace.scenario.part_names])
+    if why_not or not isinstance(trace.last.step, Expect):
+        return Breakdown(suspects=blamed_parts(trace))
+    created = next(number for number, each in enumerate(trace.records, 1) if isinstance(each.step, Expect))
+    seen = replace(trace, records=trace.records[:created])
+    has_stopped = seen.refused_writes() or new_errors(seen) or complaints(seen, trace.baseline.second.status)
+    if has_stopped or sum(lacking_kinds(seen).values()) > 1 or not was_acted_on(seen):
+        return Breakdown(suspects=blamed_parts(seen))
+    return Breakdown(held=frozenset(trace.scenario.part_names))
 
 
 def look_for_crashes(trace: Trace) -> Violations:
     scenario = trace.scenario
-    case = scenario.name if scenario.rule == "OP-18" else f"{scenario.rule} {scenario.name}"
+    case = scenario.title if scenario.rule == "OP-18" else f"{scenario.rule} {scenario.title}"
     entries = (each.text for history in trace.histories.values() for each in history.log)
     panics = {cause: text for text in entries if (cause := logs.panic_in(text))}
     # A panic is often logged once without its stack, and once with it.
@@ -51,6 +124,9 @@ OP_18 = Rule(
     "One operator serves every namespace, so anyone who may create a resource could stop it for all.",
     _odd_cases,
     look=look_for_crashes,
+    combine=_odd_case,
+    break_down=_break_down_odd,
+    share=2,
     of="odd inputs",
 )
 

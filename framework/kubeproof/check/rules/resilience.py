@@ -6,7 +6,8 @@ from itertools import zip_longest
 from typing import cast
 
 from kubeproof.api import is_terminating, uid_of
-from kubeproof.check.generation.cases import usual_edits
+from kubeproof.check.following import claims_that_stay_smaller
+from kubeproof.check.generation.cases import growth, usual_edits
 from kubeproof.check.kinds import HOLD_DATA, template_of
 from kubeproof.check.rule import Case, Cases, Need, NotJudged, Rule, Subject, Violation, Violations, unless_equal
 from kubeproof.check.rules.deletion import AS_AN_ORDINARY_DELETION, unless_gone, unusual_leftovers
@@ -40,12 +41,16 @@ _HOLD_SECONDS = 1.5
 _FAULTS = {"kill": "a kill", "lost-reply": "a lost reply", "hold": "a stale watch"}
 _PHASES = {"create": "a create", "edit": "an edit", "delete": "a delete"}
 _MOST_OF_A_KIND = 6
+_GROWTH = "the growth of a claim"
 
 
 def _clean_runs(subject: Subject) -> Cases:
     """They show which writes there are, at which a fault can strike."""
     yield Case("create and delete", (*usual(), *deleted(), Expect(label="clean")), is_case=False)
     yield from _clean_edit(subject, 0)
+    if grown := growth(subject):  # It takes several writes that belong together.
+        edited = (Edit(patch=grown.patch), Settle(times=2), Expect(label="clean"))
+        yield Case(_GROWTH, (*usual(), *edited), is_case=False)
 
 
 def _clean_edit(subject: Subject, number: int) -> Cases:
@@ -59,17 +64,20 @@ def _fault_cases(subject: Subject, trace: Trace) -> Cases:
     if trace.scenario.name.startswith("edit") and not is_whole:
         yield from _clean_edit(subject, int(trace.scenario.name.removeprefix("edit ")) + 1)
         return
+    if trace.scenario.name == _GROWTH and not is_whole:
+        return
     acts = [each for each in trace.records if isinstance(each.step, Create | Edit | Delete)]
     ends = [*(each.began for each in acts[1:]), trace.last.ended]
     phases = []
-    for record, end in [*zip(acts, ends, strict=True)][trace.scenario.name.startswith("edit") :]:
+    for record, end in [*zip(acts, ends, strict=True)][isinstance(acts[-1].step, Edit) :]:
         act = cast(Create | Edit | Delete, record.step)
         faults = _faults_at([each for each in trace.requests(record.began) if each.at < end], subject.seed)
-        if (named := subject.dialect.only or "").endswith(f", in {act.do}"):  # This run's writes may be fewer.
+        phase = _GROWTH if trace.scenario.name == _GROWTH else act.do
+        if (named := subject.dialect.only or "").endswith(f", in {phase}"):  # This run's writes may be fewer.
             faults = [named.rpartition(", in ")[0]]
         if is_whole or isinstance(act, Create):
             phases.append(
-                [Case(f"{fault}, in {act.do}", _under_fault(Inject(fault=fault, during=act))) for fault in faults]
+                [Case(f"{fault}, in {phase}", _under_fault(Inject(fault=fault, during=act))) for fault in faults]
             )
     yield from (case for turn in zip_longest(*phases) for case in turn if case)
 
@@ -98,7 +106,7 @@ def _under_fault(inject: Inject) -> tuple[Step, ...]:
         return inject, *outcome
     if isinstance(inject.during, Delete):
         return *usual(), inject, *AS_AN_ORDINARY_DELETION
-    edited = (replace(inject.during, copy=REFERENCE), Await(copy=REFERENCE, until="changed"))
+    edited = (replace(inject.during, copy=REFERENCE), Await(copy=REFERENCE, until="changed", is_required=False))
     reference = (*usual(REFERENCE), *edited, Settle(copy=REFERENCE, times=2), Remove(copy=REFERENCE))
     return *reference, *usual(), inject, *outcome
 
@@ -117,6 +125,8 @@ def _judge_fault(trace: Trace) -> Violations:
     else:
         wanted = trace.state(trace.last.copies[REFERENCE]) if REFERENCE in trace.last.copies else trace.baseline.state
         yield from unless_equal(f"{title}, the children differ", name, trace.differences_from(wanted))
+        small = claims_that_stay_smaller(trace, trace.last.copies.get(REFERENCE, trace.baseline.second))
+        yield from [replace(each, title=f"{title}, {each.title}", instance=name) for each in small][:1]
 
 
 OP_29 = Rule(

@@ -1,13 +1,15 @@
 """The operator does its work, and then leaves things alone."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 
 from kubeproof.api import dig, is_terminating, uid_of
-from kubeproof.check.generation.cases import switches
+from kubeproof.check.generation.cases import fresh, of_edits
 from kubeproof.check.kinds import is_custom, is_finished, template_of
 from kubeproof.check.readiness import failed_connection, restlessness
 from kubeproof.check.rule import (
+    Breakdown,
     Case,
     Cases,
     Need,
@@ -19,7 +21,8 @@ from kubeproof.check.rule import (
     need_children,
     one_case,
 )
-from kubeproof.check.scenario import Await, Create, Expect, Observe, Restart, Settle, fresh, usual
+from kubeproof.check.rules.variants import shown_parts
+from kubeproof.check.scenario import Await, Create, Expect, Observe, Restart, Settle, usual
 from kubeproof.check.state import changed_fields, dotted
 from kubeproof.check.trace import Trace
 from kubeproof.check.waits import was_acted_on
@@ -49,8 +52,19 @@ OP_01 = Rule(
 def _idle_cases(subject: Subject) -> Cases:
     start = (*usual(), Settle()) if subject.baseline.settles else (Create(), Await(until="acted on"))
     yield Case(subject.sample.file, (*start, Observe(), Expect()))
-    for name, patch in switches(subject) if subject.baseline.settles else ():
-        yield Case(name, (*fresh(patch), Observe(), Expect()))
+
+
+_idle_variant = of_edits(lambda subject, edits: (*fresh(subject, subject.survey.patch(edits)), Observe(), Expect()))
+
+
+def _idle_variants(subject: Subject, trace: Trace) -> Cases:
+    return filter(None, [_idle_variant(subject, [each.name for each in shown_parts(trace)])])
+
+
+def _break_down_idleness(trace: Trace, violations: Sequence[Violation], why_not: str | None) -> Breakdown:
+    """Advice is mostly the same for every spec, and is not worth the search for a field."""
+    has_held = not why_not and all(each.is_advice for each in violations)
+    return Breakdown(held=frozenset(trace.scenario.part_names if has_held else ()))
 
 
 def repeated_changes(trace: Trace, since: float) -> Counter[tuple[str, str, bool]]:
@@ -110,7 +124,11 @@ OP_02 = Rule(
     _idle_cases,
     _judge_idleness,
     _look_for_loops,
-    of="samples and switches",
+    _idle_variants,
+    builds_on="OP-34",
+    combine=_idle_variant,
+    break_down=_break_down_idleness,
+    of="samples and edits",
 )
 
 

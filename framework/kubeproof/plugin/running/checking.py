@@ -148,7 +148,9 @@ class Checking:
             for name, why in outcome.not_up.items()
         ]
         notes = [self._shown(each) for each in (*self._problems, *outcome.notes)]
-        self._summary = Check(not_up=not_up, supplied=outcome.supplied, notes=notes, minimum=dialect.minimum)
+        self._summary = Check(
+            not_up=not_up, supplied=outcome.supplied, notes=notes, minimum=dialect.minimum, reach=outcome.reach
+        )
         return outcome
 
     @property
@@ -173,7 +175,7 @@ class Checking:
         for subject in outcome.subjects if rule == "OP-01" else ():
             sink.note_children(children_of(subject))
         steps = [
-            {"title": f"{trial.scenario.name}: {words}", "depth": 0, "started": trial.began}
+            {"title": f"{trial.scenario.title}: {words}", "depth": 0, "started": trial.began}
             | {"seconds": round(trial.seconds, 3), "failed": words.startswith("failed")}
             for trial, words in tally.outcomes
         ]
