@@ -6,14 +6,16 @@ import traceback
 from collections.abc import Callable
 from dataclasses import replace
 
+from kubeproof.api import Object
 from kubeproof.check.dialect import Dialect
 from kubeproof.check.execution.environment import Disturbed, Stopped
 from kubeproof.check.execution.interpreter import Escalation, Execution
 from kubeproof.check.execution.workload import Workload
 from kubeproof.check.judging import Purpose, Trial, judge
+from kubeproof.check.patches import includes
 from kubeproof.check.planning import FIRST_OF_ITS_RULE, TO_CONFIRM, Job, Plan
 from kubeproof.check.rules import RULES
-from kubeproof.check.scenario import Await, Create, Edit
+from kubeproof.check.scenario import Await, Create, Edit, Scenario
 from kubeproof.check.trace import Trace
 from kubeproof.check.triage import Triage, triage
 from kubeproof.errors import KubeproofError
@@ -48,6 +50,10 @@ class Coordinator:
         with self._changed:
             self._workloads.append(workload)
             self._changed.notify()
+
+    @property
+    def waiting_to_be_alone(self) -> int:
+        return sum(each.is_alone for each in self.queue)
 
     def triage(self) -> Triage:
         return triage(self.trials[:], self._dialect, has_several_kinds=self._kinds > 1)
@@ -144,7 +150,7 @@ class Coordinator:
 
     def _is_time_to_confirm(self) -> bool:
         """Emptying an environment costs as much as a confirmation, so they are gathered and run one after another."""
-        pause = min(self._dialect.budget / 4, _LONGEST_GATHERING)
+        pause = min(self._dialect.budget / 4, _LONGEST_GATHERING / len(self._workloads) ** 2)
         return time.time() > min(self._last_confirmation + pause, self._deadline - pause)
 
     def _start(self, workload: Workload, job: Job) -> bool:
@@ -173,7 +179,7 @@ class Coordinator:
             self._note_misfit(trace)
         except Disturbed:
             further = [
-                replace(job, attempts=job.attempts + 1, wants_to_be_alone=job.wants_to_be_alone or job.attempts > 2)
+                replace(job, attempts=job.attempts + 1, wants_to_be_alone=job.wants_to_be_alone or job.attempts > 5)
             ]
         except Stopped:
             pass
@@ -185,6 +191,8 @@ class Coordinator:
         with self._changed:
             if trial:
                 self._take_in(replace(trial, began=began, seconds=time.time() - began))
+            if trial and trial.trace and trial.trace.exits and trial.scenario.rule == "OP-18":
+                self._spare_the_same_exit(trial.scenario)
             if trial and trial.why_not_judged:
                 self._bring_forward(job.scenario.rule)
             self.queue = sorted([*self.queue, *further], key=lambda each: each.rank)
@@ -200,6 +208,15 @@ class Coordinator:
         self.trials.append(trial if is_telling or trial.purpose != "first" else replace(trial, trace=None))
         is_news = trial.seen or trial.purpose != "first" or trial.held_without_operand or trial.scenario.parts
         self._has_news = self._has_news or bool(is_news)
+
+    def _spare_the_same_exit(self, scenario: Scenario) -> None:
+        """Each exit costs all the trials that run beside it."""
+        fatal = _first_patch(scenario)
+        for job in self.queue[:] if len(scenario.parts) == 1 and fatal else ():
+            own, is_alike = _first_patch(job.scenario), job.scenario.sample is scenario.sample
+            if is_alike and job.scenario.rule == scenario.rule and own != fatal and includes(own, fatal):
+                self.queue.remove(job)
+                self._plan.give_up(job.scenario, f"it has `{scenario.name}` in it, at which the operator exits")
 
     def _bring_forward(self, rule: str) -> None:
         """The next case of a rule that has yet to be judged at all."""
@@ -221,6 +238,10 @@ class Coordinator:
         with self._changed:
             workload.is_recovering = False
             self._changed.notify_all()
+
+
+def _first_patch(scenario: Scenario) -> Object:
+    return next((each.patch for each in scenario.steps if isinstance(each, Create)), {})
 
 
 def _was_held_up(trace: Trace) -> bool:

@@ -100,6 +100,7 @@ class Engine:
             lambda text: self._note(f"left in the cluster: {text}"),
         )
         self._rules: list[str] = []
+        self._backlog: Callable[[], int] = lambda: 0
         self._announced: set[str] = set()
         self._shown = time.time()
 
@@ -126,6 +127,7 @@ class Engine:
                 first.recover()
             kinds = len({each.kind for each in given})
             coordinator = Coordinator(rules, plan, dialect, deadline, kinds)
+            self._backlog = lambda: coordinator.waiting_to_be_alone
             ready.append(lambda environment: self._employ(environment, coordinator))
             self._employ(first, coordinator)
             is_planned.set()
@@ -193,11 +195,12 @@ class Engine:
     def _add_environments(
         self, is_planned: threading.Event, ready: list[Callable[[Environment], None]], last_start: float
     ) -> None:
-        """The second spares the first its restarts. Each further one needs a processor that is not yet full."""
+        """The second spares the first its restarts. Each further one needs a processor that is not yet full, or
+        trials that wait to be alone, which take little of one."""
 
         def is_worth_it(number: int) -> bool:
             while not self._stopping.is_set() and time.time() < last_start:
-                if number == 1 or psutil.cpu_percent(_LOAD_SECONDS) < _FULL_LOAD:
+                if number == 1 or psutil.cpu_percent(_LOAD_SECONDS) < _FULL_LOAD or self._backlog() > number:
                     return not self._stopping.is_set()
             return False
 

@@ -22,6 +22,13 @@ def patched(before: Any, patch: Any) -> Any:
     return {key: value for key, value in (base | changed).items() if key not in patch or patch[key] is not None}
 
 
+def includes(patch: Any, other: Any) -> bool:
+    """Whether it does all that the other does. To make a block empty is not the same as to fill it."""
+    if not (isinstance(patch, dict) and isinstance(other, dict) and other):
+        return bool(patch == other)
+    return all(key in patch and includes(patch[key], value) for key, value in other.items())
+
+
 def replaced(value: Any, old: str, new: str, *, under: str | None = None, key: str = "") -> Any:
     """With each text that is exactly `old` replaced: under keys that end in `under`, or else all but images."""
     if isinstance(value, dict):

@@ -136,6 +136,9 @@ class Plan:
             keys.add(scenario.key)
         return Job(scenario, subject.baseline, TO_SHRINK if smaller.is_urgent else self._rank(rule, "divided") + 1)
 
+    def give_up(self, scenario: Scenario, why: str) -> None:
+        self.cases[scenario.rule].update({(scenario.sample.file, each): why for each in scenario.cases})
+
     def baseline_of(self, scenario: Scenario) -> Baseline:
         return self._subject_of(scenario).baseline
 

@@ -15,6 +15,7 @@ MAIN, OTHER, REFERENCE, SECOND_REFERENCE = "main", "other", "reference", "second
 BETWEEN_PARTS = ", "
 """In a scenario's name."""
 _NAMED_PARTS = 6
+_FIRST_TO_TRY = ("OP-18", "OP-19", "OP-20", "OP-33", "OP-34")
 
 
 @dataclass(frozen=True)
@@ -296,6 +297,11 @@ class Scenario:
     @property
     def needs_operator_alone(self) -> bool:
         return any(isinstance(step, AddReplica | Install | Rewind) for step in self.steps)
+
+    @property
+    def may_crash(self) -> bool:
+        """It gives the operator a spec that no earlier scenario has."""
+        return self.rule in _FIRST_TO_TRY
 
     @property
     def disturbs_operator(self) -> bool:

@@ -13,6 +13,7 @@ from kubeproof.faults.journal import OperatorRequest
 
 Key = tuple[str, str | None, str]
 """A kind, a namespace and a name."""
+_NEW_SECONDS = 4
 _MADE_BY_WORKLOADS = ("Pod", "ReplicaSet", "Job", "PersistentVolumeClaim")
 
 
@@ -33,6 +34,7 @@ class Copy:
         self.created_at = 0.0
         """Of its sample, until the operator has acted on that."""
         self.written: Object = {}
+        self.is_varied = False
         self.made: dict[str, Object] = {}
         """All that kubeproof created for it, by uid."""
         self.expected: set[Key] = set()
@@ -61,6 +63,11 @@ class Copy:
             self.changed = self.changed if change.is_only_of_times else change.at
             self.restructured = change.at if change.is_structural else self.restructured
         self.wake.set()
+
+    @property
+    def has_new_spec(self) -> bool:
+        """Other than the sample's, and written so lately that the operator may not have been through it before."""
+        return self.is_varied and time.time() < self.touched + _NEW_SECONDS
 
     def has_seen(self, obj: Object) -> Object | None:
         """Its last state, also if it is gone."""

@@ -8,7 +8,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from kubeproof import labels
@@ -32,6 +32,7 @@ from kubeproof.check.execution.recorder import Recorder
 from kubeproof.check.execution.removal import Remover
 from kubeproof.check.execution.restarts import Restarts, Wish
 from kubeproof.check.execution.supplies import Supplies
+from kubeproof.check.execution.turns import Turns
 from kubeproof.check.kinds import group_of, owners_of
 from kubeproof.check.others import DANGER
 from kubeproof.check.patches import replaced
@@ -70,6 +71,8 @@ class Shared:
     on_supplied: Callable[[str], None]
     on_left: Callable[[str], None]
     """Given a line about an object that stays in a shared cluster."""
+    has_exited: threading.Event = field(default_factory=threading.Event)
+    """The operator has, in any of them."""
 
 
 class Environment:
@@ -124,6 +127,7 @@ class Environment:
         self.recorder = Recorder(
             watching, shared.salt, is_shared=facts.is_shared, sees_requests=Need.REQUESTS in self.can
         )
+        self.turns = Turns(lambda: self.recorder.last_request)
         self.recorder.on_change = self._on_change
         self.supplies = Supplies(watching, facts, lambda: reservation.node_addresses(1)[0], shared.on_supplied)
         self.remover = Remover(self.client, facts, shared.run, shared.timeouts, shared.on_left)
@@ -269,7 +273,7 @@ class Environment:
             self.recorder.drop(copy)
         self.read_operator()
         self.exits.clear()
-        self.has_stalled, self.blamed = False, None
+        self.has_stalled, self.blamed, self.turns.holder = False, None, None
         self.reservation.set_operator(running=True)
 
     def read_operator(self) -> None:
@@ -316,6 +320,10 @@ class Environment:
         unserved = [each for each in copies if each.created_at]
         mentioned = self.recorder.last_mentioned
         is_telling = mentioned in copies and (mentioned in unserved or not unserved)
+        if self.exits:
+            self.shared.has_exited.set()
+            mentioned = self.turns.holder or mentioned
+            is_telling = mentioned in copies and bool(is_telling or self.turns.holder or mentioned.has_new_spec)
         latest = max(copies, key=lambda each: each.touched, default=None)
         self.blamed = mentioned if is_telling else min(unserved, key=lambda each: each.created_at, default=latest)
         for copy in copies:

@@ -1,5 +1,6 @@
 """The one interpreter of scenarios."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -175,9 +176,24 @@ class Execution:
                 self._failover_until = time.time() + operator_steps.kill_leader(environment)
             case steps.Install():
                 self._install(step)
+            case steps.Create() | steps.Edit() if step.patch:
+                self._write_new_spec(step)
             case _:
                 self._act(step)
         return True
+
+    def _write_new_spec(self, step: steps.Create | steps.Edit) -> None:
+        environment, copy, waiter = self._environment, self._copy(step.copy), self.waiter(step.copy)
+        copy.is_varied = True
+        is_risky = self._scenario.may_crash and environment.shared.has_exited.is_set()
+        if self._is_alone or not (is_risky and Need.REQUESTS in environment.can):
+            self._act(step)
+            return
+        waiter.at_most(lambda: environment.turns.take(copy), math.inf, every=0)
+        with environment.turns.held():
+            since = time.time()
+            self._act(step)
+            waiter.at_most(lambda: environment.turns.has_survived(copy, since), self.baseline.patience, every=0.1)
 
     def _act(self, step: Action) -> None:
         waiter = self.waiter(step.copy)
@@ -323,7 +339,8 @@ class Execution:
         trace, recorder = self.trace(), environment.recorder
         others = History(
             requests=recorder.other_requests[-200:],
-            log=[each for each in recorder.other_log[-200:] if self._is_alone and each.at >= self.began],
+            log=[each for each in recorder.other_log[-200:] if self._is_alone and each.at >= self.began]
+            + [each for each in recorder.last_panics if is_blamed and each.at >= self.began],
         )
         return replace(
             trace,

@@ -168,11 +168,15 @@ class _Learning:
         """The second copy, once it has got as far as the first."""
         first, copy = baseline.first, run.copies[OTHER]
 
+        def says_ready(snapshot: Snapshot) -> bool:
+            return bool(claims_of_readiness(snapshot.status, baseline.ready))
+
         def is_as_far() -> bool:
             now = self._view(run, OTHER)
             # The first may have been given what the operator made once, for all samples or for itself.
             has_all = _own_children(now.now) >= _own_children(first) and now.now.ready_pods >= first.ready_pods
-            return has_all and was_acted_on(now) and bool(now.now.status) >= bool(first.status)
+            says_as_much = bool(now.now.status) >= bool(first.status) and says_ready(now.now) >= says_ready(first)
+            return has_all and was_acted_on(now) and says_as_much
 
         run.baseline = baseline
         waiter = run.waiter(OTHER)

@@ -37,6 +37,7 @@ class Recorder:
         self.other_requests: list[OperatorRequest] = []
         self.other_log: list[LogEntry] = []
         """These two have what concerns no copy."""
+        self.last_panics: list[LogEntry] = []
         self.allowed: set[tuple[str, str, str]] = set()
         self.lease_requests: dict[str, float] = {}
         """When each address last asked about a Lease."""
@@ -151,11 +152,13 @@ class Recorder:
     def note_log(self, text: str) -> None:
         for entry in logs.entries_in(text):
             copy = self._mentioned_in(entry, by_default=True)
-            if copy is None and logs.panic_in(entry) and not COPY_NAMESPACE.search(entry):
+            is_panic = bool(logs.panic_in(entry))
+            if copy is None and is_panic and not COPY_NAMESPACE.search(entry):
                 copy = self.last_mentioned  # A guess, which the trial that confirms it puts to the test.
+            self.last_panics = [LogEntry(time.time(), entry)] if is_panic else self.last_panics
             if copy:
                 copy.log.append(LogEntry(time.time(), entry))
-            elif logs.is_error(entry) or logs.panic_in(entry):
+            elif logs.is_error(entry) or is_panic:
                 self.other_log.append(LogEntry(time.time(), entry))
 
     def _start_watch(self, kind: Resource, namespace: str | None) -> None:

@@ -29,8 +29,8 @@ class Waiter:
         """False if it keeps changing."""
         return self._wait(lambda: False, quiet) == "still"
 
-    def at_most(self, holds: Callable[[], object], seconds: float) -> bool:
-        """For this long by the clock, whatever else happens."""
+    def at_most(self, holds: Callable[[], object], seconds: float, every: float = _LONGEST_SLEEP) -> bool:
+        """For this long by the clock, whatever else happens. It looks at each event, and `every` so many seconds."""
         deadline = time.time() + seconds
         while True:
             self._copy.wake.clear()
@@ -38,7 +38,7 @@ class Waiter:
                 return True
             if time.time() >= deadline:
                 return False
-            self._pause(deadline)
+            self._pause(min(deadline, time.time() + every))
 
     def catch_up(self) -> None:
         self._environment.read_operator()

@@ -38,9 +38,12 @@ class Workload:
 
     def can_take(self, job: Job) -> bool:
         if any(each.purpose == "resync" for each in self.running):  # A restart would put its violation right.
-            return not (job.needs_restart or job.is_alone)
+            may_exit = job.scenario.may_crash and self.environment.shared.has_exited.is_set()
+            return not (job.needs_restart or job.is_alone or may_exit)
         if job.purpose == "resync" and not job.is_alone:
-            return not (self.next_alone or any(each.needs_restart for each in self.running))
+            has_exited = self.environment.shared.has_exited.is_set()
+            in_the_way = (each.needs_restart or (has_exited and each.scenario.may_crash) for each in self.running)
+            return not (self.next_alone or any(in_the_way))
         if _holds_a_watch(job) and any(map(_holds_a_watch, self.running)):
             return False
         if job.is_alone:
