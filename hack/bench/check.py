@@ -61,6 +61,8 @@ def _costs(target: Path, used: Usage, budget: int) -> Iterator[Figure]:
 
 
 def _judged(results: Results) -> int:
-    """By the steps, where every release has one line for each case."""
+    """0.2.0 counts no cases, but has one step for each."""
+    if counted := [spec.cases.judged for spec in results.specs if spec.cases]:
+        return sum(counted)
     titles = (step.title for spec in results.specs for step in spec.steps)
     return sum(title.endswith(": passed") or ": failed: " in title for title in titles)

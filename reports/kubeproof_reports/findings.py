@@ -105,7 +105,7 @@ def why_inconclusive(specs: list[SpecResult], check: Check | None, *, is_whole: 
         if not each.accepted
     ]
     grave = (each for spec in specs for each in spec.findings if each.keeps_from_passing)
-    reasons += [f"{each.id}: {each.title}, but {each.doubt}" for each in grave]
+    reasons += [f"{headline_of(each)}, but {each.doubt}" for each in grave]
     counts = {spec.id: spec.cases.judged for spec in specs if spec.cases}
     counts |= {"rules": sum(map(bool, counts.values())), "cases": sum(counts.values())}
     for what, least in check.minimum.items() if is_whole else ():

@@ -18,6 +18,8 @@ def job_summary(results: Results) -> str:
     for heading, lines in findings.summary_of(results.specs, results.check):
         if lines:
             parts += [f"### {heading}", fenced(words.cut("\n".join(lines), _LONGEST_SECTION))]
+    if results.coverage:
+        parts += ["### Coverage", fenced("\n".join(words.coverage_of(results.coverage)))]
     return "\n\n".join(parts) + "\n"
 
 

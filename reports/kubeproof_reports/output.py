@@ -14,6 +14,7 @@ PAGE = "report.html"
 ALLURE = "allure-results"
 FAILURES = "failures"
 CLUSTER_LOGS = "cluster-logs"
+COVERAGE = "coverage"
 STORED = ".findings"
 """Scenarios that later runs replay first. No run clears them."""
 OPERATOR_LINES = "operator-on-this-spec.log"
@@ -28,7 +29,7 @@ _RUNS = ("reports", "runs")
 _MARK = ".kubeproof"
 """A line for each file that kubeproof has written in the folder, with its digest. No other is ever replaced."""
 _ALWAYS_WRITTEN = (RESULTS, JUNIT, PAGE, f"{ALLURE}/environment.properties", f"{ALLURE}/categories.json")
-_FOLDERS = (ALLURE, FAILURES, CLUSTER_LOGS)
+_FOLDERS = (ALLURE, FAILURES, CLUSTER_LOGS, COVERAGE)
 
 
 def default_folder(base: Path) -> Path:

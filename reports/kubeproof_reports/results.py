@@ -197,6 +197,25 @@ class Check(_Record):
     reach: Reach | None = None
 
 
+class Function(_Record):
+    name: str
+    place: str
+    """Its file and line."""
+    statements: NonNegativeInt
+
+
+class Coverage(_Record):
+    """How much of the operator's own code ran."""
+
+    language: str
+    statements: NonNegativeInt
+    covered: NonNegativeInt
+    never_run: _List[Function] = []
+    """The largest, apart from generated ones."""
+    file: str
+    """In the language's own format, relative to the folder of results.json."""
+
+
 class Child(_Record):
     """A sample, or an object that came of it."""
 
@@ -326,6 +345,7 @@ class Results(_Record):
     merged: _List[MergedShard] = []
     """The shards that this was joined from. `run` and `seed` are then the first one's."""
     check: Check | None = None
+    coverage: Coverage | None = None
     selected: NonNegativeInt
     """More than there are specs, if the run was cut short."""
     specs: Annotated[_List[SpecResult], Field(max_length=MOST_SPECS)]

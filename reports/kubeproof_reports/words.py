@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from kubeproof_reports.results import Check, Results, SpecResult
+from kubeproof_reports.results import Check, Coverage, Results, SpecResult
 
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 # With those that reverse the direction of what follows.
@@ -72,6 +72,13 @@ def reach_of(check: Check) -> list[str]:
     untried = [*dict.fromkeys([*reach.untried_switches, *reach.untried_fields])]
     tried = f"tried {fields} of {reach.fields} fields, and {switches} of {reach.switches} switches"
     return [tried + (f"; not {some(untried)}" if untried else "")]
+
+
+def coverage_of(coverage: Coverage) -> list[str]:
+    """The share, and then the largest functions that never ran."""
+    share = f"{coverage.covered * 1000 // max(coverage.statements, 1) / 10}%"
+    ran = f"{share} of the operator's statements ran ({coverage.covered} of {coverage.statements}); see {coverage.file}"
+    return [ran, *(f"never ran: {x.name} at {x.place}, {x.statements} statements" for x in coverage.never_run)]
 
 
 def name_in_dump(attachment: str) -> str:

@@ -42,7 +42,8 @@ def traces_of(mutant, rules):
         assert done.returncode in (0, 1), done.stdout + done.stderr
         texts = (each.read_text() for each in Path(scratch).glob("*.json"))
         traces = [ADAPTER.validate_json(each.replace(scratch, "").replace(str(ROOT), "")) for each in texts]
-    return sorted((each for each in traces if each.scenario.is_case), key=lambda each: each.records[0].began)
+    cases = (each for each in traces if each.scenario.is_case)
+    return sorted(cases, key=lambda each: (len(each.scenario.parts), each.records[0].began))
 
 
 def showing_the_bug(mutant):
@@ -61,7 +62,7 @@ def main():
         broken = [*zip(mutants, pool.map(showing_the_bug, mutants), strict=True)]
     for rule in rules:
         judged = [each for each in clean if each.scenario.rule == rule and not judge(each, [rule]).why_not_judged]
-        traces = {f"clean {each.scenario.name}": each for each in judged[:_MOST_CASES]}
+        traces = {f"clean {each.scenario.name}": each for each in (*judged[:_MOST_CASES], *judged[-1:])}
         traces |= {mutant.name: trace for mutant, trace in broken if rule in mutant.fails}
         data = {name: ADAPTER.dump_python(trace, mode="json") for name, trace in traces.items()}
         (FOLDER / f"{rule}.json.xz").write_bytes(lzma.compress(json.dumps(data).encode()))

@@ -1,6 +1,7 @@
 """`kubeproof check` as a user runs it, on a small operator."""
 
 import re
+import shlex
 import signal
 
 import pytest
@@ -15,6 +16,7 @@ from tests.project import PATIENCE, ROOT, finish
 
 BUGS = {next(iter(each.fails)): each for each in MUTANTS}
 SAMPLE = ["sites/install.yaml", "--binary=sites/manager", "--sample=sites/sample.yaml"]
+NOT_FOR_THE_BUNDLED = {"OP-17", "OP-25", "OP-31", "OP-32", "OP-33", "OP-35", "OP-36", "OP-37", "OP-38"}
 QUICK = ["--dialect=operator.patience=3", "--dialect=operator.resync=1", "--out=out"]
 
 
@@ -25,10 +27,26 @@ def plant(project, *rules):
 def test_the_clean_operator_keeps_every_rule(project):
     project.patience = 900
     project.kubeproof("check", f"--target={CLEAN.plant(project.folder)}", "--out=out", "--budget=600").expect(
-        0, "of 31 of 31 rules"
+        0, "of 39 of 39 rules", "tried 10 of 10 fields, and 1 of 1 switches"
     )
-    assert [*project.outcomes.values()] == ["passed"] * 31
+    assert [*project.outcomes.values()] == ["passed"] * 39
     assert "started" in (project.out / "cluster-logs/operator.log").read_text()
+
+
+def test_a_failing_group_and_a_failing_series_are_shrunk_and_their_names_replay_them(project):
+    plant(project, "OP-16", "OP-32")
+    project.kubeproof("check", *SAMPLE, *QUICK, "--focus=OP-(16|32)", "--seed=1").expect(1)
+    assert [each.instances for each in project.specs["OP-16"].findings] == [["OP-16 spec.image"]]
+    [series] = project.specs["OP-32"].findings
+    moves = [each.partition(" ")[0] for each in series.id.removeprefix("OP-32 ").split(", ")]
+    assert [each for each in moves if each not in ("wait", "then")] == ["set", "undo", "set"]
+    only = next(each for each in shlex.split(series.replay) if ".only=" in each)
+    project.kubeproof("check", *SAMPLE, *QUICK, "--focus=OP-32", "--seed=2", only).expect(1, "does not follow a series")
+
+
+def test_an_operator_is_shown_an_older_view_if_its_list_allows_that(project):
+    plant(project, "OP-39")
+    project.kubeproof("check", *SAMPLE, *QUICK, "--focus=OP-39").expect(1, "Secret/shop-login was deleted")
 
 
 def test_shards_divide_the_cases_and_a_merge_joins_their_findings_and_holds_the_minimum(project):
@@ -66,7 +84,7 @@ def test_the_bundled_operator_passes_with_a_sample_of_each_of_its_kinds(project)
     assert {each["kind"] for each in read_manifests(samples)} == kinds
     project.patience = 1200
     project.kubeproof("check", "--target=bundled", "--run-as=pods", f"--sample={samples}", "--out=out").expect(0)
-    assert {rule for rule, outcome in project.outcomes.items() if outcome == "skipped"} <= {"OP-17", "OP-25", "OP-31"}
+    assert {rule for rule, outcome in project.outcomes.items() if outcome == "skipped"} <= NOT_FOR_THE_BUNDLED
 
 
 @pytest.mark.nightly
@@ -134,6 +152,15 @@ def test_a_kubebuilder_project_needs_only_its_binary(check, tmp_path):
     assert target["install"] == [{"kustomize": "config/default"}]
     assert target["run"] == {"pods": {"binary": "bin/manager"}}
     assert target["suites"] == {"operator": {"dialect": {"samples": ["config/samples"]}}}
+
+
+def test_a_projects_usual_folders_are_its_examples_and_the_options_are_saved(check, tmp_path):
+    (tmp_path / "examples").mkdir()
+    assert check("--binary=bin/manager", "--coverage", "--save-target=a.yaml")[0] == 0
+    assert check("--binary=bin/manager", "--example=v.yaml", "--save-target=b.yaml")[0] == 0
+    [usual], [named] = (read_documents(tmp_path / name) for name in ("a.yaml", "b.yaml"))
+    assert (usual["suites"]["operator"]["dialect"]["examples"], usual["coverage"]) == (["./examples"], True)
+    assert (named["suites"]["operator"]["dialect"]["examples"], "coverage" in named) == (["./v.yaml"], False)
 
 
 def test_a_chart_and_its_previous_release(check, tmp_path):

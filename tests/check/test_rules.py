@@ -5,11 +5,10 @@ from dataclasses import replace
 
 import pytest
 
-from kubeproof.check.dialect import Dialect
 from kubeproof.check.execution.operator_steps import electors
-from kubeproof.check.rule import Subject
+from kubeproof.check.following import unedited
 from kubeproof.check.rules import RULES
-from kubeproof.check.scenario import Edit, Expect, Install, Restart
+from kubeproof.check.scenario import OTHER, REFERENCE, Edit, Expect, Install, Restart, Supply
 from kubeproof.check.waits import WAITS
 from tests.check.recorded import (
     broken,
@@ -29,6 +28,7 @@ from tests.check.recorded import (
     with_warning,
     without_child,
 )
+from tests.check.subjects import subject_of
 from tests.mutants.operator import MUTANTS
 
 PANIC = "panic: runtime error: invalid memory address\n\t/w/app/site.go:42"
@@ -110,6 +110,33 @@ def retemplated(trace):
     return with_child(trace, deployment)
 
 
+def acting_later(trace):
+    parts = tuple(replace(each, must_show=False) for each in trace.scenario.parts)
+    return replace(trace, scenario=replace(trace.scenario, parts=parts))
+
+
+def of_a_stateful_set(trace):
+    """Its template is as before the edit, and it owns the pods."""
+    old = next(each for each in unedited(trace).children if each["kind"] == "Deployment")
+    owner = {"kind": "StatefulSet", "name": "shop", "uid": old["metadata"]["uid"]}
+    restored = old | {"spec": old["spec"] | {"updateStrategy": {"type": "RollingUpdate"}}}
+    return ending(with_child(trace, restored), pods=[edited(pod, ownerReferences=[owner]) for pod in trace.now.pods])
+
+
+def as_after_a_restart(trace):
+    unchanged = trace.before(Supply, REFERENCE)
+    last = replace(trace.last, copies=trace.last.copies | {REFERENCE: unchanged})
+    return replace(trace, records=[*trace.records[:-1], last])
+
+
+def on_an_older_view(lost_kind):
+    def change(trace):
+        records = [replace(each, is_met=True) for each in trace.records]
+        return without_child(replace(trace, records=records), lost_kind)
+
+    return change
+
+
 NEAR_MISSES = [
     ("OP-01", "a kind that has no children", clean, no_children, "passed"),
     ("OP-02", "one late change", clean, changed_once, "passed"),
@@ -170,6 +197,31 @@ NEAR_MISSES = [
         "passed",
     ),
     ("OP-31", "pods restart", clean, retemplated, "advice: an upgrade restarts pods"),
+    ("OP-32", "it says no", broken, lambda trace: with_warning(trace, "metrics cannot be turned on again"), "passed"),
+    ("OP-32", "a child gains a note", clean, annotated("Service"), "passed"),
+    (
+        "OP-33",
+        "it only lacked another field",
+        broken,
+        lambda trace: replace(trace, histories=trace.histories | {OTHER: replace(trace.history, requests=[])}),
+        "not judged: the option needs something else",
+    ),
+    ("OP-33", "a write loses a race", clean, lambda trace: with_request(trace, "create", "services", 409), "passed"),
+    ("OP-34", "it shows in the status", broken, lambda trace: with_status(trace, nodes="linux"), "passed"),
+    ("OP-34", "it may act later", broken, acting_later, "not judged: the field changed no child"),
+    ("OP-35", "a StatefulSet's own order", broken, of_a_stateful_set, "advice: after a stuck rollout is undone"),
+    ("OP-36", "it is only available", broken, lambda trace: condition(trace, "Available", "True", "Old"), "passed"),
+    ("OP-36", "it is of the older spec", broken, lambda trace: with_status(trace, observedGeneration=1), "passed"),
+    ("OP-37", "a restart would not help", broken, as_after_a_restart, "passed"),
+    (
+        "OP-38",
+        "pods do not read it at their start",
+        broken,
+        lambda trace: everywhere(trace, '"envFrom"', '"volumesFrom"'),
+        "not judged: no pod reads",
+    ),
+    ("OP-39", "a Service is replaced", clean, on_an_older_view("Service"), "advice: on an older view"),
+    ("OP-39", "what is old is deleted", clean, on_an_older_view("ReplicaSet"), "passed"),
 ]
 
 
@@ -206,8 +258,8 @@ def test_an_operator_that_no_longer_serves_after_a_restart_fails():
 
 def test_a_template_that_changes_every_few_seconds_once_an_option_is_on_fails():
     trace = clean("OP-02")
-    schema = {"properties": {"spec": {"properties": {"metrics": {"type": "boolean"}}}}}
-    _, switched = RULES["OP-02"].cases(Subject(trace.scenario.sample, trace.baseline, schema, Dialect(samples=["a"])))
+    schema = {"properties": {"metrics": {"type": "boolean"}}}
+    switched = RULES["OP-02"].combine(subject_of(schema, trace.scenario.sample.manifest["spec"]), ["spec.metrics"])
     assert switched.steps[0].patch == {"spec": {"metrics": True}}
     trace = replace(trace, scenario=RULES["OP-02"].scenario(trace.scenario.sample, switched))
     before, after = child(trace, "Deployment"), retemplated(trace).now.children[-1]

@@ -263,4 +263,62 @@ MUTANTS = [
         '    if secret and secret["metadata"]["annotations"]["example.com/release"] != RELEASE:\n'
         "        secret = client.delete(secret)\n" + _PASSWORD,
     ),
+    bug(
+        "OP-32",
+        "metrics-are-made-only-once",
+        "set spec.metrics.enabled: Service/shop-metrics does not follow a series of edits",
+        '    if metrics.get("enabled"):\n',
+        '    if metrics.get("enabled") and site["metadata"]["uid"] not in remembered:\n',
+        "        client.delete(present)\n",
+        '        remembered[site["metadata"]["uid"]] = client.delete(present)\n',
+    ),
+    bug(
+        "OP-33",
+        "metrics-port-has-a-bad-name",
+        "spec.metrics.enabled: an option gets its writes of services refused",
+        '"name": "metrics"',
+        '"name": "Metrics_Port"',
+    ),
+    bug(
+        "OP-34",
+        "node-selector-is-ignored",
+        "spec.nodeSelector: a field has no effect",
+        ', "nodeSelector": spec.get("nodeSelector", {})',
+        "",
+        advice=True,
+    ),
+    bug(
+        "OP-35",
+        "a-rollout-is-waited-for",
+        "a stuck rollout cannot be undone",
+        _APPLY,
+        '    if present and kind == "Deployment" and not is_rolled_out(present):\n        return present\n' + _APPLY,
+    ),
+    bug(
+        "OP-36",
+        "old-pods-count-as-ready",
+        "it calls a new generation ready while its rollout is stuck",
+        " and is_rolled_out(deployment)",
+        "",
+        advice=True,
+    ),
+    bug(
+        "OP-37",
+        "only-new-content-is-noticed",
+        "a changed ConfigMap does not reach its children until the operator is restarted",
+        "(is_content or is_namesake)",
+        "((is_content and not event.previous) or is_namesake)",
+        control="OP-21",
+    ),
+    bug("OP-38", "no-checksum", "pods run on with an old value", ', "annotations": notes', "", advice=True),
+    bug(
+        "OP-39",
+        "logins-are-swept-by-name",
+        "on an older view it deletes a current Secret",
+        "def start():\n",
+        "def start():\n"
+        '    listed = client.call("GET", client.resource(SITE).path(), what="list", query={"resourceVersion": "0"})\n'
+        '    for namespace, name in map(key_of, filter(is_terminating, listed["items"])):\n'
+        '        client.delete(reference("v1", "Secret", f"{name}-login", namespace))\n',
+    ),
 ]

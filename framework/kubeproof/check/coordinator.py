@@ -158,8 +158,8 @@ class Coordinator:
             return False
         if job.is_alone and job.purpose == "confirm":
             self._last_confirmation = time.time()
-        rule = RULES[job.scenario.rule]
-        execution = Execution(workload.environment, job.scenario, job.baseline, rule, is_alone=job.is_alone)
+        rule, baseline = RULES[job.scenario.rule], self._plan.baseline_of(job.scenario)
+        execution = Execution(workload.environment, job.scenario, baseline, rule, is_alone=job.is_alone)
         workload.running[job] = execution
         threading.Thread(target=self._try, args=[workload, job, execution], daemon=True).start()
         return True
@@ -171,8 +171,11 @@ class Coordinator:
         try:
             trace = execution.run(_ESCALATIONS[job.purpose], self._resync)
             trial = judge(trace, self._rules, job.purpose)
-            if _was_held_up(trace) and not (job.is_alone or job.attempts):
-                further = [replace(job, attempts=1)]
+            if _was_held_up(trace) and trace.last.step == Await(copy=trace.last.step.copy, until="usual"):
+                self._plan.note_unsteady(trace)
+            is_outdated = self._plan.baseline_of(job.scenario) is not trace.baseline
+            if _was_held_up(trace) and (is_outdated or not (job.is_alone or job.was_held_up)):
+                further = [replace(job, was_held_up=True)]
                 trial = replace(trial, purpose="confirm") if trial.seen else None
             elif job.purpose == "first":
                 further = self._plan.further_jobs(trace)

@@ -222,7 +222,7 @@ class Engine:
         subjects = self._outcome.subjects
         for each in subjects:
             environment.prepare_for(each.sample, each.baseline)
-        coordinator.add_environment(Workload(environment, (each.baseline for each in subjects)))
+        coordinator.add_environment(Workload(environment, [each.baseline for each in subjects]))
 
     def _learn(
         self, environment: Environment, given: list[Sample], examples: list[Object], deadline: float

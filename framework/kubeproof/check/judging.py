@@ -15,7 +15,7 @@ from kubeproof.check.trace import Healing, Refusal, Snapshot, Trace
 from kubeproof.check.waits import WAITS
 
 Purpose: TypeAlias = Literal["first", "confirm", "resync"]
-_COUNTS = re.compile(r"(replicas|size|count|shards|workers|instances)$", re.IGNORECASE)
+_COUNTS = re.compile(r"(replicas|size|count|shards|workers|instances|members)($|,)", re.IGNORECASE)
 
 
 class Seen(NamedTuple):
@@ -90,8 +90,12 @@ def judge(trace: Trace, rules: Collection[str], purpose: Purpose = "first") -> T
 
 def _seen(rule: str, violation: Violation, trace: Trace) -> Seen:
     violation = replace(violation, is_advice=violation.is_advice or RULES[rule].is_advice)
-    unreached = failed_connection(trace) if violation.may_need_operand else None
-    return Seen(rule, violation, unreached=unreached, is_of_a_count=bool(_COUNTS.search(violation.instance)))
+    is_of_a_count, unreached = bool(_COUNTS.search(violation.instance)), None
+    if violation.may_need_operand:  # One that scales a member at a time waits until the last is up.
+        unreached = failed_connection(trace) or (
+            "the sample is not up" if is_of_a_count and trace.baseline.why_not_up else None
+        )
+    return Seen(rule, violation, unreached=unreached, is_of_a_count=is_of_a_count)
 
 
 def _judge_own(trace: Trace) -> list[Violation]:

@@ -32,6 +32,7 @@ class Job:
     wants_to_be_alone: bool = False
     attempts: int = 0
     """How often another trial has spoilt it."""
+    was_held_up: bool = False
 
     @property
     def is_alone(self) -> bool:
@@ -82,6 +83,7 @@ class Plan:
         self._stored: set[str] = set()
         self._planned: set[str] = set()
         self._prepared: set[str] = set()
+        self._unsteady: Counter[tuple[str, str]] = Counter()
         self._numbers: Counter[object] = Counter()
         self._lock = threading.Lock()
         for name in subjects[0].dialect.values:
@@ -135,6 +137,22 @@ class Plan:
         for keys in (each for each in self.scenarios.copy().values() if whole.key in each):
             keys.add(scenario.key)
         return Job(scenario, subject.baseline, TO_SHRINK if smaller.is_urgent else self._rank(rule, "divided") + 1)
+
+    def note_unsteady(self, trace: Trace) -> None:
+        """Given a fresh copy that did not come to the usual state. What differs so twice is left aside from then on."""
+        found, file = trace.differences_from(trace.baseline.state), trace.scenario.sample.file
+        if not found or not all(each.path for each in found):
+            return
+        with self._lock:
+            self._unsteady[file, found[0].field] += 1
+            if self._unsteady[file, found[0].field] == 2:
+                subject = self._subject_of(trace.scenario)
+                baseline = replace(subject.baseline, unsteady=(*subject.baseline.unsteady, trace.now))
+                self._subjects = [replace(x, baseline=baseline) if x is subject else x for x in self._subjects]
+                self.notes.append(
+                    f"fresh copies of {file} came to differ in {found[0].field}, so that was no longer compared. "
+                    "The operator may keep a value of one resource for the next"
+                )
 
     def give_up(self, scenario: Scenario, why: str) -> None:
         self.cases[scenario.rule].update({(scenario.sample.file, each): why for each in scenario.cases})

@@ -110,10 +110,17 @@ class Baseline:
     """As in the dialect."""
     kinds: list[str] = field(default_factory=list)
     """Of all that the operator was seen to create."""
+    requests: int = 0
+    """How many the operator sent for the first copy."""
+    unsteady: tuple[Snapshot, ...] = ()
+    """Later copies that came out otherwise in some fields, as the operator had seen other resources by then."""
 
     @cached_property
     def masks(self) -> Masks:
-        return masks_between(self.first, self.second, Masks())
+        masks = masks_between(self.first, self.second, Masks())
+        for other in self.unsteady:
+            masks = masks.with_fields_of(self.second.state(masks), other.state(masks))
+        return masks
 
     @cached_property
     def state(self) -> State:

@@ -71,6 +71,10 @@ def triage(trials: Sequence[Trial], dialect: Dialect, *, has_several_kinds: bool
     by_scenario = defaultdict[str, list[Trial]](list)
     for trial in trials:
         by_scenario[trial.scenario.key].append(trial)
+    showing = defaultdict[tuple[str, str, str], set[str]](set)
+    for trial in trials:
+        for seen in trial.seen:
+            showing[_identity(seen)].add(trial.scenario.key)
     unhindered = {(each.scenario.rule, each.scenario.sample.file) for each in trials if each.held_without_operand}
     groups = defaultdict[tuple[str | None, str, str, str, bool], list[_Sighting]](list)
     for own in by_scenario.values():
@@ -90,6 +94,8 @@ def triage(trials: Sequence[Trial], dialect: Dialect, *, has_several_kinds: bool
                 and (seen.is_own or not seen.violation.is_advice)
             ):
                 sighting.doubt, sighting.retrial, sighting.is_shrinking = _NO_TIME_TO_SHRINK, None, True
+            if seen.violation.is_advice and not (seen.is_own or seen.unreached) and len(showing[_identity(seen)]) > 1:
+                sighting.violation, sighting.retrial = seen.violation, None  # Another case was its second trial.
             accepted = dialect.why_accepted(plain, id, f"{id}: {seen.violation.title}")
             key = accepted, seen.rule, scenario.sample.kind, seen.violation.title, seen.violation.is_advice
             groups[key].append(sighting)

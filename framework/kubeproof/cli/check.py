@@ -70,7 +70,7 @@ def _target(arguments: Namespace, file: Path, place: _Place) -> dict[str, Any]:
         "install": _steps(installs or [str(_INSTALL)], arguments.values, place),
         "run": {"pods": {key: place(value) for key, value in pods.items() if value}},
         "suites": {_SUITE: {"dialect": _dialect(arguments, samples or [str(_SAMPLES)], file, place)}},
-    }
+    } | ({"coverage": True} if arguments.kube_coverage else {})
 
 
 def _dialect(arguments: Namespace, samples: list[str], file: Path, place: _Place) -> dict[str, Any]:

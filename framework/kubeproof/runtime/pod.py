@@ -14,7 +14,7 @@ from kubeproof.runtime.filesystem import Mount
 from kubeproof.runtime.images import Image, Images
 from kubeproof.runtime.logs import Log
 from kubeproof.runtime.network import NAME_SERVER, Line, PodNetwork
-from kubeproof.runtime.sources import Binary, Source
+from kubeproof.runtime.sources import Binary, Loan, Source
 from kubeproof.runtime.volumes import PROJECTED, Volumes
 
 _ISOLATED = ("--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--cap-drop", "ALL")
@@ -39,7 +39,12 @@ class Machinery:
 
 class RealPod:
     def __init__(
-        self, pod: Object, sources: Mapping[str, Source], shared: Machinery, retry: Callable[[], None]
+        self,
+        pod: Object,
+        sources: Mapping[str, Source],
+        loans: Mapping[str, Loan],
+        shared: Machinery,
+        retry: Callable[[], None],
     ) -> None:
         self.object = pod
         """As of the kubelet's last pass."""
@@ -52,6 +57,7 @@ class RealPod:
         self.hosts_file = self.folder / "hosts"
         self.volumes = Volumes(shared.client, self.folder / "volumes", shared.folder / "claims")
         self._sources = sources
+        self._loans = loans
         self._shared = shared
         self._retry = retry
         self._network: Line | None = None
@@ -91,7 +97,8 @@ class RealPod:
         options += ["--uid", str(user), "--gid", str(group)]
         if user == 0 or isinstance(source, Binary):  # A binary lacks the folders that its image prepares for its user.
             options += ["--cap-add", "CAP_DAC_OVERRIDE"]
-        for name, value in (_inherited(pod, source) | variables).items():
+        environment, loan = _inherited(pod, source) | variables, self._loans.get(container["name"])
+        for name, value in (environment | (loan.variables(environment) if loan else {})).items():
             options += ["--setenv", name, value.partition("\0")[0]]
         if isinstance(source, Binary):
             words = invocation.command_of(container, {}, variables)
@@ -141,6 +148,8 @@ class RealPod:
 
     def _files(self, container: Object, source: Binary | Image, variables: dict[str, str]) -> list[str]:
         mounts = [Mount(self.folder / name, f"/etc/{name}", False) for name in ("hosts", "resolv.conf")]
+        if loan := self._loans.get(container["name"]):
+            mounts.append(Mount(loan.folder, loan.target, False))
         volumes = {each["name"]: each for each in self.object["spec"].get("volumes", [])}
         for each in container.get("volumeMounts", []):
             volume = volumes[each["name"]]

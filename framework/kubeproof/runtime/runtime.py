@@ -17,7 +17,7 @@ from kubeproof.runtime.network import PodNetwork
 from kubeproof.runtime.pod import Machinery, RealPod
 from kubeproof.runtime.pod_sync import RealPodSync
 from kubeproof.runtime.services import Services
-from kubeproof.runtime.sources import Binary, Source
+from kubeproof.runtime.sources import Binary, Loan, Source
 from kubeproof.runtime.support import refuse_unsupported
 from kubeproof.system.processes import LONGEST_LOG_MIB
 
@@ -39,7 +39,7 @@ class Runtime:
         self._log = log.open("ab", buffering=0)
         linked_to = self.services.linked_to
         self._shared = Machinery(client, bwrap, self.network, images, folder / "pods", linked_to, self._copy)
-        self._templates: dict[str, tuple[str, Mapping[str, Source]]] = {}
+        self._templates: dict[str, tuple[str, Mapping[str, Source], Mapping[str, Loan]]] = {}
         self._pods: dict[str, RealPod] = {}
         self._lookups: Lookups | None = None
 
@@ -57,7 +57,7 @@ class Runtime:
         self.network.await_launch(seconds)
         self._lookups = self._lookups or Lookups(self.network.listen_for_lookups(), self._copy)
 
-    def adopt(self, template: Object, namespace: str, sources: Mapping[str, Source]) -> None:
+    def adopt(self, template: Object, namespace: str, sources: Mapping[str, Source], loans: Mapping[str, Loan]) -> None:
         """Pods of this template are to run for real. `sources` replace the images of containers, by name."""
         spec = dig(template, "spec", default={})
         refuse_unsupported(template)
@@ -68,7 +68,7 @@ class Runtime:
             if (resources := container.get("resources")) and "requests." not in str(template):
                 resources["requests"] = (resources.get("requests") or {}) | {"cpu": "0", "memory": "0"}
         # A key that means nothing outside this run, so that no manifest can ask for a program of this machine's.
-        self._templates[key := secrets.token_hex(4)] = namespace, sources
+        self._templates[key := secrets.token_hex(4)] = namespace, sources, loans
         metadata = template["metadata"] = dig(template, "metadata", default={})
         metadata["annotations"] = dig(metadata, "annotations", default={}) | {RUNS_FOR_REAL: key}
 
@@ -80,10 +80,11 @@ class Runtime:
 
     def sync(self, pod: Object, memory: PodMemory, surroundings: Surroundings) -> PodSync | None:
         if (real := self.pod(pod)) is None:
-            namespace, sources = self._templates.get(dig(pod, "metadata", "annotations", RUNS_FOR_REAL), (None, {}))
+            key = dig(pod, "metadata", "annotations", RUNS_FOR_REAL)
+            namespace, sources, loans = self._templates.get(key, (None, {}, {}))
             if namespace != namespace_of(pod):
                 return None
-            real = self._pods[uid_of(pod)] = RealPod(pod, sources, self._shared, surroundings.retry)
+            real = self._pods[uid_of(pod)] = RealPod(pod, sources, loans, self._shared, surroundings.retry)
         return RealPodSync(pod, memory, surroundings, real, self.services.update)
 
     def forget_others(self, key: tuple[str | None, str], current: Object | None) -> None:

@@ -1,6 +1,6 @@
 """Where a container's program and files come from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
@@ -14,6 +14,16 @@ class Binary:
     folder: Path
     """The target file's. The program starts there, unless the container names a working directory."""
     digest: Callable[[], str | None]
+
+
+@dataclass(frozen=True)
+class Loan:
+    """A folder of this machine's that a container may write to, and that its pod's spec knows nothing of."""
+
+    folder: Path
+    target: str
+    variables: Callable[[Mapping[str, str]], dict[str, str]]
+    """Given the container's own, those to add."""
 
 
 Source: TypeAlias = Binary | Path | str

@@ -67,14 +67,16 @@ def ask(folder: RunFolder, request: object) -> Any:
             raise _lost(folder) from None
 
 
-def finish(run: str, export_logs_to: Path | None, *, only_operators: bool = False) -> RunSummary:
+def finish(
+    run: str, export_logs_to: Path | None, *, only_operators: bool = False, write_coverage_to: Path | None = None
+) -> RunSummary:
     """End the run's part in its supervisor."""
     folder = RunFolder(run)
     serving = RunFolder(folder.read("attached") or run)
     if not serving.read("supervisor"):
         return RunSummary()
     try:
-        summary: RunSummary = ask(serving, Finish(run, export_logs_to, only_operators))
+        summary: RunSummary = ask(serving, Finish(run, export_logs_to, only_operators, write_coverage_to))
     except ClusterError as error:
         return RunSummary(error=str(error))
     return summary

@@ -48,7 +48,8 @@ class KeptCluster:
             named = wanted.cluster in ("auto", self.cluster) and self.cluster != "existing"
         options = [name for name in _SHAPING_OPTIONS if self.target or name != "run_as"]
         same = all(getattr(wanted, name) in (None, getattr(self.settings, name)) for name in options)
-        return named and same and (self.target is None or wanted.target in (None, self.target))
+        is_unmeasured = wanted.coverage and self.target is not None  # Its operator was started without that.
+        return named and same and not is_unmeasured and (self.target is None or wanted.target in (None, self.target))
 
     def borrowed_by(self, wanted: Settings) -> Settings:
         """The settings under which a run brings an operator of its own to this cluster."""

@@ -10,10 +10,11 @@ from kubeproof import labels
 from kubeproof.api import ApiError, Client, Object
 from kubeproof.clusters.base import Cluster, EnvironmentSetup
 from kubeproof.clusters.ownership import Ownership
-from kubeproof.errors import ClusterError, KubeproofError, OperatorExited
+from kubeproof.errors import BadInput, ClusterError, KubeproofError, OperatorExited
 from kubeproof.supervisor import heartbeat
 from kubeproof.supervisor.protocol import OperatorFacts
 from kubeproof.targets.choice import choose_runner
+from kubeproof.targets.coverage.collector import Collector
 from kubeproof.targets.target import DEFAULT_CONFIGURATION, Target
 
 
@@ -26,6 +27,11 @@ class Operator:
         self.target = target
         if run_as != "installed":
             self._refuse_second_copy()
+        if wanted := target.file.coverage or setup.settings.coverage:
+            if not runner.can_measure_coverage:
+                raise BadInput("coverage is measured only where the operator runs as a process or as local pods")
+            runner.coverage = Collector(setup.folder / "coverage", wanted if isinstance(wanted, list) else [])
+        self.coverage = runner.coverage
         runner.log.touch()
         runner.install()
         self.proxy, self.can_be_copied = runner.proxy, runner.can_be_copied
@@ -105,6 +111,8 @@ class Operator:
     def _start(self, configuration: str) -> None:
         with self.proxy.by_spec.operator_starting() if self.proxy else contextlib.nullcontext():
             self._runner.start(configuration)
+        if self.coverage and not self.is_upgraded:
+            self.coverage.require_signs()
         self._configuration = configuration
 
     def _stop(self) -> None:

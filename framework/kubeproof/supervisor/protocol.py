@@ -2,10 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from kubeproof.faults.write_lock import WriteLock
 from kubeproof.supervisor.pool import Need
 from kubeproof.system.processes import Identity
+
+if TYPE_CHECKING:
+    from kubeproof_reports.results import Coverage
 
 DESCRIBE = "describe"
 """Answered with Facts, once everything is up."""
@@ -88,6 +92,8 @@ class Finish:
     """The run's --out."""
     only_operators: bool = False
     """The cluster's own logs are left out."""
+    write_coverage_to: Path | None = None
+    """The run's --out, too."""
 
 
 @dataclass(frozen=True)
@@ -95,6 +101,8 @@ class RunSummary:
     facts: Facts | None = None
     kept_specs: int = 0
     error: str | None = None
+    coverage: "Coverage | str | None" = None
+    """Or why there is none, though it was asked for."""
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,11 @@ import tempfile
 import threading
 import traceback
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from multiprocessing.connection import Connection, Listener
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from kubeproof.errors import ClusterError, KubeproofError, OperatorExited, RunAborted
 from kubeproof.supervisor.environment import Environment
@@ -20,6 +21,9 @@ from kubeproof.supervisor.reservation import ServedReservation
 from kubeproof.supervisor.secrecy import Secrecy
 from kubeproof.system.processes import Identity, read_from
 from kubeproof_reports.output import CLUSTER_LOGS
+
+if TYPE_CHECKING:
+    from kubeproof_reports.results import Coverage
 
 
 @dataclass(eq=False)
@@ -196,6 +200,7 @@ class Server:
         first, *others = self._environments.started
         if request.run != first.facts.simulator:
             first.heartbeats.end(request.run)
+        coverage = self._write_coverage(request.write_coverage_to) if run and request.write_coverage_to else None
         if request.export_logs_to:
             self._export_logs(first, request, Path(CLUSTER_LOGS))
             for each in others:
@@ -204,7 +209,27 @@ class Server:
         operator = tested[0].facts_with_digest(tested) if tested else None
         error = self._error if run else self._lasting_error
         explained = str(self.explained(error)) if error else None
-        return RunSummary(replace(first.facts, operator=operator), run.kept_specs if run else 0, explained)
+        return RunSummary(replace(first.facts, operator=operator), run.kept_specs if run else 0, explained, coverage)
+
+    def _write_coverage(self, out: Path) -> "Coverage | str | None":
+        """A Go program writes its counters as it ends, so each operator is stopped."""
+        every = ((each, each.operator) for each in self._environments.started if each.operator)
+        measured = [(environment, operator, operator.coverage) for environment, operator in every if operator.coverage]
+        if not measured:
+            return None
+        from kubeproof.targets.coverage.summary import write_coverage  # Slow to import.
+
+        try:
+            with ThreadPoolExecutor() as threads:
+                [*threads.map(lambda each: each[1].stop(), measured)]
+            return write_coverage([collector.folder for *_, collector in measured], out)
+        except (KubeproofError, OSError, ValueError) as error:
+            return self._secrecy.text(str(error))
+        finally:
+            for _, operator, collector in (each for each in measured if each[0].is_shared):
+                collector.clear()
+                with contextlib.suppress(KubeproofError):  # What is left to remove may have its finalizers.
+                    operator.run(None)
 
     def _export_logs(self, environment: Environment, request: Finish, subfolder: Path) -> None:
         assert request.export_logs_to

@@ -7,6 +7,7 @@ from kubeproof.api import Client, Object
 from kubeproof.clusters.base import Cluster, EnvironmentSetup
 from kubeproof.errors import BadInput
 from kubeproof.faults.proxy import Proxy
+from kubeproof.targets.coverage.collector import Collector
 from kubeproof.targets.schema import Named
 from kubeproof.targets.target import Target
 from kubeproof.targets.variables import Variables
@@ -24,6 +25,9 @@ class Runner(ABC, Generic[Section]):
     """Set by `install` if the operator's requests pass through one, so that faults can be injected."""
     can_be_copied = False
     """Whether several can run at once, on a local cluster each."""
+    can_measure_coverage = False
+    coverage: Collector | None = None
+    """Set before `install` if that is to be measured."""
     deployment: Named | None = None
     """Set by `install` if the operator is one."""
     service_account: Named | None = None

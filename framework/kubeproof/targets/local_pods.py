@@ -15,12 +15,13 @@ from kubeproof.runtime import bubblewrap
 from kubeproof.runtime.images import Images
 from kubeproof.runtime.pod import RealPod
 from kubeproof.runtime.runtime import Runtime
-from kubeproof.runtime.sources import Binary, Source
+from kubeproof.runtime.sources import Binary, Loan, Source
 from kubeproof.runtime.support import refuse_unsupported
 from kubeproof.system import binaries
 from kubeproof.system.commands import check_command
 from kubeproof.system.console import say
 from kubeproof.targets import leases
+from kubeproof.targets.coverage.collector import Collector
 from kubeproof.targets.digest import program_digest
 from kubeproof.targets.hooks import Hooks, hooks_for, is_hook
 from kubeproof.targets.inference import operator_container
@@ -28,6 +29,7 @@ from kubeproof.targets.installer import template_of
 from kubeproof.targets.manifests import preview
 from kubeproof.targets.pods import PodsRunner
 
+_COVERAGE = "/run/kubeproof-coverage"
 _API_SERVER = str(SERVICES[1])
 _API_SERVER_NAMES = ("kubernetes", *(f"kubernetes.default{end}" for end in ("", ".svc", ".svc.cluster.local")))
 
@@ -35,6 +37,7 @@ _API_SERVER_NAMES = ("kubernetes", *(f"kubernetes.default{end}" for end in ("", 
 class LocalPodsRunner(PodsRunner):
     runs_hooks = True
     can_be_copied = True
+    can_measure_coverage = True
 
     def check(self, *, is_cluster_up: bool) -> None:
         assets = self.setup.settings.assets
@@ -56,6 +59,7 @@ class LocalPodsRunner(PodsRunner):
             self.client, bwrap, Images(bwrap, setup.settings.assets), setup.folder, self.log, setup.on_error
         )
         runtime.launch(setup.children, setup.exits)
+        self._measured = self.target  # And not a release that it is upgraded from.
         self._unfinished: list[Object] = []
         self._last_hooks: list[Object] = []
         cluster.run_for_real(runtime)
@@ -151,14 +155,16 @@ class LocalPodsRunner(PodsRunner):
                 hooks_for([obj], f"{a}-{b}") for a in ("pre", "post") for b in ("install", "upgrade")
             )
             if (template := template_of(obj)) and obj["kind"] != "DaemonSet" and not is_unused:
-                every = (
+                every = [
                     each
                     for field in ("initContainers", "containers")
                     for each in dig(template, "spec", field, default=[])
-                )
+                ]
+                coverage = self.coverage if self.target is self._measured else None
+                loans = {each["name"]: _loan_for(coverage) for each in every if coverage and each is own}
                 sources = {each["name"]: source for each in every if source and replaces(each)}
                 with self.target.blaming(f"install: {describe(obj)}"):
-                    self._runtime.adopt(template, dig(obj, "metadata", "namespace", default="default"), sources)
+                    self._runtime.adopt(template, dig(obj, "metadata", "namespace", default="default"), sources, loans)
 
     def _install(self, objects: list[Object], *, is_upgrade: bool) -> None:
         moment, usual = "upgrade" if is_upgrade else "install", [obj for obj in objects if not is_hook(obj)]
@@ -211,3 +217,7 @@ class LocalPodsRunner(PodsRunner):
 
         pods = [real.object for real in self._runtime.pods() if is_of_it(real.object)][-1:]
         return "".join(f": {self.why_stuck(pod) or describe(pod)}{self.last_words(pod)}" for pod in pods)
+
+
+def _loan_for(coverage: Collector) -> Loan:
+    return Loan(coverage.folder, _COVERAGE, partial(coverage.variables, Path(_COVERAGE)))

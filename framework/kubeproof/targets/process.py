@@ -1,5 +1,6 @@
 """An operator that runs as a process on this machine."""
 
+import os
 import shlex
 import shutil
 from pathlib import Path
@@ -29,6 +30,7 @@ _TOKEN_SECONDS = 30 * 24 * 3600
 
 
 class ProcessRunner(Runner[Process]):
+    can_measure_coverage = True
     _child: Child | None = None
 
     @property
@@ -138,7 +140,9 @@ class ProcessRunner(Runner[Process]):
         for name, content in chosen.files.items():
             (files / name).write_text(expand(content), encoding="utf-8")
         env = {"KUBECONFIG": "${kubeconfig}", **self.section.env, **chosen.env}
-        return expand([*self.section.command, *chosen.args]), for_own_cluster(expand(env))
+        env = expand(env)
+        env |= self.coverage.variables(self.coverage.folder, {**os.environ, **env}) if self.coverage else {}
+        return expand([*self.section.command, *chosen.args]), for_own_cluster(env)
 
     def _account_credentials(self) -> Object | None:
         if (account := self.section.service_account) is None:
@@ -165,6 +169,7 @@ class ManualRunner(ProcessRunner):
     """Prepares everything and prints the command, for someone to run under a debugger."""
 
     fixed_configuration = DEFAULT_CONFIGURATION
+    can_measure_coverage = False
 
     def start(self, configuration: str) -> None:
         command, env = self._prepare(configuration)

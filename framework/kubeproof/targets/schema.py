@@ -175,3 +175,5 @@ class TargetFile(_Section):
     configurations: dict[str, Configuration] = {}
     """Named ways to start the operator. A spec that names none gets `default`."""
     suites: dict[str, Claim] = {}
+    coverage: bool | list[str] = False
+    """Measure which of the operator's own statements run. A list names a Python operator's packages or folders."""

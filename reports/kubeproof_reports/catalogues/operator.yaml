@@ -1,4 +1,4 @@
-# Written by `kubeproof catalogue`. Digest: sha256:4fe0a275adb37e24683627f6ab65529569cdda5f392da1e932305d9d0da906f7
+# Written by `kubeproof catalogue`. Digest: sha256:9bce04b65d7e2977eb6ac879b4ac67cbc9d43392e1018ad03173fb8fd6bf9e6f
 apiVersion: kubeproof.dev/v1
 kind: Catalogue
 suite: operator
@@ -158,4 +158,44 @@ specs:
   level: core
   feature: resilience
   requirement: After an upgrade, stored samples MUST be readable and settle, and a child with data MUST NOT be deleted.
+  since: 0.2.0
+- id: OP-32
+  level: core
+  feature: edits
+  requirement: Any series of valid edits MUST end as a fresh resource with the last spec does.
+  since: 0.2.0
+- id: OP-33
+  level: core
+  feature: edits
+  requirement: 'An option that needs nothing else MUST work: no child is refused as malformed, and the others are still made.'
+  since: 0.2.0
+- id: OP-34
+  level: core
+  feature: edits
+  requirement: 'A field SHOULD have an effect: its value reaches a child, the status or the operand.'
+  since: 0.2.0
+- id: OP-35
+  level: core
+  feature: edits
+  requirement: An edit that leaves pods unable to start MUST be undone by the opposite edit.
+  since: 0.2.0
+- id: OP-36
+  level: core
+  feature: edits
+  requirement: While a rollout is stuck, the status SHOULD NOT call the new generation ready, and other pods SHOULD be spared.
+  since: 0.2.0
+- id: OP-37
+  level: core
+  feature: inputs
+  requirement: After a referenced Secret or ConfigMap changes, the children MUST be as a restart of the operator leaves them.
+  since: 0.2.0
+- id: OP-38
+  level: core
+  feature: inputs
+  requirement: Pods that read a changed Secret or ConfigMap only at their start SHOULD be replaced.
+  since: 0.2.0
+- id: OP-39
+  level: core
+  feature: resilience
+  requirement: An operator that restarts onto an older view MUST NOT delete a workload or data that is current.
   since: 0.2.0

@@ -25,6 +25,8 @@ spec:
                 message: {type: string}
                 replicas: {type: integer, default: 1}
                 podLabels: {type: object, additionalProperties: {type: string}}
+                nodeSelector: {type: object, additionalProperties: {type: string}}
+                metrics: {type: object, properties: {enabled: {type: boolean}, port: {type: integer}}}
                 expose: {type: object, properties: {port: {type: integer}}}
                 resources:
                   type: object

@@ -7,6 +7,7 @@ import signal
 import socket
 import threading
 import traceback
+import zlib
 from pathlib import Path
 
 from kubeproof.api import (
@@ -65,8 +66,12 @@ def reconcile(key):
             raise
         report(site, "False", "Failed", str(error))
     else:
-        is_ready = dig(deployment, "status", "readyReplicas", default=0) > 0
-        report(site, str(is_ready), "PodsReady" if is_ready else "NoPodReady", "")
+        is_ready = dig(deployment, "status", "readyReplicas", default=0) > 0 and is_rolled_out(deployment)
+        report(site, str(is_ready), "PodsReady" if is_ready else "PodsNotReady", "")
+
+
+def is_rolled_out(deployment):
+    return dig(deployment, "status", "updatedReplicas") == dig(deployment, "status", "replicas")
 
 
 def apply_children(site):
@@ -83,13 +88,25 @@ def apply_children(site):
     port = dig(spec, "expose", "port", default=80)
     put(site, "v1", "Service", name, {"spec": {"selector": selector, "ports": [{"name": "http", "port": port}]}})
     client.apply(role_of((namespace, name)), "sites")
+    apply_metrics(site, selector)
     container = {"name": "web", "image": spec["image"], "securityContext": RESTRICTED}
+    container |= {"resources": spec.get("resources", {}), "envFrom": [{"configMapRef": {"name": spec["content"]}}]}
+    notes = {"example.com/checksum": str(zlib.crc32(str(content.get("data")).encode()))}
     template = {
-        "metadata": {"labels": spec.get("podLabels", {}) | selector},
-        "spec": {"containers": [container | {"resources": spec.get("resources", {})}]},
+        "metadata": {"labels": spec.get("podLabels", {}) | selector, "annotations": notes},
+        "spec": {"containers": [container], "nodeSelector": spec.get("nodeSelector", {})},
     }
     wanted = {"replicas": spec["replicas"], "selector": {"matchLabels": selector}, "template": template}
     return put(site, "apps/v1", "Deployment", name, {"spec": wanted})
+
+
+def apply_metrics(site, selector):
+    metrics, (namespace, name) = site["spec"].get("metrics", {}), key_of(site)
+    if metrics.get("enabled"):
+        ports = [{"name": "metrics", "port": metrics.get("port", 9090)}]
+        put(site, "v1", "Service", f"{name}-metrics", {"spec": {"ports": ports, "selector": selector}})
+    elif present := client.find(reference("v1", "Service", f"{name}-metrics", namespace)):
+        client.delete(present)
 
 
 def put(site, api_version, kind, name, fields):

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Literal, TypeAlias
 
 from kubeproof.api import ApiError
+from kubeproof.check import logs
 from kubeproof.check import scenario as steps
 from kubeproof.check.execution import operator_steps
 from kubeproof.check.execution.actions import Actions
@@ -60,6 +61,7 @@ class Execution:
                         break
                 if escalation and isinstance(step, steps.Expect) and step.eventually and not self._records[-1].is_met:
                     self._escalate(step, escalation, resync)
+                self._await_an_exit()
             except NotJudged as reason:
                 cut_short = str(reason)
             except OperatorExited as error:
@@ -129,6 +131,12 @@ class Execution:
                 self._environment.reservation.upgrade(None)
             if not self._environment.is_disturbed:
                 self._environment.restarts.join(Wish())
+
+    def _await_an_exit(self) -> None:
+        """After a panic. Its pod tells of that only later, when the next trial would be blamed."""
+        for label, copy in self.copies.items():
+            if self._is_alone and any(logs.panic_in(each.text) for each in copy.log[-20:]):
+                self.waiter(label).at_most(lambda: False, 2 * self.baseline.quiet)
 
     def _copy(self, label: str) -> Copy:
         if label not in self.copies:

@@ -80,8 +80,8 @@ class _Learning:
         usual = {*map(logs.gist_of, (*errors, *(each.get("message", "") for each in warnings)))}
         kinds = [f"{each.api_version}/{each.kind}" for each in [*recorder.watched.values()]]
         run.clean_up()
-        dials = failed_connection(first, since=0) is not None
-        return replace(baseline, usual_errors=sorted(usual), dials_operand=dials, kinds=kinds)
+        dials, requests = failed_connection(first, since=0) is not None, len(first.history.requests)
+        return replace(baseline, usual_errors=sorted(usual), dials_operand=dials, kinds=kinds, requests=requests)
 
     def _first_copy(self) -> Execution:
         """An operator may serve only one namespace, or only one name."""

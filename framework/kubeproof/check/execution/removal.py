@@ -1,9 +1,11 @@
 """Taking copies away again. In a shared cluster only what is provably ours is touched, and no finalizer is lifted."""
 
 import contextlib
+import math
 import re
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 from kubeproof.api import ApiError, Client, Object, UnknownKind, is_terminating, name_of, namespace_of, uid_of
@@ -28,6 +30,8 @@ class Remover:
         self._say = say
         self._namespaces: dict[str, Object] = {}
         self._common: list[Object] = []
+        self._stuck: defaultdict[str, float] = defaultdict(float)
+        """By sample, how many deletions have not finished. Once one has, each is waited for."""
         self._editing_webhooks = threading.Lock()
 
     def note_namespace(self, namespace: Object) -> None:
@@ -45,7 +49,10 @@ class Remover:
         if copy.written and copy.snapshot().sample:
             self._insist(copy, copy.written, self._client.delete)
             seconds = max(patience, self._timeouts.seconds("cleanup")) if self._is_shared and patience else patience
-            self._wait(copy, lambda: copy.snapshot().sample is None or is_hopeless(), seconds)
+            is_futile = self._stuck[copy.sample.file] > 1 and not self._is_shared
+            self._wait(copy, lambda: copy.snapshot().sample is None or is_hopeless(), 0 if is_futile else seconds)
+            if seconds and not is_hopeless():
+                self._stuck[copy.sample.file] += 1 if copy.snapshot().sample else -math.inf
         if is_hopeless():
             return
         # The garbage collector sees to what has an owner.

@@ -1,7 +1,7 @@
 """Which trials run in one environment at the moment, and how many it can take."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from kubeproof.check.execution.environment import Environment
 from kubeproof.check.execution.interpreter import Execution
@@ -11,12 +11,13 @@ from kubeproof.check.trace import Baseline
 
 _MOST_AT_ONCE = 32
 _MOST_IN_A_RESTART = 32
+_REQUESTS_AT_FIRST = 300  # For all the copies that are begun with. Most operators send at most 20 a second.
 
 
 class Workload:
     """A restart, or a trial that must be alone, waits for the others to end. Until then, those that fit are started."""
 
-    def __init__(self, environment: Environment, baselines: Iterable[Baseline]) -> None:
+    def __init__(self, environment: Environment, baselines: Sequence[Baseline]) -> None:
         self.environment = environment
         self.running: dict[Job, Execution] = {}
         self.next_alone: Job | None = None
@@ -24,7 +25,9 @@ class Workload:
         self.is_recovering = False
         is_slow = any(each.quiet > 3 * environment.seconds("quiet") for each in baselines)
         self._least = 1 if is_slow else 2
-        self._width = 2.0 if is_slow else 12.0
+        requests = max(each.requests for each in baselines)
+        self._width = 2.0 if is_slow else min(max(_REQUESTS_AT_FIRST / max(requests, 1), 4), 12)
+        self._narrowed = 0.0
         self._empty_at: float | None = None
         """When the trials will have ended that ran as the wait began."""
 
@@ -63,12 +66,20 @@ class Workload:
             self._empty_at = max(ends, default=0)
 
     def adapt(self) -> None:
-        """More trials at once for as long as a copy comes up about as quickly as it did alone."""
+        """More trials at once for as long as a copy comes up about as quickly as it did alone.
+
+        An operator that is overloaded does no more for it, and looks broken.
+        """
+        now = time.time()
         for job, execution in self.running.items():
+            late = 1.5 * job.baseline.seconds + job.baseline.patience / 2
             while execution.seconds_to_come_up:
-                is_late = execution.seconds_to_come_up.pop() > 1.5 * job.baseline.seconds + job.baseline.patience / 2
-                width = self._width * 0.93 if is_late else self._width + 0.5
-                self._width = min(max(width, self._least), _MOST_AT_ONCE)
+                is_late = execution.seconds_to_come_up.pop() > late
+                self._width = self._width * 0.93 if is_late else self._width + 0.5
+            is_ignored = any(0 < each.created_at < now - late for each in [*execution.copies.values()])
+            if is_ignored and now > self._narrowed + late and not self.environment.restarts.is_under_way:
+                self._width, self._narrowed = self._width * 0.7, now
+        self._width = min(max(self._width, self._least), _MOST_AT_ONCE)
 
 
 def _holds_a_watch(job: Job) -> bool:

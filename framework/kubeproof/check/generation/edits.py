@@ -75,7 +75,7 @@ class Edits:
         for each in changes:
             if (spec := self._put(self.spec, [*each.field.ancestors, each.field], spec, each.value)) is NO_VALUE:
                 return None
-        return manifest | {"spec": spec}
+        return manifest | {"spec": spec} if spec or manifest.get("spec") else manifest
 
     def switches_for(self, field: Field) -> list[Field]:
         """Those that are off, and without which it has no effect."""

@@ -76,7 +76,7 @@ def _odd_values(edits: Edits, field: Field) -> Iterator[tuple[str, Any]]:
             for name in properties if 1 < len(properties) <= _SMALL_BLOCK else ():
                 inner = Field((*field.path, name), properties[name], None, field)
                 if inner.schema.get("type") == "string":
-                    yield from ((f"with only {name}", {name: each}) for each in values.candidates(inner)[:1])
+                    yield f"with only {name}", {name: [*values.candidates(inner), "example"][0]}
         case "array":
             item = Field((*field.path, 0), schema.get("items", {}), None, field)
             if item.schema.get("type") == "object":

@@ -85,7 +85,8 @@ def _kind_word(field: "Field") -> str | None:
     by_name = found[1] if (found := _BY_NAME.search(key)) else None
     if schema.get("type") == "string":
         return None if schema.get("enum") or schema.get("format") else by_name
-    if not (fields & {"name", "secretName", "claimName"} and fields <= _OF_A_REFERENCE):
+    types = {dig(schema, "properties", name, "type") for name in fields & {"name", "secretName", "claimName", "key"}}
+    if not (fields & {"name", "secretName", "claimName"} and fields <= _OF_A_REFERENCE and types == {"string"}):
         return None
     if "secretName" in fields or "claimName" in fields:
         return "secret" if "secretName" in fields else "claim"

@@ -82,7 +82,7 @@ class Values:
         for value in self._candidates(field, again):
             if value is NO_VALUE or len(found) == _MOST_CANDIDATES:
                 break
-            if value != field.usual and value not in found:
+            if value != field.usual and value not in found and fits(field.schema, value):
                 found.append(value)
         return found
 

@@ -47,9 +47,11 @@ def _of_the_sample(cases: _Cases) -> Callable[[Subject], Cases]:
 
 
 def _of_variants(cases: _Cases) -> Callable[[Subject, Trace], Cases]:
-    return lambda subject, trace: (
-        case for x in working_edits(subject, trace) for case in _of_edits(subject, [x], cases)
-    )
+    def of_variants(subject: Subject, trace: Trace) -> Cases:
+        edits = (each for each in working_edits(subject, trace) if "pullsecret" not in each.name.lower())
+        return (case for each in edits for case in _of_edits(subject, [each], cases))
+
+    return of_variants
 
 
 def _of_edits(subject: Subject, edits: Sequence[Edit], cases: _Cases) -> Cases:
@@ -99,6 +101,7 @@ OP_37 = Rule(
     explore=_of_variants(_restart_cases),
     builds_on="OP-34",
     needs=(Need.RESTARTS,),
+    share=0.5,
     of="changes",
 )
 
@@ -155,5 +158,6 @@ OP_38 = Rule(
     _judge_replacement,
     explore=_of_variants(_replacement_cases),
     builds_on="OP-34",
+    share=0.5,
     of="changes",
 )

@@ -8,7 +8,7 @@ from kubeproof.check import scenario
 from kubeproof.check.following import compared_with_fresh, unless_it_follows
 from kubeproof.check.generation import core_types
 from kubeproof.check.generation.cases import edits_named
-from kubeproof.check.generation.series import WAIT, field_of, random_moves, series_of
+from kubeproof.check.generation.series import THEN, WAIT, field_of, random_moves, series_of
 from kubeproof.check.generation.survey import packed
 from kubeproof.check.rule import Breakdown, Case, Cases, NotJudged, Rule, Subject, Violation, Violations, case_of_parts
 from kubeproof.check.rules.edits import not_edited, undone_parts
@@ -28,13 +28,15 @@ def _series(subject: Subject, moves: Sequence[str]) -> Case | None:
     return replace(case, case=case.name)
 
 
+def _on_off_and_on(name: str, before_the_last: str) -> list[str]:
+    return [f"set {name}", WAIT, f"undo {name}", before_the_last, f"set {name}"]
+
+
 def _first_series(subject: Subject) -> Cases:
     """The commonest edit, up and down, before anything is known of the others."""
     usual = [each.name for each in subject.survey.usual() if not core_types.is_storage(each.field)]
     for name in usual[:1] if subject.survey.is_first_shard else ():
-        yield from filter(
-            None, [_series(subject, [f"set {name}", WAIT, f"undo {name}", "then at once", f"set {name}"])]
-        )
+        yield from filter(None, [_series(subject, _on_off_and_on(name, THEN))])
 
 
 def _further_series(subject: Subject, trace: Trace) -> Cases:
@@ -42,6 +44,8 @@ def _further_series(subject: Subject, trace: Trace) -> Cases:
     if not (edits := edits_named(subject, [each.name for each in undone_parts(trace)])):
         return
     usual = [each for each in subject.survey.usual()[:3] if not core_types.is_storage(each.field)]
+    if edits[0].is_option:
+        yield from filter(None, [_series(subject, _on_off_and_on(edits[0].name, WAIT))])
     chance = random.Random(f"{subject.seed} {trace.scenario.name}")
     for _ in range(_OF_A_GROUP if edits[1:] else _OF_ONE_EDIT):
         [together, *_] = packed([*edits, *chance.sample(usual, min(len(usual), 1))], len(edits) + 1)

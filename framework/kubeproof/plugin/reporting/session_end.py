@@ -19,7 +19,7 @@ from kubeproof.supervisor.protocol import RunSummary
 from kubeproof.targets.inputs import inputs_of
 from kubeproof.targets.target import load_target
 from kubeproof_reports import findings, github, output, words
-from kubeproof_reports.results import EXIT_STATUS, Environment, Results, Shard, SpecResult
+from kubeproof_reports.results import EXIT_STATUS, Coverage, Environment, Results, Shard, SpecResult
 
 
 def prepare_out(run: Run, paths: list[str]) -> None:
@@ -49,7 +49,12 @@ class SessionEnd:
         wants_logs = self._reporting and (check or ((is_red or stopped) and not self._is_interrupted))
         has_error = stopped or any(result.outcome == "error" for result in self._collector.results.values())
         out = self._run.out if wants_logs else None
-        self._summary = client.finish(self._run.id, out, only_operators=bool(check and not has_error))
+        self._summary = client.finish(
+            self._run.id,
+            out,
+            only_operators=bool(check and not has_error),
+            write_coverage_to=self._run.out if self._reporting else None,
+        )
         if self._summary.error:  # Even one that no spec noticed.
             operator = self._summary.facts and self._summary.facts.operator
             redactor = redactor_for(load_target(operator.target) if operator else None)
@@ -75,6 +80,7 @@ class SessionEnd:
         from kubeproof_reports.writing import write_reports  # A plain pytest run does without its templates.
 
         self._summarise_findings(specs)
+        coverage = self._summarise_coverage()
         settings, facts = self._run.settings, self._summary.facts
         shard = Shard(**self._run.shard) if self._run.shard else None
         if verdict == "nothing_passed" and shard and shard.selection and not shard.share:
@@ -92,6 +98,7 @@ class SessionEnd:
             shard=shard,
             selected=self._selected // settings.repeat,
             check=self._collector.check,
+            coverage=coverage,
             specs=specs,
         )
         try:
@@ -134,6 +141,16 @@ class SessionEnd:
         for heading, lines in findings.summary_of(specs, self._collector.check):
             if lines:
                 self.lines += [(f"{heading}:", {"bold": True}), *((f"  {words.printable(each)}", {}) for each in lines)]
+
+    def _summarise_coverage(self) -> Coverage | None:
+        coverage = self._summary.coverage
+        if isinstance(coverage, str):
+            self._say(f"there is no coverage: {words.printable(coverage)}", "yellow")
+            return None
+        if coverage:
+            lines = words.coverage_of(coverage)
+            self.lines += [("Coverage:", {"bold": True}), *((f"  {words.printable(each)}", {}) for each in lines)]
+        return coverage
 
     @property
     def _is_interrupted(self) -> bool:

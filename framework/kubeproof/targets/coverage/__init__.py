@@ -1,0 +1,1 @@
+"""Measuring which of the operator's own statements a run reaches."""
