@@ -28,7 +28,7 @@ _PANIC = re.compile(
     r"|^(?:(?:Key|Type|Index|Attribute|ZeroDivision|UnboundLocal|Name|Recursion)Error: .*|StopIteration$)",
     re.MULTILINE,
 )
-_CAUSE = re.compile(r"runtime error: [^\"\\\n\[]*|assignment to entry in nil map|interface conversion")
+_CAUSE = re.compile(r"runtime error: [^\"\\\n\[)]*|assignment to entry in nil map|interface conversion")
 _FRAME = re.compile(r"([\w./@+-]+\.(?:go|rs)):(\d+)|(\S+\.java):(\d+)|File \"([^\"]+\.py)\", line (\d+)")
 _LIBRARY = re.compile(
     r"(?:^|/)(?:runtime|reflect|sync|net/http|kopf|asyncio|concurrent)/|(?<!sigs\.)k8s\.io/|/controller-runtime[@/]"

@@ -47,6 +47,7 @@ from kubeproof.system.redaction.shared import SharedSecrets
 from kubeproof.timeouts import Timeouts
 
 _REMEMBERED_COPIES = 500
+_ELECTION_SECONDS = 60  # For a lock that kubeproof does not know how to release.
 _POLL_SECONDS = 0.08  # Nothing tells of a new request or log line.
 
 
@@ -240,7 +241,7 @@ class Environment:
         has_served = any(created > since and served < now - quiet / 2 for created, served in self._served.copy())
         return has_served or (Need.REQUESTS in self.can and self.recorder.last_request < now - quiet)
 
-    def prove_service(self, since: float) -> None:
+    def prove_service(self, since: float, *, after_a_start: bool = False) -> None:
         """Returns once the operator has acted on a copy that was created after then. One is made if there is none."""
         with self._probing:
             if self.last_served > since or self._probed is None:
@@ -248,6 +249,7 @@ class Environment:
             sample, baseline = self._probed
             copy, began = self.new_copy(sample, baseline, is_alone=False), time.time()
             seconds = max(self.seconds("reaction"), 4 * baseline.patience)
+            seconds += self.seconds(_ELECTION_SECONDS) if after_a_start else 0
             while self.last_served <= since and not self.is_disturbed:
                 self.raise_if_broken()
                 if not copy.written:
@@ -275,6 +277,8 @@ class Environment:
         self.exits.clear()
         self.has_stalled, self.blamed, self.turns.holder = False, None, None
         self.reservation.set_operator(running=True)
+        with contextlib.suppress(Disturbed):  # It is then recovered again.
+            self.prove_service(time.time(), after_a_start=True)
 
     def read_operator(self) -> None:
         """Its new requests and log lines."""
@@ -398,4 +402,4 @@ class Environment:
         except KubeproofError as error:
             self.error = error
             raise
-        self.prove_service(time.time())
+        self.prove_service(time.time(), after_a_start=True)

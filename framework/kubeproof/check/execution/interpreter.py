@@ -234,7 +234,7 @@ class Execution:
                 environment.client.get(copy.written)
             except ApiError as error:
                 raise OperatorExited(f"the stored sample cannot be read: {error.message}") from None
-            environment.prove_service(time.time())
+            environment.prove_service(time.time(), after_a_start=True)
 
     def _await(self, step: steps.Await, began: float) -> bool:
         waiter, baseline = self.waiter(step.copy), self.baseline
