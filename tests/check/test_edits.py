@@ -156,12 +156,13 @@ def test_values_are_read_from_a_description_or_a_refusal(text, values):
 
 
 def test_an_examples_values_come_first_but_none_that_is_somebody_elses():
-    backup = block(["bucket"], bucket=TEXT, namespace=TEXT, secretName=TEXT, replicas=NUMBER)
+    backup = block(["bucket"], bucket=TEXT, namespace=TEXT, secretName=TEXT, replicas=NUMBER, storage=TEXT)
     example = {"engine": "fast", "backup": {"bucket": "b", "namespace": "prod", "secretName": "real", "replicas": 90}}
+    example["backup"]["storage"] = "9Ti"
     made = specs_of(subject_of(block(engine=TEXT, backup=backup), {}, examples=[{"engine": "${ENGINE}"}, example]))
     assert made["spec.engine"] == {"engine": "fast"}
     assert made["spec.backup"]["backup"].pop("secretName").startswith("example-secret-")
-    assert made["spec.backup"]["backup"] == {"bucket": "b", "replicas": 5}
+    assert made["spec.backup"]["backup"] == {"bucket": "b", "replicas": 5, "storage": "2Gi"}
 
 
 def test_a_priority_that_could_push_others_pods_out_is_not_used_in_their_cluster():

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kubeproof.check.rules.edits import was_applied_to_claims
+from kubeproof.check.following import was_applied_to_claims
 from kubeproof.check.state import NAMESPACE, Masks, differences, state_of
 
 MASKS = Masks()

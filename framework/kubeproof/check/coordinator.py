@@ -6,6 +6,8 @@ import traceback
 from collections.abc import Callable
 from dataclasses import replace
 
+import psutil
+
 from kubeproof.api import Object
 from kubeproof.check.dialect import Dialect
 from kubeproof.check.execution.environment import Disturbed, Stopped
@@ -22,6 +24,7 @@ from kubeproof.errors import KubeproofError
 
 _TICK_SECONDS = 0.2  # The room in an environment changes without an event.
 _LAST_CONFIRMATIONS = 0.05  # Of the budget, in which no further case is begun.
+_LOAD_SECONDS = 2
 _SHORTEST_TRIAL = 5
 _LONGEST_GATHERING = 75
 _ESCALATIONS: dict[Purpose, Escalation] = {"first": None, "confirm": "restart", "resync": "resync"}
@@ -42,6 +45,7 @@ class Coordinator:
         self._changed = threading.Condition()
         self._workloads: list[Workload] = []
         self._titles: set[tuple[str, str]] = set()
+        self._load = 0.0
         self._has_news = False
         self._last_triage = 0.0
         self._last_confirmation = time.time()
@@ -53,7 +57,7 @@ class Coordinator:
 
     @property
     def waiting_to_be_alone(self) -> int:
-        return sum(each.is_alone for each in self.queue)
+        return sum(each.is_alone and each.purpose == "confirm" for each in self.queue)
 
     def triage(self) -> Triage:
         return triage(self.trials[:], self._dialect, has_several_kinds=self._kinds > 1)
@@ -62,6 +66,7 @@ class Coordinator:
         """Until all is tried, or the time is up. `on_tick` is given the findings whenever they may have changed."""
         self.queue = sorted(jobs, key=lambda job: (job.rank, job.is_alone, job.needs_restart, -job.seconds))
         while time.time() < self._deadline and not self.error:
+            self._load += _TICK_SECONDS / _LOAD_SECONDS * (psutil.cpu_percent() - self._load)
             with self._changed:
                 is_idle = not any(each.running or each.next_alone for each in self._workloads)
                 found = self._retry_suspicions(at_once=is_idle)
@@ -112,7 +117,7 @@ class Coordinator:
     def _fill(self, workload: Workload) -> None:
         environment = workload.environment
         self.error = self.error or environment.error or environment.reservation.error
-        workload.adapt()
+        workload.adapt(self._load)
         if environment.is_disturbed or workload.is_recovering:
             if not (workload.running or workload.is_recovering):
                 workload.is_recovering = True

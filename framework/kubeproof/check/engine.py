@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import partial
 from operator import itemgetter
 from pathlib import Path
 from typing import Protocol
@@ -47,6 +46,7 @@ _PROGRESS_SECONDS = 15
 _MANY_RULES = 8
 _MANY_JOBS = 60
 _LEARNT_AT_ONCE = 8
+_DRY_RUN_SHARE = 0.15  # Of the budget.
 _PAYS_OFF = 4  # A further environment must have this many times as long to work as it takes to start.
 _LOAD_SECONDS = 5
 _FULL_LOAD = 70  # Per cent.
@@ -100,6 +100,7 @@ class Engine:
             lambda text: self._note(f"left in the cluster: {text}"),
         )
         self._rules: list[str] = []
+        self._dry_run_seconds = 0.0
         self._backlog: Callable[[], int] = lambda: 0
         self._announced: set[str] = set()
         self._shown = time.time()
@@ -200,7 +201,7 @@ class Engine:
 
         def is_worth_it(number: int) -> bool:
             while not self._stopping.is_set() and time.time() < last_start:
-                if number == 1 or psutil.cpu_percent(_LOAD_SECONDS) < _FULL_LOAD or self._backlog() > number:
+                if number == 1 or psutil.cpu_percent(_LOAD_SECONDS) < _FULL_LOAD or self._backlog() >= number:
                     return not self._stopping.is_set()
             return False
 
@@ -266,7 +267,15 @@ class Engine:
         values = Values(self._settings.workload_image, alike, facts.cluster == "local" and not facts.is_shared)
         schema = samples.schema_of(environment.client, sample.manifest)
         edits = Edits(sample.manifest, schema, values, self._dialect.values)
-        dry_run = partial(environment.dry_run, sample, baseline)
+
+        def dry_run(manifest: Object) -> str | None:
+            """A slow webhook must not use the budget up. What is not asked here, a scenario finds out."""
+            if self._dry_run_seconds > _DRY_RUN_SHARE * self._dialect.budget and not self._dialect.only:
+                return None
+            began, refusal = time.time(), environment.dry_run(sample, baseline, manifest)
+            self._dry_run_seconds += time.time() - began
+            return refusal
+
         return Survey(edits, self._dialect, dry_run, str(self._seed), _shard_of(self._settings))
 
     def _on_tick(self, found: Triage | None, coordinator: Coordinator, plan: Plan, deadline: float) -> None:

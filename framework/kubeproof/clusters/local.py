@@ -140,6 +140,7 @@ class LocalCluster(Cluster):
             "kube-controller-manager",
             *common,
             f"--node-monitor-grace-period={self.node_grace_seconds}s",
+            "--pvclaimbinder-sync-period=1s",  # A claim whose binding has lost a race is retried only then.
             "--root-ca-file=tls/ca.crt",
             "--cluster-signing-cert-file=tls/ca.crt",
             "--cluster-signing-key-file=tls/ca.key",

@@ -187,9 +187,11 @@ class Environment:
 
     def dry_run(self, sample: Sample, baseline: Baseline, manifest: Object) -> str | None:
         """The server's words, if it refuses this spec. Whatever else goes wrong is for a scenario to show."""
+        if self.is_disturbed or self.shared.stopping.is_set():
+            return None
         with self._probing_specs:
-            self._dry_runs = self._dry_runs or self._new_namespace(self._next_name())
-        place = baseline.fixed_namespace or self._dry_runs
+            place = baseline.fixed_namespace or self._dry_runs or self._new_namespace(self._next_name())
+            self._dry_runs = self._dry_runs if baseline.fixed_namespace else place
         copy = Copy(sample, place, has_own_namespace=False, is_alone=False)
         try:
             self.client.create(self.placed(copy, baseline, manifest), dry_run=True)

@@ -11,6 +11,7 @@ from kubeproof.check.trace import Baseline
 
 _MOST_AT_ONCE = 32
 _MOST_IN_A_RESTART = 32
+_FULL_LOAD, _ENOUGH_FOR_A_FULL_MACHINE, _NARROWING_SECONDS = 96, 5, 4
 _REQUESTS_AT_FIRST = 300  # For all the copies that are begun with. Most operators send at most 20 a second.
 
 
@@ -42,7 +43,8 @@ class Workload:
     def can_take(self, job: Job) -> bool:
         if any(each.purpose == "resync" for each in self.running):  # A restart would put its violation right.
             may_exit = job.scenario.may_crash and self.environment.shared.has_exited.is_set()
-            return not (job.needs_restart or job.is_alone or may_exit)
+            if job.needs_restart or job.is_alone or may_exit:
+                return False
         if job.purpose == "resync" and not job.is_alone:
             has_exited = self.environment.shared.has_exited.is_set()
             in_the_way = (each.needs_restart or (has_exited and each.scenario.may_crash) for each in self.running)
@@ -65,20 +67,23 @@ class Workload:
             ends = (execution.began + job.seconds for job, execution in self.running.items())
             self._empty_at = max(ends, default=0)
 
-    def adapt(self) -> None:
+    def adapt(self, load: float) -> None:
         """More trials at once for as long as a copy comes up about as quickly as it did alone.
 
-        An operator that is overloaded does no more for it, and looks broken.
+        An operator that is overloaded does no more for it, and looks broken. Nor does a machine, whose `load` is in per
+        cent, and each step from a sighting to a finding then takes longer.
         """
         now = time.time()
         for job, execution in self.running.items():
             late = 1.5 * job.baseline.seconds + job.baseline.patience / 2
             while execution.seconds_to_come_up:
                 is_late = execution.seconds_to_come_up.pop() > late
-                self._width = self._width * 0.93 if is_late else self._width + 0.5
+                self._width = self._width * 0.93 if is_late else self._width + 0.5 * (load < _FULL_LOAD)
             is_ignored = any(0 < each.created_at < now - late for each in [*execution.copies.values()])
             if is_ignored and now > self._narrowed + late and not self.environment.restarts.is_under_way:
                 self._width, self._narrowed = self._width * 0.7, now
+        if load > _FULL_LOAD and self._width > _ENOUGH_FOR_A_FULL_MACHINE and now > self._narrowed + _NARROWING_SECONDS:
+            self._width, self._narrowed = self._width - 1, now
         self._width = min(max(self._width, self._least), _MOST_AT_ONCE)
 
 

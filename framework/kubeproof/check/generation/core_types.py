@@ -123,7 +123,7 @@ def is_storage(field: "Field") -> bool:
     is_near = any(word in field.name.lower() for word in ("claim", "storage", "persist", "pvc"))
     if {"limits", "requests"} <= field.schema.get("properties", {}).keys():
         return is_near or bool(dig(field.usual, "requests", "storage"))
-    is_text = field.schema.get("type") == "string" or "x-kubernetes-int-or-string" in field.schema
+    is_text = field.schema.get("type") in ("string", None) and not field.schema.get("enum")
     return is_near and is_text and field.key.lower().endswith(("size", "storage", "capacity"))
 
 

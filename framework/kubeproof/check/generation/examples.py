@@ -7,7 +7,7 @@ from typing import Any
 
 from kubeproof.api import Object, dig
 from kubeproof.api.documents import decode, parse_documents, read_file, read_manifests
-from kubeproof.check.generation import references
+from kubeproof.check.generation import core_types, references
 from kubeproof.check.generation.fields import Field
 from kubeproof.check.kinds import texts_in
 from kubeproof.errors import BadInput, BadTarget
@@ -16,6 +16,7 @@ _SUFFIXES = (".yaml", ".yml", ".json")
 _LARGEST = 100_000  # Bytes. A larger file in a folder is an install or a CRD.
 _TEMPLATED = re.compile(r"\$\{|\{\{|<[\w -]+>")
 _MOST_OF_A_COUNT = 5
+_SMALL_CLAIM = "2Gi"  # Every copy would get what the example asks for.
 _COUNT = re.compile(r"(replicas|size|count|shards|workers|instances|members|hosts)$", re.IGNORECASE)
 # An example's namespace, node or address may be somebody's in a cluster that others use.
 _ELSEWHERE = re.compile(
@@ -78,6 +79,8 @@ def _made_safe(field: Field, value: Any) -> Any:
         return references.value_for(field, value if isinstance(value, dict) else None)
     if isinstance(value, int) and _COUNT.search(field.key):
         return min(value, _MOST_OF_A_COUNT)
+    if isinstance(value, str) and core_types.is_storage(field):
+        return _SMALL_CLAIM
     if isinstance(value, list):
         item = Field((*field.path, 0), field.schema.get("items", {}), None, field)
         return [_made_safe(item, each) for each in value]
