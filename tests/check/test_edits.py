@@ -82,6 +82,12 @@ def test_an_embedded_type_is_one_field_and_an_open_template_has_fields():
     assert not [name for name in made if "tolerations[" in name or name.endswith(".name")]
 
 
+def test_a_block_of_the_projects_own_that_resembles_a_kubernetes_type_keeps_all_its_fields():
+    strategy = block(type=TEXT, rollingUpdate=block(surge=NUMBER), pause=NUMBER)
+    made = specs_of(subject_of(block(name=TEXT, image=TEXT, command=listing(TEXT), size=NUMBER, strategy=strategy), {}))
+    assert {"spec.size", "spec.strategy.pause", "spec.strategy.rollingUpdate.surge"} <= made.keys()
+
+
 def test_an_embedded_objects_status_is_no_field_and_any_other_status_is():
     claim = block(metadata={"type": "object"}, spec=block(size=NUMBER), status=block(size=NUMBER))
     made = specs_of(subject_of(block(claim=claim, status=block(size=NUMBER)), {}))
@@ -104,11 +110,20 @@ def test_no_two_fields_get_the_same_value():
 
 def test_a_field_is_edited_with_its_switch_on_and_a_switch_brings_the_secret_that_it_refers_to():
     tls = block(enabled=SWITCH, certificateRef=block(name=TEXT), port=NUMBER)
-    subject = subject_of(block(tls=tls, enableScaling=SWITCH, scalingOptions=block(steps=NUMBER), other=TEXT), {})
+    subject = subject_of(
+        block(
+            tls=tls,
+            enableScaling=SWITCH,
+            scalingOptions=block(steps=NUMBER),
+            other=TEXT,
+            customScaling=block(steps=NUMBER),
+        ),
+        {},
+    )
     made, survey = specs_of(subject), subject.survey
     assert made["spec.tls.port"]["tls"].items() >= made["spec.tls.enabled"]["tls"].items()
     assert made["spec.scalingOptions.steps"]["enableScaling"] is True
-    assert made["spec.other"].keys() == {"other"}
+    assert (made["spec.other"].keys(), made["spec.customScaling.steps"].keys()) == ({"other"}, {"customScaling"})
     [secret] = supplies_for(subject.sample, survey.patch([survey.edit("spec.tls.enabled")]), "main")
     assert (secret.kind, secret.name) == ("Secret", made["spec.tls.enabled"]["tls"]["certificateRef"]["name"])
     assert {"tls.crt", "tls.key", "password"} <= {*secret.keys}

@@ -44,6 +44,11 @@ def test_panics_are_told_from_errors(entry, panic):
     assert panic_in(entry) == panic
 
 
+def test_entries_that_begin_with_seconds_since_the_epoch_are_told_apart():
+    log = "1.7e+09\tINFO\tstarted\n1.7e+09\tERROR\tit broke\n\tmain.go:4\n"
+    assert [*map(is_error, entries_in(log))] == [False, True]
+
+
 def test_colours_hide_nothing():
     log = "\x1b[32mINFO\x1b[0m started\n\x1b[31mERROR\x1b[0m it broke\n\x1b[1mKeyError: 'x'\x1b[0m\n"
     assert [(is_error(each), panic_in(each)) for each in entries_in(log)] == [(False, None), (True, "KeyError: 'x'")]

@@ -294,6 +294,7 @@ def test_a_webhook_that_is_down_is_no_violation():
         lambda trace: with_status(trace, message="3 synced, 0 failed"),
         lambda trace: condition(trace, "Ready", "False", "Invalid", observedGeneration=1),
         lambda trace: with_warning(trace, "the object has been modified"),
+        lambda trace: with_warning(trace, "failed to update the Service: context canceled"),
     ],
 )
 def test_a_word_in_the_status_is_no_report_of_a_failed_edit(change):

@@ -24,7 +24,9 @@ from kubeproof.errors import KubeproofError
 
 _TICK_SECONDS = 0.2  # The room in an environment changes without an event.
 _LAST_CONFIRMATIONS = 0.05  # Of the budget, in which no further case is begun.
+_BEFORE_A_RESYNC = 60  # Seconds, to empty an environment and confirm what is then to wait for one.
 _LOAD_SECONDS = 2
+_MOST_OVERTAKEN = 2  # Ranks, by a job that suits an environment better.
 _SHORTEST_TRIAL = 5
 _LONGEST_GATHERING = 75
 _ESCALATIONS: dict[Purpose, Escalation] = {"first": None, "confirm": "restart", "resync": "resync"}
@@ -140,10 +142,12 @@ class Coordinator:
         due = (job for job in self.queue if not (waits and job.is_alone and job.purpose == "confirm"))
         possible = (job for job in due if workload.can_take(job))
         is_first, has_others = workload is self._workloads[0], len(self._workloads) > 1
-        fallback = None
+        fallback: Job | None = None
         for job in possible:
             if not has_others:
                 return job
+            if fallback and job.rank > fallback.rank + _MOST_OVERTAKEN:
+                break
             is_urgent = job.rank <= FIRST_OF_ITS_RULE and not job.is_alone
             if job.purpose == "resync" and not is_first and not job.needs_restart:
                 continue
@@ -156,7 +160,9 @@ class Coordinator:
     def _is_time_to_confirm(self) -> bool:
         """Emptying an environment costs as much as a confirmation, so they are gathered and run one after another."""
         pause = min(self._dialect.budget / 4, _LONGEST_GATHERING / len(self._workloads) ** 2)
-        return time.time() > min(self._last_confirmation + pause, self._deadline - pause)
+        last_for_a_resync = self._deadline - self._resync - _BEFORE_A_RESYNC
+        is_last_chance = self._last_confirmation < last_for_a_resync < time.time()
+        return is_last_chance or time.time() > min(self._last_confirmation + pause, self._deadline - pause)
 
     def _start(self, workload: Workload, job: Job) -> bool:
         if not workload.environment.restarts.enter():

@@ -13,6 +13,8 @@ from kubeproof.check.state import Difference, Masks, State, differences, state_o
 from kubeproof.check.status import complaints
 from kubeproof.check.trace import Snapshot, Trace, masks_between
 
+_NUMBER = re.compile(r"(index|ordinal|serial|id)$")
+
 
 def compared_with_fresh(subject: Subject, steps: tuple[Step, ...], patch: Object) -> tuple[Step, ...]:
     """`steps` take the main copy to the spec of this patch. Each reference is looked at before it is relied on."""
@@ -39,7 +41,7 @@ def not_followed(trace: Trace, wanted: Snapshot, is_stale: Callable[[Difference]
     """A note that a child has gained counts only if `is_stale` says that it came of an earlier spec."""
     now, masks = trace.last.copies[MAIN], masks_of(trace)
     found = differences(wanted.state(masks), now.state(masks), masks)
-    found = [each for each in found if not each.may_be_a_note or is_stale(each)]
+    found = [each for each in found if (not each.may_be_a_note or is_stale(each)) and not _is_a_pods_number(each)]
     if any(map(_is_in_claim_template, found)):
         changed = {uid_of(each.object) for each in trace.histories[MAIN].changes if each.at >= _first_edit(trace)}
         claims = state_of(now.claims, now.own_texts, masks)
@@ -65,7 +67,8 @@ def unless_it_follows(trace: Trace, wanted: Snapshot, found: list[Difference], v
         yield replace(shown, seen=f"{shown.seen}\n{refused[0]}", may_need_operand=False)
     else:
         how = "is left behind by" if lasting[0].path is None and lasting[0].seen else "does not follow"
-        yield differing(f"{lasting[0].child.title} {how} {verb}", instance, lasting)
+        who = "a pod" if lasting[0].child.object["kind"] == "Pod" else lasting[0].child.title  # Named after any field.
+        yield differing(f"{who} {how} {verb}", instance, lasting)
 
 
 def claims_that_stay_smaller(trace: Trace, wanted: Snapshot) -> Iterator[Violation]:
@@ -98,6 +101,12 @@ def _first_edit(trace: Trace) -> float:
     applied = [each.ended for each in trace.records if getattr(each.step, "label", "") == "applied"]
     edits = (each for each in trace.records if isinstance(getattr(each.step, "during", each.step), Edit))
     return max([next(edits).began, *applied])
+
+
+def _is_a_pods_number(difference: Difference) -> bool:
+    """Which pods stay when there are to be fewer is the operator's choice."""
+    is_label = difference.child.object["kind"] == "Pod" and (difference.path or ())[:2] == ("metadata", "labels")
+    return is_label and f"{difference.wanted}{difference.seen}".isdecimal() and bool(_NUMBER.search(difference.field))
 
 
 def _size_of(claim: Object) -> str:

@@ -12,7 +12,8 @@ FAILED_CONNECTION = re.compile(
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 # A stack trace belongs to the line before it.
 _ENTRY = re.compile(
-    r"\n(?={|\[(?!signal )|[IWEF]?\d{4}|\d\d[:/]|(?:time|ts|level)=|panic: |kubeproof: |(?:DEBUG|INFO|WARN|ERROR)\b)"
+    r"\n(?={|\[(?!signal )|[IWEF]?\d{4}|\d\d[:/]|1\.\d+e\+09|(?:time|ts|level)=|panic: |kubeproof: "
+    r"|(?:DEBUG|INFO|WARN|ERROR)\b)"
 )
 _ERROR = re.compile(
     r'(?i:(?:level|severity)"?[=:] ?"?(?:error|fatal)|\[error\]|\terror\t|^error\b)|\bERROR\b|^E\d{4} '

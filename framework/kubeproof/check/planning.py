@@ -68,7 +68,8 @@ def _seconds_for(step: Step, baseline: Baseline) -> float:
 class Plan:
     def __init__(self, rules: Sequence[str], subjects: list[Subject], shard: tuple[int, int] = (1, 1)) -> None:
         self.cases: dict[str, dict[tuple[str, str], str | None]] = defaultdict(dict)
-        """By rule, and by sample and name. Each with the reason, if it gets no scenario."""
+        """By rule, and by sample and name. Each with the reason why it gets no scenario, which is empty if it has one,
+        and None while it waits for the rule that it builds on."""
         self.scenarios: dict[str, set[str]] = defaultdict(set)
         """By rule, the keys of those that try its cases."""
         self.untried: dict[str, Counter[str]] = defaultdict(Counter)
@@ -136,7 +137,9 @@ class Plan:
         scenario = replace(rule.scenario(subject.sample, case), is_case=whole.is_case, case=whole.case)
         for keys in (each for each in self.scenarios.copy().values() if whole.key in each):
             keys.add(scenario.key)
-        return Job(scenario, subject.baseline, TO_SHRINK if smaller.is_urgent else self._rank(rule, "divided") + 1)
+        return Job(
+            scenario, subject.baseline, TO_SHRINK if smaller.is_urgent else self._rank(rule, is_divided=True) + 1
+        )
 
     def note_unsteady(self, trace: Trace) -> None:
         """Given a fresh copy that did not come to the usual state. What differs so twice is left aside from then on."""
@@ -206,8 +209,8 @@ class Plan:
             if isinstance(case, Case):
                 scenarios.append(self._chosen(rule, source.scenario(subject.sample, case), subject, only))
             elif only is None and case.name:
-                known = self.cases[rule.id]
-                known[subject.sample.file, case.name] = case.why or known.get((subject.sample.file, case.name))
+                known, key = self.cases[rule.id], (subject.sample.file, case.name)
+                known[key] = case.why or known.get(key)
             elif only is None and case.why and self._is_in_shard(str(number)):
                 self.untried[rule.id][case.why] += 1
         return [*filter(None, scenarios)]
@@ -230,7 +233,7 @@ class Plan:
 
     def _count(self, rule: str, scenario: Scenario) -> None:
         self.scenarios[rule].add(scenario.key)
-        self.cases[rule].update({(scenario.sample.file, each): None for each in scenario.cases})
+        self.cases[rule].update({(scenario.sample.file, each): "" for each in scenario.cases})
 
     def _is_new(self, scenario: Scenario) -> bool:
         with self._lock:
@@ -254,13 +257,14 @@ class Plan:
         """The samples take turns."""
         ordered = [each for turn in zip_longest(*groups) for each in turn if each]
         is_first = [not each.is_case and rule.builds_on is None for each in ordered]
-        ranks = (FIRST_OF_ITS_RULE if each else self._rank(rule, "whole") for each in is_first)
+        ranks = (FIRST_OF_ITS_RULE if each else self._rank(rule) for each in is_first)
         return [Job(each, self.baseline_of(each), rank) for each, rank in zip(ordered, ranks, strict=True)]
 
-    def _rank(self, rule: Rule, queue: str) -> float:
-        number = self._numbers[rule.id, queue]
-        self._numbers[rule.id, queue] += 1
-        return 1 + (number - 1) / rule.share if number else FIRST_OF_ITS_RULE
+    def _rank(self, rule: Rule, *, is_divided: bool = False) -> float:
+        """Pieces of groups queue by themselves, so that they do not hold up what has not been tried at all."""
+        number, share = self._numbers[rule.id, is_divided], min(rule.share, 2) if is_divided else rule.share
+        self._numbers[rule.id, is_divided] += 1
+        return 1 + (number - 1) / share if number else FIRST_OF_ITS_RULE
 
 
 def _first_cases(rule: Rule, subject: Subject, only: str | None) -> Cases:

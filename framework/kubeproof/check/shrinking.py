@@ -12,6 +12,7 @@ from kubeproof.check.scenario import Scenario
 
 Names: TypeAlias = tuple[str, ...]
 _PIECES = 4
+_FEW = 3  # Parts, which are quicker to try one by one than to divide twice.
 _MOST_LEFT_OUT_SINGLY = 12
 _URGENT_SUSPECTS = 3  # The others are likely to be further instances of the same bug.
 
@@ -91,7 +92,7 @@ class _Shrinker:
         settled = {*known.held, *known.not_judged, *(name for each in suspects for name in each)}
         rest = tuple(name for name in names if name not in settled)
         if not trial.scenario.case:
-            yield [*suspects, *(_pieces(rest, 2) if rest == names else [rest] * bool(rest))]
+            yield [*suspects, *_pieces(rest, len(rest) if len(rest) <= _FEW else 2 if rest == names else 1)]
         elif _fails(trial):
             yield [*suspects, *_pieces(names, 2)]
         if not self._needs_several(trial):

@@ -14,6 +14,7 @@ _WRONG = re.compile(
     r"\b(errors?|errored|fail(s|ed|ing|ure)?|invalid|forbidden|immutable|cannot|can't|unable|unsupported|not supported"
     r"|refused|rejected|denied|not allowed|ignor(ed|ing)|not found|degraded|stalled|blocked)\b"
 )
+_ROUTINE = re.compile(r"has been modified|context canceled|injected by kubeproof")  # A race, a stop, a fault of ours.
 _TELLING_FIELDS = re.compile(r"(phase|state|status|reason|message|error)s?$", re.IGNORECASE)
 
 
@@ -92,7 +93,7 @@ def _new_warnings(trace: Trace, since: float) -> list[str]:
 
 
 def _is_routine(text: str) -> bool:
-    return bool(logs.FAILED_CONNECTION.search(text)) or "has been modified" in text
+    return bool(logs.FAILED_CONNECTION.search(text) or _ROUTINE.search(text))
 
 
 def _is_true(condition: Object) -> bool:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from kubeproof.check.judging import Trial
@@ -14,6 +14,7 @@ from kubeproof_reports.results import Cases, Reach
 
 NO_TIME = "the budget ended first; raise --budget, or use --focus or --shard"
 _ONLY_WITH_OTHERS = "it was tried only together with others, whose trial says nothing of it"
+_NOT_IN_A_CHILD = "it changed no child of a resource that works without it; see OP-34"
 EVERY_FIELD = "OP-34"
 """The rule whose scenarios give each field another value."""
 
@@ -47,7 +48,9 @@ def tally(rule: str, plan: Plan, trials: Sequence[Trial], bugs: Sequence[Bug], w
             verdicts[key] = max(verdicts.get(key, verdict), verdict, key=lambda each: each.weight)
     reasons = Counter(plan.untried[rule])
     reasons.update(each.why_not for each in verdicts.values() if each.why_not)
-    reasons.update(why or why_untried for key, why in known.items() if key not in verdicts)
+    waiting = _why_not_passed_on(plan, trials, why_untried) if rule != EVERY_FIELD else {}
+    for key, why_not in (each for each in known.items() if each[0] not in verdicts):
+        reasons[why_not or (waiting.get(key) if why_not is None else None) or why_untried] += 1
     total, judged = len(known) + plan.untried[rule].total(), sum(not each.why_not for each in verdicts.values())
     cases = Cases(
         of=RULES[rule].of, total=total, tried=len(verdicts), judged=judged, not_judged=dict(reasons.most_common())
@@ -75,6 +78,17 @@ def reach(subjects: Sequence[Subject], trials: Sequence[Trial]) -> Reach:
         tried |= {prefix + change.field.counts_as for each in edits if each for change in each.changes}
     untried = {"untried_fields": sorted(fields - tried), "untried_switches": sorted(switches - tried)}
     return Reach(fields=len(fields), switches=len(switches), **untried)
+
+
+def _why_not_passed_on(plan: Plan, trials: Sequence[Trial], why_untried: str) -> dict[tuple[str, str], str | None]:
+    """For each edit, why its first trial gave the rules that build on that no scenario."""
+    known = dict(plan.cases[EVERY_FIELD])
+    for trial in (each for each in trials if each.scenario.rule == EVERY_FIELD and each.purpose == "first"):
+        for case, verdict in _verdicts(EVERY_FIELD, replace(trial, is_violated=False, seen=()), []):
+            known[trial.scenario.sample.file, case] = (
+                (verdict.why_not or _NOT_IN_A_CHILD) if verdict.weight else why_untried
+            )
+    return known
 
 
 def _verdicts(rule: str, trial: Trial, bugs: list[Bug]) -> Iterator[tuple[str, _Verdict]]:

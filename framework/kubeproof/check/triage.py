@@ -103,6 +103,7 @@ def triage(trials: Sequence[Trial], dialect: Dialect, *, has_several_kinds: bool
     for (accepted, *_), sightings in groups.items():
         _conclude(sightings, accepted, result)
     _name(result.bugs)
+    result.retrials.sort(key=lambda each: not each.scenario.may_crash)  # A crash is the gravest, and quickly seen.
     return result
 
 

@@ -8,7 +8,7 @@ from kubeproof.check import logs
 from kubeproof.check.kinds import is_workload
 from kubeproof.check.readiness import obstacles
 from kubeproof.check.rule import NotJudged
-from kubeproof.check.scenario import Create, Edit, Settle
+from kubeproof.check.scenario import Create, Edit, Remove, Settle
 from kubeproof.check.signs import Signs
 from kubeproof.check.status import complaints
 from kubeproof.check.trace import Trace
@@ -39,7 +39,7 @@ def require_success(trace: Trace, usual_status: Object) -> None:
 
 
 def why_unworkable(trace: Trace, copy: str) -> str | None:
-    """Of a fresh copy, at the end of the latest step that was about it."""
+    """Of a fresh copy."""
     try:
         require_success(as_of(trace, copy), trace.baseline.second.status)
     except NotJudged as reason:
@@ -48,7 +48,9 @@ def why_unworkable(trace: Trace, copy: str) -> str | None:
 
 
 def as_of(trace: Trace, copy: str) -> Trace:
-    steps = (number for number, each in enumerate(trace.records, 1) if each.step.copy == copy)
+    """Up to the latest step that was about it, apart from its removal."""
+    own = ((number, each.step) for number, each in enumerate(trace.records, 1) if each.step.copy == copy)
+    steps = (number for number, step in own if not isinstance(step, Remove))
     return replace(trace, records=trace.records[: max(steps)])
 
 

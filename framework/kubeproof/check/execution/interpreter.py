@@ -307,9 +307,14 @@ class Execution:
     def _escalate(self, step: steps.Expect, escalation: Escalation, resync: float) -> None:
         waiter, began, since = self.waiter(step.copy), self._records[-1].began, self.trace().since
 
+        known = self.trace().histories
+
         def holds() -> bool:
+            """A warning that a restart brings about puts nothing right."""
+            trace = self.view(step, began)
+            histories = {label: replace(each, events=known[label].events) for label, each in trace.histories.items()}
             try:
-                return self._holds(step, began)
+                return not any(self._rule.judge(replace(trace, histories=histories)))
             except NotJudged:
                 return False
 

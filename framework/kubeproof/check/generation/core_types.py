@@ -55,27 +55,34 @@ _POD = (
     "containers initContainers nodeSelector tolerations affinity securityContext priorityClassName volumes dnsConfig "
     "terminationGracePeriodSeconds imagePullSecrets hostAliases topologySpreadConstraints serviceAccountName"
 )
-_LARGE: list[tuple[set[str], str]] = [
-    ({"containers", "dnsPolicy", "hostPID"}, _POD),
-    (_CONTAINER, "image command args env envFrom resources imagePullPolicy ports securityContext livenessProbe"),
-    ({"accessModes", "volumeMode"}, "accessModes resources storageClassName"),
-    ({"clusterIP", "ports", "sessionAffinity"}, "type ports publishNotReadyAddresses sessionAffinity"),
-    ({"serviceName", "template", "volumeClaimTemplates"}, "replicas template minReadySeconds updateStrategy"),
-    ({"labels", "annotations", "finalizers"}, "labels annotations"),
-    ({"emptyDir", "hostPath", "nfs"}, "emptyDir"),
-    ({"medium", "sizeLimit"}, "sizeLimit"),
-    ({"fieldRef", "secretKeyRef"}, "secretKeyRef"),
-    ({"ports", "to"}, "ports"),
-    ({"ports", "from"}, "ports"),
-    ({"type", "rollingUpdate"}, "type"),
+# A project's own block may have some of these names, but would then have more fields than the type does.
+_LARGE: list[tuple[str, int, str]] = [
+    ("containers dnsPolicy hostPID", 45, _POD),
+    (
+        "name image command stdin",
+        28,
+        "image command args env envFrom resources imagePullPolicy ports securityContext livenessProbe",
+    ),
+    ("accessModes volumeMode volumeName", 9, "accessModes resources storageClassName"),
+    ("clusterIP ports sessionAffinity", 21, "type ports publishNotReadyAddresses sessionAffinity"),
+    ("serviceName template volumeClaimTemplates", 11, "replicas template minReadySeconds updateStrategy"),
+    ("labels annotations finalizers", 15, "labels annotations"),
+    ("emptyDir hostPath nfs", 32, "emptyDir"),
+    ("medium sizeLimit", 2, "sizeLimit"),
+    ("fieldRef secretKeyRef", 5, "secretKeyRef"),
+    ("ports to", 2, "ports"),
+    ("ports from", 2, "ports"),
+    ("type rollingUpdate", 2, "type"),
 ]
+"""Each with some of its fields, the most that it has, and those that are worth trying."""
 _PASSED_ON = ("priorityclassname", "serviceaccountname", "storageclassname", "imagepullpolicy", "imagepullsecrets")
 
 
 def fields_worth_trying(schema: Object) -> list[str]:
     """Of a large embedded type. Empty for any other."""
     properties = schema.get("properties", {}).keys()
-    return next((names.split() for sign, names in _LARGE if sign <= properties), [])
+    alike = (names for sign, most, names in _LARGE if len(properties) <= most and {*sign.split()} <= properties)
+    return next(alike, "").split()
 
 
 def is_whole(field: "Field") -> bool:
@@ -101,6 +108,9 @@ def edited(field: "Field", image: str, again: int = 0) -> Any:
     if schema.get("type") == "array":
         item = _item(field, image, number)
         return item if item in (None, NO_VALUE) else [*(usual or []), item]
+    if field.is_open and not usual and field.key.lower().endswith("volumeclaimtemplates"):
+        claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": f"{number}Mi"}}}
+        return [{"metadata": {"name": f"example-{field.mark}"}, "spec": claim}]
     name, fields = field.key.lower(), {*schema.get("properties", {})}
     value = next((make(field.mark, number) for sign, make in _OBJECTS if sign <= fields), None)
     if name == "nodeaffinity" and _PREFERRED in fields:
@@ -166,7 +176,12 @@ def inferred_schema(value: Any) -> Object:
         return {"type": {bool: "boolean", int: "integer", str: "string"}.get(type(value))}
     fields = {key: inferred_schema(each) for key, each in value.items()}
     if "containers" in value:
-        fields |= {"nodeSelector": _MAP, "tolerations": _list_of("key", "operator", "effect")}
+        fields |= {
+            "dnsPolicy": {},
+            "hostPID": {},
+            "nodeSelector": _MAP,
+            "tolerations": _list_of("key", "operator", "effect"),
+        }
         fields |= {"affinity": _object_of("nodeAffinity", "podAffinity"), "volumes": _list_of("name", "emptyDir")}
     if {"name", "image"} <= value.keys():
         fields |= {"env": _list_of("name", "value", "valueFrom"), "resources": _object_of("limits", "requests")}

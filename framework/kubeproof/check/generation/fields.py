@@ -100,7 +100,7 @@ class Field:
             return False
         if feature := _FOR_A_FEATURE.fullmatch(self.key):
             name = feature[1] or feature[2]
-            is_its_block = sibling.schema.get("properties") and _stems(name) & _stems(sibling.key)
+            is_its_block = sibling.schema.get("properties") and {*_stems(name)} & {*_stems(sibling.key)[:1]}
             return sibling.turns_on_with is None and bool(is_its_block or sibling.key.lower().startswith(name.lower()))
         return True
 
@@ -140,5 +140,5 @@ def spec_of(manifest: Object, schema: Object) -> Field:
     return Field(("spec",), spec, manifest.get("spec") or {})
 
 
-def _stems(name: str) -> set[str]:
-    return {word.lower()[:_STEM] for word in _WORD.findall(name)}
+def _stems(name: str) -> list[str]:
+    return [word.lower()[:_STEM] for word in _WORD.findall(name)]

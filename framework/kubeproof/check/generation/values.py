@@ -60,7 +60,7 @@ _BY_FORMAT = {
 }
 _ANY = ["edited-{n}", "edited{n}", "{n}s", "{n}Mi", "{n}MB", "{n}", "https://edited-{n}.example.com", "/edited-{n}"]
 _LISTS_VALUES = re.compile(
-    r"(?:\bone of|\beither|\b(?:valid|possible|allowed|supported|accepted) (?:values|options)(?: are)?|\bcan be"
+    r"(?:\bone of|\beither|\b(?:valid|possible|allowed|supported|accepted) (?:values|options)(?: are)?|\b(?:can|must) be"
     r"|\be\.g\.|\bfor example|\bsuch as)[:,]?((?:[^.]|\.\S)+)",
     re.IGNORECASE,
 )

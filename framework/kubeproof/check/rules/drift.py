@@ -82,6 +82,7 @@ OP_04 = Rule(
     _judge_return,
     explore=_deletions_in_variant,
     builds_on="OP-34",
+    share=3,  # What it finds must wait for a resync.
     of="children",
 )
 

@@ -9,7 +9,7 @@ from kubeproof.check.generation.cases import before_edits, between, every_field,
 from kubeproof.check.generation.edits import Edit
 from kubeproof.check.kinds import texts_in
 from kubeproof.check.rule import Breakdown, Case, Cases, NotJudged, Rule, Subject, Violation, Violations
-from kubeproof.check.rules.variants import not_passed_on, working_edits
+from kubeproof.check.rules.variants import working_edits
 from kubeproof.check.scenario import MAIN, REFERENCE, Await, Expect, Part, Settle, Step
 from kubeproof.check.signs import Signs
 from kubeproof.check.state import Difference, differences
@@ -22,11 +22,7 @@ _NOT_APPLIED = "the edit itself is not applied; see OP-16"
 
 
 def _of_working_edits(combine: Callable[[Subject, Sequence[str]], Case | None]) -> Callable[[Subject, Trace], Cases]:
-    def explore(subject: Subject, trace: Trace) -> Cases:
-        yield from not_passed_on(subject, trace)
-        yield from filter(None, [combine(subject, [each.name for each in working_edits(subject, trace)])])
-
-    return explore
+    return lambda subject, trace: filter(None, [combine(subject, [x.name for x in working_edits(subject, trace)])])
 
 
 def _edit_steps(subject: Subject, edits: Sequence[Edit]) -> tuple[Step, ...]:

@@ -88,19 +88,6 @@ def shown_parts(trace: Trace) -> list[Part]:
     return Signs(trace.scenario).in_differences(effects) if trace.scenario.parts[1:] else [*trace.scenario.parts]
 
 
-def not_passed_on(subject: Subject, trace: Trace) -> Cases:
-    """For a rule that builds on this one: the edits that will get no scenario of its own, and why."""
-    parts = trace.scenario.parts
-    if not isinstance(trace.last.step, Expect) or trace.cut_short:
-        return
-    why = why_unworkable(trace, MAIN) or (None if _effects(trace) else NO_EFFECT)
-    if REFERENCE in trace.last.copies and why_unworkable(trace, REFERENCE):
-        yield from (Untried(_NO_OPTION, each.name) for each in parts)
-    elif why and (why == NO_EFFECT or not parts[1:]):
-        yield from (Untried(why, each.name) for each in parts)
-    yield from (Untried(_REFUSED, name) for name in subject.survey.refused.copy())
-
-
 def working_edits(subject: Subject, trace: Trace) -> list[Edit]:
     """The same, unless the options that they need do not work without them, so that no copy can start from there."""
     has_start = REFERENCE not in trace.last.copies or not why_unworkable(trace, REFERENCE)
@@ -141,7 +128,8 @@ def _break_down_effect(trace: Trace, violations: Sequence[Violation], why_not: s
         return Breakdown(not_judged={each.name: why_not for each in parts})
     if why_not:
         return Breakdown(suspects=blamed_parts(trace))
-    return Breakdown(held=frozenset(each.name for each in (*shown_parts(trace), *_in_status(trace))))
+    held = frozenset(each.name for each in (*shown_parts(trace), *_in_status(trace)))
+    return Breakdown(held, suspects=[(each.name,) for each in parts if each.must_show and each.name not in held])
 
 
 OP_34 = Rule(
@@ -156,7 +144,7 @@ OP_34 = Rule(
     builds_on="OP-34",
     combine=_variant,
     break_down=_break_down_effect,
-    share=4,
+    share=12,
     of="edits",
 )
 

@@ -175,7 +175,7 @@ class Checking:
         for subject in outcome.subjects if rule == "OP-01" else ():
             sink.note_children(children_of(subject))
         steps = [
-            {"title": f"{trial.scenario.title}: {words}", "depth": 0, "started": trial.began}
+            {"title": f"{self._shown(trial.scenario.title)}: {self._shown(words)}", "depth": 0, "started": trial.began}
             | {"seconds": round(trial.seconds, 3), "failed": words.startswith("failed")}
             for trial, words in tally.outcomes
         ]
@@ -183,7 +183,7 @@ class Checking:
         sink.more = {
             "cases": tally.cases.model_copy(update={"not_judged": not_judged}).model_dump(),
             "check": self._summary.model_dump(),
-            "steps": self._known().strings(steps),
+            "steps": steps,
             "seconds": round(sum(trial.seconds for trial, _ in tally.outcomes), 3),
             "exercised": "operator",
         }
