@@ -1,7 +1,7 @@
 """`kubeproof check` as a user runs it, on a small operator."""
 
+import json
 import re
-import shlex
 import signal
 
 import pytest
@@ -33,15 +33,25 @@ def test_the_clean_operator_keeps_every_rule(project):
     assert "started" in (project.out / "cluster-logs/operator.log").read_text()
 
 
-def test_a_failing_group_and_a_failing_series_are_shrunk_and_their_names_replay_them(project):
-    plant(project, "OP-16", "OP-32")
-    project.kubeproof("check", *SAMPLE, *QUICK, "--focus=OP-(16|32)", "--seed=1").expect(1)
-    assert [each.instances for each in project.specs["OP-16"].findings] == [["OP-16 spec.image"]]
-    [series] = project.specs["OP-32"].findings
-    moves = [each.partition(" ")[0] for each in series.id.removeprefix("OP-32 ").split(", ")]
-    assert [each for each in moves if each not in ("wait", "then")] == ["set", "undo", "set"]
-    only = next(each for each in shlex.split(series.replay) if ".only=" in each)
-    project.kubeproof("check", *SAMPLE, *QUICK, "--focus=OP-32", "--seed=2", only).expect(1, "does not follow a series")
+def leaving_out(*fields):
+    return f"--dialect=operator.exclude={json.dumps({f'spec.{each}': 'it saves time' for each in fields})}"
+
+
+def test_a_group_of_edits_that_fails_is_shrunk_to_its_field(project):
+    plant(project, "OP-16")
+    project.kubeproof("check", *SAMPLE, *QUICK, "--focus=OP-16", leaving_out("metrics", "content")).expect(1)
+    rule = project.specs["OP-16"]
+    assert [each.instances for each in rule.findings] == [["OP-16 spec.image"]]
+    assert (rule.cases.judged, len(rule.steps)) == (7, 3)
+
+
+def test_the_name_of_a_series_replays_it_and_it_is_shrunk(project):
+    plant(project, "OP-32")
+    moves = ["set spec.metrics.enabled", "wait", "undo spec.metrics.enabled", "wait", "set spec.metrics.enabled"]
+    only = json.dumps(", ".join(["set spec.message", *moves]))
+    project.kubeproof("check", *SAMPLE, *QUICK, "--focus=OP-32", f"--dialect=operator.only={only}").expect(1)
+    [finding] = project.specs["OP-32"].findings
+    assert finding.id == f"OP-32 {', '.join(moves)}"
 
 
 def test_an_operator_is_shown_an_older_view_if_its_list_allows_that(project):

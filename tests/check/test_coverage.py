@@ -62,7 +62,7 @@ def test_coverage_works_for_a_suite_and_a_process(project):
 
 def test_an_operator_that_cannot_be_measured_is_refused(tmp_path):
     with pytest.raises(BadInput, match="go build -cover"):
-        Collector(tmp_path, []).require_signs()
+        Collector(tmp_path, []).require_signs(0)
 
 
 def test_gos_blocks_are_summed_by_function_and_generated_code_is_not_listed():

@@ -5,10 +5,13 @@ from dataclasses import replace
 
 import pytest
 
+from kubeproof.check.dialect import Dialect
 from kubeproof.check.execution.operator_steps import electors
 from kubeproof.check.following import unedited
+from kubeproof.check.judging import judge
 from kubeproof.check.rules import RULES
 from kubeproof.check.scenario import OTHER, REFERENCE, Edit, Expect, Install, Restart, Supply
+from kubeproof.check.triage import triage
 from kubeproof.check.waits import WAITS
 from tests.check.recorded import (
     broken,
@@ -280,6 +283,14 @@ def test_only_a_deliberate_refusal_of_an_edit_is_a_pass(code, message, own, of_c
     trace = refused(up_to(clean("OP-16"), Edit), code, message)
     assert verdict(trace).startswith(own)
     assert verdict(trace, "OP-18").startswith(of_crashes)
+
+
+def test_an_operator_that_waits_for_its_operand_to_come_up_is_only_suspected_of_ignoring_an_edit():
+    trace = broken("OP-16")
+    waiting = replace(trace, baseline=replace(trace.baseline, waits_for_operand=True))
+    trials = [judge(waiting, ["OP-16"]), replace(judge(clean("OP-16"), ["OP-16"]), held_without_operand=True)]
+    [bug] = triage(trials, Dialect(samples=["a"])).bugs
+    assert "could not reach its operand" in bug.doubt
 
 
 def test_a_webhook_that_is_down_is_no_violation():

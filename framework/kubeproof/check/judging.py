@@ -24,8 +24,8 @@ class Seen(NamedTuple):
     is_crash: bool = False
     unreached: str | None = None
     """The operator's words, if it was failing to reach the copy's operand, which may be what held it up."""
-    is_of_a_count: bool = False
-    """Data must be moved off a member before it goes, which only a real operand can do."""
+    surely_needs_operand: bool = False
+    """Even if other cases did not. Data must be moved off a member before it goes, which only a real operand can do."""
     is_own: bool = True
     """It was the scenario's own rule that saw it, and not one that only looks."""
 
@@ -90,12 +90,12 @@ def judge(trace: Trace, rules: Collection[str], purpose: Purpose = "first") -> T
 
 def _seen(rule: str, violation: Violation, trace: Trace) -> Seen:
     violation = replace(violation, is_advice=violation.is_advice or RULES[rule].is_advice)
-    is_of_a_count, unreached = bool(_COUNTS.search(violation.instance)), None
-    if violation.may_need_operand:  # One that scales a member at a time waits until the last is up.
-        unreached = failed_connection(trace) or (
-            "the sample is not up" if is_of_a_count and trace.baseline.why_not_up else None
-        )
-    return Seen(rule, violation, unreached=unreached, is_of_a_count=is_of_a_count)
+    if not violation.may_need_operand:
+        return Seen(rule, violation)
+    unreached, is_waiting = failed_connection(trace), trace.baseline.waits_for_operand
+    unreached = unreached or ("its pods are ready, and its status waits for more" if is_waiting else None)
+    is_sure = is_waiting or bool(_COUNTS.search(violation.instance))
+    return Seen(rule, violation, unreached=unreached, surely_needs_operand=is_sure)
 
 
 def _judge_own(trace: Trace) -> list[Violation]:

@@ -106,6 +106,8 @@ class Baseline:
     """Their gists."""
     dials_operand: bool = False
     why_not_up: str | None = None
+    waits_for_operand: bool = False
+    """Its simulated pods are ready, and its status says that it is still at work. It may do no more until then."""
     ready: str | None = None
     """As in the dialect."""
     kinds: list[str] = field(default_factory=list)

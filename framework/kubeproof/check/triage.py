@@ -118,11 +118,12 @@ def _shows(trial: Trial, seen: Seen) -> Seen | None:
 def _examine(sighting: _Sighting, trials: list[Trial], *, is_unhindered: bool) -> None:
     """A broken MUST is confirmed with no other copy in the cluster, so that no other trial can be to blame."""
     seen, scenario, is_must = sighting.seen, sighting.first.scenario, not sighting.seen.violation.is_advice
-    if seen.unreached and (seen.is_of_a_count or not is_unhindered):
+    if seen.unreached and (seen.surely_needs_operand or not is_unhindered):
         sighting.doubt = f"the operator could not reach its operand ({seen.unreached}). {USE_KIND}"
         return
     later = trials[[id(each) for each in trials].index(id(sighting.first)) + 1 :]
-    attempt = next((each for each in later if each.purpose == "confirm" and (each.is_alone or not is_must)), None)
+    attempts = [each for each in later if each.purpose == "confirm" and (each.is_alone or not is_must)]
+    attempt = next((each for each in attempts if _shows(each, seen)), next(iter(attempts), None))
     if attempt is None:
         sighting.doubt = _NO_TIME if len(trials) < _MOST_TRIALS else "each run of its case showed something else"
         sighting.retrial = Retrial(scenario, "confirm", is_must) if len(trials) < _MOST_TRIALS else None

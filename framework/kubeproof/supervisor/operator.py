@@ -112,7 +112,7 @@ class Operator:
         with self.proxy.by_spec.operator_starting() if self.proxy else contextlib.nullcontext():
             self._runner.start(configuration)
         if self.coverage and not self.is_upgraded:
-            self.coverage.require_signs()
+            self.coverage.require_signs(self._runner.seconds("reaction"))
         self._configuration = configuration
 
     def _stop(self) -> None:

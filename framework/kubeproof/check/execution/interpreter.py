@@ -61,7 +61,7 @@ class Execution:
                         break
                 if escalation and isinstance(step, steps.Expect) and step.eventually and not self._records[-1].is_met:
                     self._escalate(step, escalation, resync)
-                self._await_an_exit()
+                self._await_an_exit(is_confirming=escalation is not None)
             except NotJudged as reason:
                 cut_short = str(reason)
             except OperatorExited as error:
@@ -132,8 +132,10 @@ class Execution:
             if not self._environment.is_disturbed:
                 self._environment.restarts.join(Wish())
 
-    def _await_an_exit(self) -> None:
-        """After a panic. Its pod tells of that only later, when the next trial would be blamed."""
+    def _await_an_exit(self, *, is_confirming: bool) -> None:
+        """Its pod tells of one only later, when the next trial would be blamed."""
+        if is_confirming and self._is_alone and self._scenario.may_crash:
+            self._environment.prove_service(max(each.touched for each in self.copies.values()))
         for label, copy in self.copies.items():
             if self._is_alone and any(logs.panic_in(each.text) for each in copy.log[-20:]):
                 self.waiter(label).at_most(lambda: False, 2 * self.baseline.quiet)
@@ -291,7 +293,8 @@ class Execution:
             return True
         if step.eventually and not has_waited and self._patiently(step, holds, self.baseline.patience):
             return True
-        waiter.catch_up()
+        if step.copy not in self._removed:  # Nothing more is recorded of one that is.
+            waiter.catch_up()
         return self._holds(step, began)
 
     def _observe(self, step: steps.Observe, began: float) -> None:

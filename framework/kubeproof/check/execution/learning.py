@@ -13,7 +13,7 @@ from kubeproof.check.execution.interpreter import Execution
 from kubeproof.check.readiness import failed_connection, obstacles, restlessness
 from kubeproof.check.rules import RULES
 from kubeproof.check.scenario import MAIN, OTHER, Create, Remove, Sample, Scenario, Settle
-from kubeproof.check.status import claims_of_readiness
+from kubeproof.check.status import claims_of_readiness, is_at_work
 from kubeproof.check.trace import Baseline, Snapshot, Trace
 from kubeproof.check.waits import is_its_own, was_acted_on
 from kubeproof.errors import BadTarget
@@ -64,7 +64,9 @@ class _Learning:
         if not settles:
             baseline = replace(baseline, why_not_up=str(restlessness(first)), has_shared_children=True)
         elif obstacle := next(obstacles(first), None):
-            baseline = replace(baseline, why_not_up=str(obstacle))
+            is_waiting = first.now.ready_pods and not first.has_real_pods and is_at_work(first.now, Snapshot())
+            is_only_cause = not (obstacle.is_lasting or failed_connection(first, since=0))
+            baseline = replace(baseline, why_not_up=str(obstacle), waits_for_operand=bool(is_waiting and is_only_cause))
         if settles:
             if not has_second:
                 run.take(Remove())

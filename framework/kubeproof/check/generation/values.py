@@ -60,8 +60,8 @@ _BY_FORMAT = {
 }
 _ANY = ["edited-{n}", "edited{n}", "{n}s", "{n}Mi", "{n}MB", "{n}", "https://edited-{n}.example.com", "/edited-{n}"]
 _LISTS_VALUES = re.compile(
-    r"(?:\bone of|\beither|\b(?:valid|possible|allowed|supported|accepted) (?:values|options)(?: are)?|\b(?:can|must) be"
-    r"|\be\.g\.|\bfor example|\bsuch as)[:,]?((?:[^.]|\.\S)+)",
+    r"(?:\bone of|\beither|\b(?:valid|possible|allowed|supported|accepted) (?:values|options)(?: are)?"
+    r"|\b(?:can|must) be|\be\.g\.|\bfor example|\bsuch as)[:,]?((?:[^.]|\.\S)+)",
     re.IGNORECASE,
 )
 _QUOTED = re.compile(r"[`\"']([\w./:+-]{1,40})[`\"']")

@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from kubeproof.errors import BadInput
+from kubeproof.system.processes import poll
 
 GO, PYTHON = "go", "python"
 _SITE, _LIBRARIES = "site", "libraries"
@@ -31,9 +32,9 @@ class Collector:
         path = os.pathsep.join(filter(None, [str(seen_as / _SITE), present.get("PYTHONPATH")]))
         return {"GOCOVERDIR": str(seen_as / GO), "PYTHONPATH": path}
 
-    def require_signs(self) -> None:
-        """Once the operator has started. Either language leaves a file at once."""
-        if not any(any((self.folder / name).iterdir()) for name in (GO, PYTHON)):
+    def require_signs(self, seconds: float) -> None:
+        """Once the operator has started. Either language leaves a file before its own code runs."""
+        if not poll(lambda: any(any((self.folder / name).iterdir()) for name in (GO, PYTHON)), seconds):
             raise BadInput(
                 "coverage cannot be measured: the operator is neither Go that was built with `go build -cover`, "
                 "nor Python that honours PYTHONPATH"
