@@ -1,12 +1,10 @@
 """Values for the Kubernetes types that CRDs embed, each of which is known by some of its fields."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kubeproof.api import Object, dig, quantity
-
-if TYPE_CHECKING:
-    from kubeproof.check.generation.fields import Field
+from kubeproof.check.generation.schema_node import SchemaNode
 
 NO_VALUE: Any = object()
 """For what would have to name something that does not exist."""
@@ -85,16 +83,16 @@ def fields_worth_trying(schema: Object) -> list[str]:
     return next(alike, "").split()
 
 
-def is_whole(field: "Field") -> bool:
+def is_whole(field: SchemaNode) -> bool:
     """Whether one value stands for all that is in it. A container that the sample has is entered."""
     return not (field.usual and holds_containers(field)) and edited(field, "") is not None
 
 
-def holds_containers(field: "Field") -> bool:
+def holds_containers(field: SchemaNode) -> bool:
     return {*dig(field.schema, "items", "properties", default={})} >= _CONTAINER
 
 
-def is_passed_on(field: "Field") -> bool:
+def is_passed_on(field: SchemaNode) -> bool:
     """Whether its value has a meaning only in a child."""
     key, value = field.key.lower(), edited(field, "")
     is_map = "additionalProperties" in field.schema and not key.endswith(("labels", "annotations", "nodeselector"))
@@ -102,7 +100,7 @@ def is_passed_on(field: "Field") -> bool:
     return key in _PASSED_ON or not (value is None or is_map or is_choice)
 
 
-def edited(field: "Field", image: str, again: int = 0) -> Any:
+def edited(field: SchemaNode, image: str, again: int = 0) -> Any:
     """Another valid value, or None if the field is of no such type. With `again`, yet another."""
     schema, usual, number = field.schema, field.usual, field.mark + again
     if schema.get("type") == "array":
@@ -128,7 +126,7 @@ def edited(field: "Field", image: str, again: int = 0) -> Any:
     return value if value in (None, NO_VALUE) else _merged(usual, value)
 
 
-def is_storage(field: "Field") -> bool:
+def is_storage(field: SchemaNode) -> bool:
     """Whether it says how large a claim is."""
     is_near = any(word in field.name.lower() for word in ("claim", "storage", "persist", "pvc"))
     if {"limits", "requests"} <= field.schema.get("properties", {}).keys():
@@ -144,7 +142,7 @@ def grown(size: Any, by: int) -> str:
         return f"{by}Gi"
 
 
-def unworkable(field: "Field") -> Any:
+def unworkable(field: SchemaNode) -> Any:
     """A value that a CRD's schema usually lets through and Kubernetes refuses in a child, or None."""
     name, schema = field.key.lower(), field.schema
     if {"limits", "requests"} <= {*schema.get("properties", {})} and not is_storage(field):
@@ -156,7 +154,7 @@ def unworkable(field: "Field") -> Any:
     return None
 
 
-def unstartable(field: "Field") -> Any:
+def unstartable(field: SchemaNode) -> Any:
     """A value with which Kubernetes takes a pod and cannot start it, or None."""
     if field.key == "nodeSelector" and "additionalProperties" in field.schema:
         return _merged(field.usual, {NO_SUCH_NODE: "true"})
@@ -192,13 +190,13 @@ def inferred_schema(value: Any) -> Object:
     return {"type": "object", "properties": fields}
 
 
-def _resources(field: "Field", again: int) -> Object:
+def _resources(field: SchemaNode, again: int) -> Object:
     if is_storage(field):
         return {"requests": {"storage": grown(dig(field.usual, "requests", "storage"), 11 + field.mark % 7 + again)}}
     return {"requests": {"cpu": f"{11 + field.mark % 87 + again}m"}, "limits": {"cpu": f"{7000 + field.mark + again}m"}}
 
 
-def _item(field: "Field", image: str, number: int) -> Any:
+def _item(field: SchemaNode, image: str, number: int) -> Any:
     if holds_containers(field):
         command = ["true"] if "init" in field.key.lower() else ["sleep", f"3{number}"]
         return {"name": f"example-{field.mark}", "image": image, "command": command}

@@ -1,17 +1,15 @@
-"""The fields of a CRD's schema, each with the value that a sample has in it."""
+"""The fields of a CRD's schema, and how they belong together: embedded types, references and switches."""
 
 import re
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 from kubeproof.api import Object, dig
 from kubeproof.check.generation import core_types, references
-from kubeproof.check.state import dotted
+from kubeproof.check.generation.schema_node import SchemaNode
 
-FieldPath: TypeAlias = tuple[str | int, ...]
 NEW_KEY = "example"
 """Of a map of objects that has none."""
 _FOR_ITS_BLOCK = re.compile(r"(en|dis)abled?|create")
@@ -21,31 +19,8 @@ _STEM = 6  # Letters. So enableAutoscaling is about autoscalerOptions.
 
 
 @dataclass(frozen=True, eq=False)
-class Field:
-    path: FieldPath
-    schema: Object
-    current: Any = None
+class Field(SchemaNode):
     parent: "Field | None" = None
-    is_open: bool = False
-    """The CRD lets anything through here, and the schema is a guess from the sample."""
-
-    @cached_property
-    def name(self) -> str:
-        return dotted(self.path)
-
-    @property
-    def key(self) -> str:
-        """The last name in its path."""
-        return next(step for step in reversed(self.path) if isinstance(step, str))
-
-    @property
-    def mark(self) -> int:
-        """Goes into its values, so that they can be recognised in a child."""
-        return 100 + zlib.crc32(self.name.encode()) % 898
-
-    @property
-    def usual(self) -> Any:
-        return self.schema.get("default") if self.current is None else self.current
 
     @cached_property
     def ancestors(self) -> list["Field"]:
@@ -127,7 +102,7 @@ class Field:
             yield from each.below()
 
     def _child(self, step: str | int, schema: Object, current: Any) -> "Field":
-        child = Field((*self.path, step), schema, current, self, self.is_open)
+        child = Field((*self.path, step), schema, current, self, is_open=self.is_open)
         if schema.get("x-kubernetes-preserve-unknown-fields") and not schema.get("properties"):
             return replace(child, schema=core_types.inferred_schema(current) if current else schema, is_open=True)
         return child

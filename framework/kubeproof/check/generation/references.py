@@ -3,14 +3,12 @@
 import base64
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kubeproof.api import Object, dig
+from kubeproof.check.generation.schema_node import SchemaNode
 from kubeproof.check.kinds import texts_in
 from kubeproof.check.scenario import Sample, Suppliable, Supply
-
-if TYPE_CHECKING:
-    from kubeproof.check.generation.fields import Field
 
 CERTIFICATE_KEYS = ("ca.crt", "tls.crt", "tls.key")
 _KINDS: dict[str, Suppliable] = {
@@ -37,11 +35,11 @@ _KEY = re.compile(r"[\w.-]{1,253}", re.ASCII)
 _CREDENTIAL = re.compile(r"pass|token|secret|key", re.IGNORECASE)
 
 
-def is_reference(field: "Field") -> bool:
+def is_reference(field: SchemaNode) -> bool:
     return _kind_word(field) is not None
 
 
-def value_for(field: "Field", given: Any = None) -> Any:
+def value_for(field: SchemaNode, given: Any = None) -> Any:
     """It names an object that kubeproof will make. Of a `given` value it keeps all but where the object is."""
     name, fields = f"example-{_kind_word(field)}-{field.mark}", field.schema.get("properties")
     if not fields:
@@ -79,7 +77,7 @@ def keys_to_change(obj: Object) -> tuple[str, ...]:
     return tuple(changing or plain or data)
 
 
-def _kind_word(field: "Field") -> str | None:
+def _kind_word(field: SchemaNode) -> str | None:
     schema, key = field.schema, field.key.lower()
     fields = schema.get("properties", {}).keys()
     by_name = found[1] if (found := _BY_NAME.search(key)) else None
