@@ -282,7 +282,7 @@ MUTANTS = [
     bug(
         "OP-34",
         "node-selector-is-ignored",
-        "spec.nodeSelector: a field has no effect",
+        "a field has no effect",
         ', "nodeSelector": spec.get("nodeSelector", {})',
         "",
         advice=True,

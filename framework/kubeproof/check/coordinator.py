@@ -185,7 +185,9 @@ class Coordinator:
             if _was_held_up(trace) and trace.last.step == Await(copy=trace.last.step.copy, until="usual"):
                 self._plan.note_unsteady(trace)
             is_outdated = self._plan.baseline_of(job.scenario) is not trace.baseline
-            if _was_held_up(trace) and (is_outdated or not (job.is_alone or job.was_held_up)):
+            may_be_misblamed = bool(trace.exits) and not job.scenario.may_crash
+            has_second_chance = not (job.is_alone or job.was_held_up)
+            if (_was_held_up(trace) and (is_outdated or has_second_chance)) or (may_be_misblamed and has_second_chance):
                 further = [replace(job, was_held_up=True)]
                 trial = replace(trial, purpose="confirm") if trial.seen else None
             elif job.purpose == "first":

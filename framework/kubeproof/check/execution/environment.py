@@ -323,6 +323,9 @@ class Environment:
     def _blame(self, but: Copy | None = None) -> None:
         """The copy that the operator last spoke of, unless it has yet to get past an earlier one."""
         copies = [each for each in self.recorder.copies() if each is not but and each.written]
+        everyone = copies
+        if self.exits:  # The sample as it is has been seen to do no harm.
+            copies = [each for each in copies if each.has_new_spec or each is self.turns.holder] or copies
         unserved = [each for each in copies if each.created_at]
         mentioned = self.recorder.last_mentioned
         is_telling = mentioned in copies and (mentioned in unserved or not unserved)
@@ -332,7 +335,7 @@ class Environment:
             is_telling = mentioned in copies and bool(is_telling or self.turns.holder or mentioned.has_new_spec)
         latest = max(copies, key=lambda each: each.touched, default=None)
         self.blamed = mentioned if is_telling else min(unserved, key=lambda each: each.created_at, default=latest)
-        for copy in copies:
+        for copy in everyone:
             copy.wake.set()
 
     def _follow_operator(self) -> None:
