@@ -5,12 +5,13 @@ from collections.abc import Sequence
 
 from kubeproof.check.execution.environment import Environment
 from kubeproof.check.execution.interpreter import Execution
-from kubeproof.check.planning import Job
+from kubeproof.check.planning import FIRST_OF_ITS_RULE, Job
 from kubeproof.check.scenario import Inject
 from kubeproof.check.trace import Baseline
 
 _MOST_AT_ONCE = 32
 _MOST_IN_A_RESTART = 32
+_WORTH_A_RULE = 10  # Seconds, for which its first case may hold the others up.
 _FULL_LOAD, _ENOUGH_FOR_A_FULL_MACHINE, _NARROWING_SECONDS = 96, 5, 4
 _REQUESTS_AT_FIRST = 300  # For all the copies that are begun with. Most operators send at most 20 a second.
 
@@ -54,11 +55,13 @@ class Workload:
         if job.is_alone:
             return self.next_alone is None
         is_full = sum(each.needs_restart for each in self.running) >= _MOST_IN_A_RESTART
-        if job.needs_restart and (self.next_alone or is_full):
+        is_first = job.rank <= FIRST_OF_ITS_RULE  # A short budget has no later time for it.
+        if job.needs_restart and ((self.next_alone and not is_first) or is_full):
             return False
         # One that wants the same restart need only get as far as asking for it.
         seconds = job.seconds / 2 if job.needs_restart else job.seconds
-        return self._empty_at is None or time.time() + seconds <= self._empty_at
+        delay = _WORTH_A_RULE if is_first else 0
+        return self._empty_at is None or time.time() + seconds <= self._empty_at + delay
 
     def note_waits(self) -> None:
         if not (self.next_alone or self.environment.restarts.waiting):
