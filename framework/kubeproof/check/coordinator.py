@@ -15,7 +15,7 @@ from kubeproof.check.execution.interpreter import Escalation, Execution
 from kubeproof.check.execution.workload import Workload
 from kubeproof.check.judging import Purpose, Trial, judge
 from kubeproof.check.patches import includes
-from kubeproof.check.planning import FIRST_OF_ITS_RULE, TO_CONFIRM, Job, Plan
+from kubeproof.check.planning import NEXT_OF_ITS_RULE, TO_CONFIRM, Job, Plan
 from kubeproof.check.rules import RULES
 from kubeproof.check.scenario import Await, Create, Edit, Scenario
 from kubeproof.check.trace import Trace
@@ -148,7 +148,7 @@ class Coordinator:
                 return job
             if fallback and job.rank > fallback.rank + _MOST_OVERTAKEN:
                 break
-            is_urgent = job.rank <= FIRST_OF_ITS_RULE and not job.is_alone
+            is_urgent = job.rank <= NEXT_OF_ITS_RULE and not job.is_alone
             if job.purpose == "resync" and not is_first and not job.needs_restart:
                 continue
             if is_urgent or is_first != (job.is_alone or job.needs_restart):
@@ -238,7 +238,7 @@ class Coordinator:
         """The next case of a rule that has yet to be judged at all."""
         if all(each.why_not_judged for each in self.trials if each.scenario.rule == rule and each.scenario.is_case):
             for job in [each for each in self.queue if each.scenario.rule == rule][:1]:
-                self.queue[self.queue.index(job)] = replace(job, rank=min(job.rank, FIRST_OF_ITS_RULE))
+                self.queue[self.queue.index(job)] = replace(job, rank=min(job.rank, NEXT_OF_ITS_RULE))
 
     def _note_misfit(self, trace: Trace) -> None:
         refusal, is_written = trace.last.refusal, isinstance(trace.last.step, Create | Edit)

@@ -80,7 +80,7 @@ def judge(trace: Trace, rules: Collection[str], purpose: Purpose = "first") -> T
         trace.is_alone,
         trace.healing,
         trace.healed_after,
-        held_without_operand=has_held and failed_connection(trace) is not None,
+        held_without_operand=has_held and failed_connection(trace, since=0) is not None,
         trace=trace,
         breakdown=break_down(trace, violations, why_not) if break_down else Breakdown(),
         is_violated=bool(violations),

@@ -12,13 +12,24 @@ from kubeproof.check.generation.cases import WITH
 from kubeproof.check.judging import Purpose, Trial
 from kubeproof.check.rule import Case, Cases, NotJudged, Rule, Subject, Untried
 from kubeproof.check.rules import RULES
-from kubeproof.check.scenario import BETWEEN_PARTS, Await, Expect, Observe, Part, Scenario, Settle, Step
+from kubeproof.check.scenario import (
+    BETWEEN_PARTS,
+    AddReplica,
+    Await,
+    Expect,
+    KillLeader,
+    Observe,
+    Part,
+    Scenario,
+    Settle,
+    Step,
+)
 from kubeproof.check.shrinking import Smaller
 from kubeproof.check.stored import Stored
 from kubeproof.check.trace import Baseline, Trace
 from kubeproof.errors import BadTarget
 
-STORED, FIRST_OF_ITS_RULE, TO_CONFIRM, TO_SHRINK = -1.0, 0.0, 0.5, 0.75
+STORED, FIRST_OF_ITS_RULE, NEXT_OF_ITS_RULE, TO_CONFIRM, TO_SHRINK = -1.0, 0.0, 0.25, 0.5, 0.75
 _NEVER_SETTLES = "the sample never settles; see OP-01"
 
 
@@ -58,6 +69,8 @@ def _seconds_for(step: Step, baseline: Baseline) -> float:
             return baseline.quiet / 2
         case Settle():
             return step.times * baseline.quiet
+        case AddReplica() | KillLeader():
+            return baseline.patience
         case Observe():
             return 2 * baseline.patience
         case Expect(eventually=True):

@@ -43,13 +43,15 @@ def inject(
 
 
 def rewind(environment: Environment, trace: Trace, step: Rewind) -> bool:
-    """Whether any of its lists allowed the older view. Its watches then catch up after `patience`."""
+    """Whether any of its lists allowed the older view. Its watches catch up once it has had time to act on that."""
     record, reservation = trace.latest(Edit if step.to == "edit" else Delete, step.copy), environment.reservation
     written = record.copies[step.copy].written
     later = (each.object for each in trace.changes(record.began) if uid_of(each.object) == uid_of(written))
     version = version_of(written if step.to == "edit" else next(later))
     try:
-        serve = partial(reservation.serve_older_view, version, trace.baseline.patience)
+        serve = partial(
+            reservation.serve_older_view, version, max(2 * trace.baseline.quiet, trace.baseline.patience / 2)
+        )
         environment.restarts.join(Wish(while_stopped=serve))
     finally:
         lists = reservation.end_older_view()

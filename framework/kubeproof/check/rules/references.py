@@ -70,8 +70,10 @@ def _restart_cases(subject: Subject, change: Supply, edits: Sequence[Edit]) -> C
     def steps(*acts: Step) -> tuple[Step, ...]:
         patch, theirs = subject.survey.patch(edits), (replace(each, copy=REFERENCE) for each in acts)
         restarted = (Settle(copy=REFERENCE), Restart(copy=REFERENCE), Settle(copy=REFERENCE), Remove(copy=REFERENCE))
+        reference, main = (*fresh(subject, patch, REFERENCE), *theirs, *restarted), fresh(subject, patch)
+        both = (*main, *reference) if subject.baseline.allows_neighbours else (*reference, *main)
         # A reconcile that was still queued would put it right by chance.
-        return *fresh(subject, patch, REFERENCE), *theirs, *restarted, *fresh(subject, patch), Settle(times=2), *acts
+        return *both, Settle(times=2), *acts
 
     yield Case(_name_of(change, "changed", edits), (*steps(change), Expect(eventually=True)))
     if not edits:
