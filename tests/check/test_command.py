@@ -54,6 +54,27 @@ def test_the_name_of_a_series_replays_it_and_it_is_shrunk(project):
     assert finding.id == f"OP-32 {', '.join(moves)}"
 
 
+def test_a_value_that_is_kept_for_the_next_resource_is_found_and_traced_to_its_field(project):
+    kept = 'port = remembered["port"] = dig(spec, "expose", "port", default=remembered.get("port", 80))'
+    SitesMutant("", [("manager.py", 'port = dig(spec, "expose", "port", default=80)', kept)], {}, "").plant(
+        project.folder
+    )
+    others = leaving_out("metrics", "content", "podLabels", "nodeSelector", "message")
+    project.kubeproof("check", *SAMPLE, *QUICK, "--focus=OP-14|OP-16|OP-17", "-n1", others).expect(1)
+    [finding] = project.specs["OP-14"].findings
+    assert finding.title == "it gives a resource what an earlier one asked for"
+    assert "spec.ports[http].port is 80" in finding.wanted
+
+
+def test_a_field_that_only_counts_with_some_option_on_gets_no_advice(project):
+    selector = 'spec.get("nodeSelector", {})'
+    edit = ("manager.py", selector, f'{selector} if dig(spec, "metrics", "enabled") else {{}}')
+    SitesMutant("", [edit], {}, "").plant(project.folder)
+    project.kubeproof("check", *SAMPLE, *QUICK, "--focus=OP-34", '--dialect=operator.only="spec.nodeSelector"')
+    assert not project.specs["OP-34"].findings
+    assert "only with an option on" in project.specs["OP-34"].reason
+
+
 def test_an_operator_is_shown_an_older_view_if_its_list_allows_that(project):
     plant(project, "OP-39")
     project.kubeproof("check", *SAMPLE, *QUICK, "--focus=OP-39").expect(1, "Secret/shop-login was deleted")

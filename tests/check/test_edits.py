@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kubeproof.check.dialect import Dialect
+from kubeproof.check.generation.cases import between
 from kubeproof.check.generation.odd import odd_edits, odd_resources
 from kubeproof.check.generation.references import keys_to_change, supplies_for
 from kubeproof.check.generation.values import values_described_in
@@ -253,3 +254,9 @@ def test_a_field_that_is_identity_is_never_edited():
 def test_only_a_star_is_special_in_an_accepted_id():
     dialect = Dialect(samples=["a"], accept={"OP-16 spec.a[0].*": "why"})
     assert [dialect.why_accepted(each) for each in ("OP-16 spec.a[0].b", "OP-16 spec.a0.b")] == ["why", None]
+
+
+def test_an_undoing_leaves_the_spec_of_a_sample_that_had_none():
+    subject = subject_of(block(size=NUMBER), {})
+    del subject.sample.manifest["spec"]
+    assert between(subject, {"spec": {"size": 2}}, {}) == {"spec": {"size": None}}

@@ -57,6 +57,14 @@ def test_a_violation_that_shows_only_beside_other_copies_is_shown():
     assert bug.doubt == "it did not happen again with no other copy beside it"
 
 
+def test_a_second_trial_that_could_not_be_judged_is_repeated_once():
+    spoilt = trial("a", purpose="confirm", why_not_judged="it did not come up")
+    assert [each.purpose for each in triaged(trial("a", "gone"), spoilt).retrials] == ["confirm"]
+    assert triaged(trial("a", "gone"), spoilt, trial("a", "gone", "confirm")).bugs[0].doubt is None
+    found = triaged(trial("a", "gone"), spoilt, spoilt)
+    assert (found.retrials, found.bugs[0].doubt) == ([], "its second trial could not be judged: it did not come up")
+
+
 def test_an_accepted_finding_hides_no_new_one():
     bugs = triaged(*twice("a", "gone"), trial("b", "gone"), accept={"OP-04 a": "known"}).bugs
     assert [(each.id, each.accepted, each.keeps_from_passing) for each in bugs] == [

@@ -183,15 +183,15 @@ class Coordinator:
             trace = execution.run(_ESCALATIONS[job.purpose], self._resync)
             trial = judge(trace, self._rules, job.purpose)
             if _was_held_up(trace) and trace.last.step == Await(copy=trace.last.step.copy, until="usual"):
-                self._plan.note_unsteady(trace)
+                further = self._plan.note_unsteady(trace)
             is_outdated = self._plan.baseline_of(job.scenario) is not trace.baseline
             may_be_misblamed = bool(trace.exits) and not job.scenario.may_crash
             has_second_chance = not (job.is_alone or job.was_held_up)
             if (_was_held_up(trace) and (is_outdated or has_second_chance)) or (may_be_misblamed and has_second_chance):
-                further = [replace(job, was_held_up=True)]
+                further += [replace(job, was_held_up=True)]
                 trial = replace(trial, purpose="confirm") if trial.seen else None
             elif job.purpose == "first":
-                further = self._plan.further_jobs(trace)
+                further += self._plan.further_jobs(trace)
             self._note_misfit(trace)
         except Disturbed:
             further = [
@@ -211,6 +211,9 @@ class Coordinator:
                 self._spare_the_same_exit(trial.scenario)
             if trial and trial.why_not_judged:
                 self._bring_forward(job.scenario.rule)
+            for again in self._plan.misjudged_jobs():
+                self.trials = [each for each in self.trials if each.scenario.key != again.scenario.key]
+                further.append(again)
             self.queue = sorted([*self.queue, *further], key=lambda each: each.rank)
             del workload.running[job]
             self._changed.notify_all()
@@ -249,6 +252,8 @@ class Coordinator:
     def _recover(self, workload: Workload) -> None:
         try:
             workload.environment.recover()
+        except Stopped:
+            pass
         except Exception as error:
             self.error = self.error or error
         with self._changed:

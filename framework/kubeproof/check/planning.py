@@ -12,6 +12,8 @@ from kubeproof.check.generation.cases import WITH
 from kubeproof.check.judging import Purpose, Trial
 from kubeproof.check.rule import Case, Cases, NotJudged, Rule, Subject, Untried
 from kubeproof.check.rules import RULES
+from kubeproof.check.rules.isolation import OP_14, after_another
+from kubeproof.check.rules.variants import OP_34
 from kubeproof.check.scenario import (
     BETWEEN_PARTS,
     AddReplica,
@@ -27,6 +29,7 @@ from kubeproof.check.scenario import (
 from kubeproof.check.shrinking import Smaller
 from kubeproof.check.stored import Stored
 from kubeproof.check.trace import Baseline, Trace
+from kubeproof.check.unsteadiness import Unsteadiness
 from kubeproof.errors import BadTarget
 
 STORED, FIRST_OF_ITS_RULE, NEXT_OF_ITS_RULE, TO_CONFIRM, TO_SHRINK = -1.0, 0.0, 0.25, 0.5, 0.75
@@ -97,7 +100,7 @@ class Plan:
         self._stored: set[str] = set()
         self._planned: set[str] = set()
         self._prepared: set[str] = set()
-        self._unsteady: Counter[tuple[str, str]] = Counter()
+        self._unsteadiness = {each.sample.file: Unsteadiness() for each in subjects}
         self._numbers: Counter[object] = Counter()
         self._lock = threading.Lock()
         for name in subjects[0].dialect.values:
@@ -127,6 +130,8 @@ class Plan:
     def further_jobs(self, trace: Trace) -> list[Job]:
         subject, source = self._subject_of(trace.scenario), RULES[trace.scenario.rule]
         explorers = [RULES[each] for each in self.active if RULES[each].builds_on == source.id and self._only is None]
+        if source is OP_34:
+            self._unsteadiness[subject.sample.file].note_variant(trace)
         jobs = []
         for rule in explorers:
             jobs += self._in_turns(rule, [self._scenarios(rule, rule, subject, partial(rule.explore, subject, trace))])
@@ -135,7 +140,7 @@ class Plan:
             only = self._only and self._only.removeprefix(f"{source.id} ")
             subject = replace(subject, dialect=subject.dialect.model_copy(update={"only": only}))
             cases = partial(source.explore, subject, trace)
-            jobs += self._in_turns(rule, [self._scenarios(rule, source, subject, cases, only)])
+            jobs += self._in_turns(rule, [self._scenarios(rule, source, subject, cases, only)], trace.scenario.key)
         return jobs
 
     def smaller_job(self, smaller: Smaller) -> Job | Trial | None:
@@ -150,25 +155,35 @@ class Plan:
         scenario = replace(rule.scenario(subject.sample, case), is_case=whole.is_case, case=whole.case)
         for keys in (each for each in self.scenarios.copy().values() if whole.key in each):
             keys.add(scenario.key)
-        return Job(
-            scenario, subject.baseline, TO_SHRINK if smaller.is_urgent else self._rank(rule, is_divided=True) + 1
-        )
+        if smaller.is_urgent:
+            return Job(scenario, subject.baseline, TO_SHRINK)
+        # Pieces queue by themselves, so that they do not hold up what has not been tried at all.
+        queue, share = ("groups", max(rule.share / 2, 1)) if parts[1:] else ("single parts", min(rule.share, 2))
+        return Job(scenario, subject.baseline, self._rank(rule, queue, share) + 1)
 
-    def note_unsteady(self, trace: Trace) -> None:
-        """Given a fresh copy that did not come to the usual state. What differs so twice is left aside from then on."""
+    def note_unsteady(self, trace: Trace) -> list[Job]:
+        """Given a fresh copy that did not come to the usual state. What differs so twice is left aside from then on.
+
+        The jobs find out whether another resource is the cause.
+        """
         found, file = trace.differences_from(trace.baseline.state), trace.scenario.sample.file
-        if not found or not all(each.path for each in found):
-            return
+        if not (found and all(each.path for each in found) and self._unsteadiness[file].is_confirmed_by(found)):
+            return []
         with self._lock:
-            self._unsteady[file, found[0].field] += 1
-            if self._unsteady[file, found[0].field] == 2:
-                subject = self._subject_of(trace.scenario)
-                baseline = replace(subject.baseline, unsteady=(*subject.baseline.unsteady, trace.now))
-                self._subjects = [replace(x, baseline=baseline) if x is subject else x for x in self._subjects]
-                self.notes.append(
-                    f"fresh copies of {file} came to differ in {found[0].field}, so that was no longer compared. "
-                    "The operator may keep a value of one resource for the next"
-                )
+            subject = self._subject_of(trace.scenario)
+            baseline = replace(subject.baseline, unsteady=(*subject.baseline.unsteady, trace.now))
+            self._subjects = [replace(x, baseline=baseline) if x is subject else x for x in self._subjects]
+        self.notes.append(f"fresh copies of {file} came to differ in {found[0].field}, so that was no longer compared")
+        if OP_14.id not in self._rules:
+            return []
+        suspects = [each.part_names for each in self._unsteadiness[file].suspects(found)]
+        scenarios = self._scenarios(OP_14, OP_14, subject, partial(after_another, subject, suspects))
+        return [Job(each, baseline, TO_SHRINK + number) for number, each in enumerate(scenarios)]
+
+    def misjudged_jobs(self) -> list[Job]:
+        """For the scenarios whose trials have been found to say nothing."""
+        scenarios = (scenario for each in self._unsteadiness.values() for scenario in each.misjudged())
+        return [Job(each, self.baseline_of(each), TO_SHRINK) for each in scenarios]
 
     def give_up(self, scenario: Scenario, why: str) -> None:
         self.cases[scenario.rule].update({(scenario.sample.file, each): why for each in scenario.cases})
@@ -259,24 +274,23 @@ class Plan:
             (isinstance(step, Await) and step.until == "usual") or (isinstance(step, Expect) and step.eventually)
             for step in scenario.steps
         )
-        is_compared = needs_baseline or scenario.rule == "OP-34"
+        is_compared = needs_baseline or scenario.rule == OP_34.id
         return _NEVER_SETTLES if is_compared and not subject.baseline.settles else None
 
     def _is_in_shard(self, key: str) -> bool:
         index, count = self._shard
         return zlib.crc32(key.encode()) % count == index - 1
 
-    def _in_turns(self, rule: Rule, groups: list[list[Scenario]]) -> list[Job]:
-        """The samples take turns."""
+    def _in_turns(self, rule: Rule, groups: list[list[Scenario]], queue: str = "") -> list[Job]:
+        """The samples take turns, and so do a rule's queues."""
         ordered = [each for turn in zip_longest(*groups) for each in turn if each]
         is_first = [not each.is_case and rule.builds_on is None for each in ordered]
-        ranks = (FIRST_OF_ITS_RULE if each else self._rank(rule) for each in is_first)
+        ranks = (FIRST_OF_ITS_RULE if each else self._rank(rule, queue, rule.share) for each in is_first)
         return [Job(each, self.baseline_of(each), rank) for each, rank in zip(ordered, ranks, strict=True)]
 
-    def _rank(self, rule: Rule, *, is_divided: bool = False) -> float:
-        """Pieces of groups queue by themselves, so that they do not hold up what has not been tried at all."""
-        number, share = self._numbers[rule.id, is_divided], min(rule.share, 2) if is_divided else rule.share
-        self._numbers[rule.id, is_divided] += 1
+    def _rank(self, rule: Rule, queue: str, share: float) -> float:
+        number = self._numbers[rule.id, queue]
+        self._numbers[rule.id, queue] += 1
         return 1 + (number - 1) / share if number else FIRST_OF_ITS_RULE
 
 

@@ -197,7 +197,10 @@ class Restart(_Step):
 
 @dataclass(frozen=True, kw_only=True)
 class Rewind(_Step):
-    """Restart the operator onto the cluster as it was just after the latest such step, as a lagging server shows it."""
+    """Restart the operator onto the cluster as it was just after the latest such step, as a lagging server shows it.
+
+    After a deletion only the operator's own kinds lag, as any kind may. On older children its writes are refused.
+    """
 
     do: Literal["rewind"] = "rewind"
     to: Literal["edit", "delete"]
@@ -296,7 +299,9 @@ class Scenario:
 
     @property
     def needs_operator_alone(self) -> bool:
-        return any(isinstance(step, AddReplica | Install | Rewind) for step in self.steps)
+        """One that begins with a restart wants an operator that has seen nothing else."""
+        is_anew = self.steps[:1] == (Restart(),)
+        return is_anew or any(isinstance(step, AddReplica | Install | Rewind) for step in self.steps)
 
     @property
     def may_crash(self) -> bool:

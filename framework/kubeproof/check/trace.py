@@ -118,8 +118,12 @@ class Baseline:
     """Later copies that came out otherwise in some fields, as the operator had seen other resources by then."""
 
     @cached_property
+    def first_masks(self) -> Masks:
+        return masks_between(self.first, self.second, Masks())
+
+    @cached_property
     def masks(self) -> Masks:
-        masks = masks_between(self.first, self.second, Masks())
+        masks = self.first_masks
         for other in self.unsteady:
             masks = masks.with_fields_of(self.second.state(masks), other.state(masks))
         return masks

@@ -124,7 +124,8 @@ def _examine(sighting: _Sighting, trials: list[Trial], *, is_unhindered: bool) -
     later = trials[[id(each) for each in trials].index(id(sighting.first)) + 1 :]
     attempts = [each for each in later if each.purpose == "confirm" and (each.is_alone or not is_must)]
     attempt = next((each for each in attempts if _shows(each, seen)), next(iter(attempts), None))
-    if attempt is None:
+    was_spoilt = len(attempts) == 1 and not _shows(attempts[0], seen) and attempts[0].why_not_judged
+    if attempt is None or (was_spoilt and is_must and len(trials) < _MOST_TRIALS):
         sighting.doubt = _NO_TIME if len(trials) < _MOST_TRIALS else "each run of its case showed something else"
         sighting.retrial = Retrial(scenario, "confirm", is_must) if len(trials) < _MOST_TRIALS else None
     elif again := _shows(attempt, seen):

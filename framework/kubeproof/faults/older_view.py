@@ -11,12 +11,14 @@ class OlderView:
 
     def __init__(self) -> None:
         self._version: str | None = None
+        self._group: str | None = None
         self._seconds = 0.0
         self._lists = 0
         self._until = 0.0
 
-    def begin(self, version: str, seconds: float) -> None:
-        self._version, self._seconds, self._lists = version, seconds, 0
+    def begin(self, version: str, seconds: float, group: str | None = None) -> None:
+        """With an API group, only its kinds lag."""
+        self._version, self._seconds, self._group, self._lists = version, seconds, group, 0
 
     def end(self) -> int:
         """Returns how many lists it has answered."""
@@ -26,6 +28,8 @@ class OlderView:
     async def query_for(self, request: Request) -> dict[str, str] | None:
         """The query to send in place of the request's own, if any."""
         version, asked = self._version, request.query.get("resourceVersion")
+        if self._group not in (None, request.group):
+            return None
         if version and request.verb == "list" and asked == "0":
             self._lists += 1
             self._until = time.time() + self._seconds

@@ -155,9 +155,9 @@ class Reservation:
         """Returns once the fault has passed. One that is not yet due is waited for this long."""
         return cast(Firing, self._ask(Call("disarm", (number, timeout))))
 
-    def serve_older_view(self, version: str, seconds: float) -> None:
+    def serve_older_view(self, version: str, seconds: float, group: str | None) -> None:
         """As in `OlderView`."""
-        self._ask(Call("serve_older_view", (version, seconds)))
+        self._ask(Call("serve_older_view", (version, seconds, group)))
 
     def end_older_view(self) -> int:
         """Returns how many lists were answered from it."""

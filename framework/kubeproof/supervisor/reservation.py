@@ -83,8 +83,8 @@ class ServedReservation:
     def disarm(self, number: int, timeout: float) -> Firing:
         return self._proxy.disarm(self.token, number, timeout)
 
-    def serve_older_view(self, version: str, seconds: float) -> None:
-        self._proxy.older_view.begin(version, seconds)
+    def serve_older_view(self, version: str, seconds: float, group: str | None) -> None:
+        self._proxy.older_view.begin(version, seconds, group)
 
     def end_older_view(self) -> int:
         return self._proxy.older_view.end()

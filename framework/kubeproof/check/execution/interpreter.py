@@ -15,6 +15,7 @@ from kubeproof.check.execution.copies import Copy
 from kubeproof.check.execution.environment import Disturbed, Environment
 from kubeproof.check.execution.restarts import Wish
 from kubeproof.check.execution.waiting import Waiter
+from kubeproof.check.kinds import is_workload
 from kubeproof.check.rule import Need, NotJudged, Rule
 from kubeproof.check.rules.settling import repeated_changes, repeated_writes
 from kubeproof.check.scenario import Action, Scenario, Step
@@ -159,7 +160,7 @@ class Execution:
             case steps.Await():
                 return self._await(step, began)
             case steps.Settle():
-                return self.waiter(step.copy).settle(step.times * baseline.quiet)
+                return self._settle(step, began)
             case steps.Observe():
                 self._observe(step, began)
             case steps.Expect():
@@ -237,6 +238,22 @@ class Execution:
             except ApiError as error:
                 raise OperatorExited(f"the stored sample cannot be read: {error.message}") from None
             environment.prove_service(time.time(), after_a_start=True)
+
+    def _settle(self, step: steps.Settle, began: float) -> bool:
+        """An operator that replaces a workload for an edit may pause while that is gone."""
+        waiter, quiet = self.waiter(step.copy), step.times * self.baseline.quiet
+        own = [each.step for each in self._records if each.step.copy == step.copy]
+        latest = next((each for each in reversed(own) if not isinstance(each, steps.Await)), None)
+        is_still = waiter.settle(quiet)
+        if not (is_still and isinstance(latest, steps.Edit)):
+            return is_still
+
+        def lacks_a_workload() -> bool:
+            trace = self.view(step, began)
+            return sum(map(is_workload, trace.now.children)) < sum(map(is_workload, trace.before(steps.Edit).children))
+
+        is_back = lacks_a_workload() and waiter.until(lambda: not lacks_a_workload(), self.baseline.patience)
+        return waiter.settle(quiet) if is_back else True
 
     def _await(self, step: steps.Await, began: float) -> bool:
         waiter, baseline = self.waiter(step.copy), self.baseline

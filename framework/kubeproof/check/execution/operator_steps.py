@@ -10,6 +10,7 @@ from kubeproof.check.execution.copies import Copy
 from kubeproof.check.execution.environment import Environment
 from kubeproof.check.execution.restarts import Wish
 from kubeproof.check.execution.waiting import Waiter
+from kubeproof.check.kinds import group_of
 from kubeproof.check.rule import NotJudged
 from kubeproof.check.rules.permissions import rights_for_owner_references
 from kubeproof.check.scenario import Delete, Edit, Rewind
@@ -48,10 +49,9 @@ def rewind(environment: Environment, trace: Trace, step: Rewind) -> bool:
     written = record.copies[step.copy].written
     later = (each.object for each in trace.changes(record.began) if uid_of(each.object) == uid_of(written))
     version = version_of(written if step.to == "edit" else next(later))
+    seconds = max(2 * trace.baseline.quiet, trace.baseline.patience / 2)
+    serve = partial(reservation.serve_older_view, version, seconds, group_of(written) if step.to == "delete" else None)
     try:
-        serve = partial(
-            reservation.serve_older_view, version, max(2 * trace.baseline.quiet, trace.baseline.patience / 2)
-        )
         environment.restarts.join(Wish(while_stopped=serve))
     finally:
         lists = reservation.end_older_view()

@@ -46,8 +46,9 @@ def ready_for(subject: Subject, edits: Sequence[Edit]) -> tuple[Step, ...]:
 
 
 def between(subject: Subject, before: Object, after: Object) -> Object:
-    """The patch that leads from one patch of the sample to another."""
-    return merge_patch(patched(subject.sample.manifest, before), patched(subject.sample.manifest, after))
+    """The patch that leads from one patch of the sample to another. The spec stays, with the defaults in it."""
+    one, other = (patched(subject.sample.manifest, each) for each in (before, after))
+    return merge_patch(one, {"spec": {}} | other if "spec" in one else other)
 
 
 def of_edits(

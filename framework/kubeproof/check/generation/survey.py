@@ -81,6 +81,14 @@ class Survey:
         needs = dict.fromkeys(each.options for each in self.planned() if each.options[-1:] == (option,))
         return [group for options in needs for group in self.groups(options)]
 
+    def switches_near(self, edit: Edit) -> list[Edit]:
+        """Those that are off in its block or below it, if the server takes them all with it."""
+        block, every = edit.field.path[:-1], self.edits.valid.values()
+        off = (x for x in every if x.is_option and x.field.is_off and not x.options and self.is_wanted(x.field))
+        near = (x.name for x in off if x.field.path[: len(block)] == block and x.name not in edit.options)
+        switches = [] if edit.field.is_switch else [*filter(None, map(self.edit, near))]
+        return switches if switches and self._dry_run(self.manifest([*switches, edit])) is None else []
+
     def options_of(self, edits: Iterable[Edit]) -> list[Edit]:
         names = dict.fromkeys(name for each in edits for name in each.options)
         return [*filter(None, map(self.edit, names))]

@@ -1,15 +1,17 @@
 """A sample is not alone in its cluster."""
 
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import cast
 
 from kubeproof.api import Object, dig, name_of, namespace_of, uid_of
-from kubeproof.check.generation.cases import sibling_of
+from kubeproof.check.generation.cases import edits_named, fresh, sibling_of, variant_asked_for, with_variant
 from kubeproof.check.kinds import owners_of, selected_by, texts_in
 from kubeproof.check.rule import (
     Case,
     Cases,
+    Need,
     NotJudged,
     Rule,
     Subject,
@@ -24,12 +26,16 @@ from kubeproof.check.rules.drift import children_of
 from kubeproof.check.scenario import (
     MAIN,
     OTHER,
+    REFERENCE,
+    SECOND_REFERENCE,
     Add,
     Await,
     CheckService,
     Create,
     Delete,
     Expect,
+    Remove,
+    Restart,
     Settle,
     deleted,
     usual,
@@ -42,6 +48,7 @@ _THEIRS: dict[str, Object] = {
     "Secret": {"data": {"theirs": "e30="}},
     "Service": {"spec": {"selector": {"app": "theirs"}, "ports": [{"port": 1234}]}},
 }
+_AFTER_ANOTHER = "after another"
 _IN_TURNS = 3  # Writes of one child. One may be how a child that is shared on purpose learns of the second sample.
 
 
@@ -104,13 +111,44 @@ OP_13 = Rule(
 
 
 def _namesake_cases(subject: Subject) -> Cases:
+    if asked := variant_asked_for(subject):
+        yield from after_another(subject, [[each.name for each in asked[1]]])
+        return
     need_own_namespace(subject)
     need_children(subject)
     created = (Create(copy=OTHER), Expect(copy=OTHER, eventually=True), Settle(copy=OTHER), Expect(label="creating"))
     yield Case(subject.sample.file, (*usual(), *created, *deleted(OTHER), Settle(), Expect(label="deleting")))
 
 
+def after_another(subject: Subject, variants: Iterable[Sequence[str]]) -> Cases:
+    """Each variant is the names of some edits. Two copies follow it, as one may resemble it by chance."""
+    for names in variants if Need.RESTARTS in subject.can else ():
+        other = fresh(subject, subject.survey.patch(edits_named(subject, names)), OTHER)
+        before = (Restart(), *usual(REFERENCE), Remove(copy=REFERENCE), *other, Remove(copy=OTHER))
+        first, second = (
+            (Create(copy=each), Await(copy=each, until="acted on"), Settle(copy=each))
+            for each in (SECOND_REFERENCE, MAIN)
+        )
+        steps = (*before, *first, Remove(copy=SECOND_REFERENCE), *second, Expect(label=_AFTER_ANOTHER))
+        yield Case(with_variant(_AFTER_ANOTHER, names), steps)
+
+
+def _judge_after_another(trace: Trace) -> Violations:
+    masks = trace.baseline.first_masks
+    wanted = trace.baseline.second.state(masks)
+    changed = {label: differences(wanted, each.state(masks), masks) for label, each in trace.last.copies.items()}
+    if changed[REFERENCE]:
+        raise NotJudged("fresh copies of the sample differ even just after a restart")
+    others = [[(each.field, each.seen) for each in changed[label]] for label in (OTHER, SECOND_REFERENCE)]
+    if kept := [each for each in changed[MAIN] if all((each.field, each.seen) in other for other in others)]:
+        shown = differing("it gives a resource what an earlier one asked for", kept[0].child.title, kept)
+        yield replace(shown, may_need_operand=False)
+
+
 def _judge_namesakes(trace: Trace) -> Violations:
+    if trace.label == _AFTER_ANOTHER:
+        yield from _judge_after_another(trace)
+        return
     if not trace.label:
         found = (each for each in trace.differences_from(trace.baseline.state) if _is_inside(each.child))
         title = "a namesake in another namespace does not get its children"

@@ -96,7 +96,9 @@ def _faults_at(requests: list[OperatorRequest], seed: str) -> list[str]:
         hides_own_write = fault.watch == plural and (fault.verb == "create" or bool(is_subresource))
         return is_sure and fault.kind in _FAULTS and (fault.kind != "hold" or hides_own_write)
 
-    return [str(fault) for fault in faults_for(clean, seed, _HOLD_SECONDS) if is_worth_trying(fault)]
+    faults = filter(is_worth_trying, faults_for(clean, seed, _HOLD_SECONDS))
+    # What an operator has just deleted may have been its only record of the work in hand.
+    return [str(each) for each in sorted(faults, key=lambda each: (each.kind, each.verb) != ("kill", "delete"))]
 
 
 def _under_fault(inject: Inject) -> tuple[Step, ...]:
@@ -139,6 +141,7 @@ OP_29 = Rule(
     _judge_fault,
     explore=_fault_cases,
     needs=(Need.REQUESTS, Need.RESTARTS),
+    share=0.5,
     of="faults",
 )
 

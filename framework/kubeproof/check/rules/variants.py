@@ -43,7 +43,12 @@ def _variant_steps(subject: Subject, edits: Sequence[Edit]) -> Iterator[Step]:
         yield from fresh(subject, before, REFERENCE)
         yield Remove(copy=REFERENCE)
     yield from fresh(subject, subject.survey.patch(edits))
-    yield Expect()
+    if len(edits) == 1 and edits[0].part.must_show and (switches := subject.survey.switches_near(edits[0])):
+        yield from (Expect(is_last_if_met=True), Remove())
+        yield from fresh(subject, subject.survey.patch([*switches, *edits]), OTHER)
+        yield Expect(copy=OTHER)
+    else:
+        yield Expect()
 
 
 _variant = of_edits(_variant_steps)
@@ -79,11 +84,15 @@ def _effects(trace: Trace) -> list[Difference]:
     return trace.differences_from(trace.state(_without_the_edits(trace)))
 
 
+def effects_of(trace: Trace) -> list[Difference]:
+    """Of a variant that works."""
+    is_whole = isinstance(trace.last.step, Expect) and trace.last.step.copy == MAIN and not trace.cut_short
+    return _effects(trace) if is_whole and not why_unworkable(trace, MAIN) else []
+
+
 def shown_parts(trace: Trace) -> list[Part]:
     """Those of a variant's that were seen to reach a child."""
-    if not isinstance(trace.last.step, Expect) or trace.cut_short or why_unworkable(trace, MAIN):
-        return []
-    if not (effects := _effects(trace)):
+    if not (effects := effects_of(trace)):
         return []
     return Signs(trace.scenario).in_differences(effects) if trace.scenario.parts[1:] else [*trace.scenario.parts]
 
@@ -101,6 +110,10 @@ def _in_status(trace: Trace) -> list[Part]:
 
 
 def _judge_effect(trace: Trace) -> Violations:
+    if trace.last.step.copy == OTHER:
+        if Signs(trace.scenario).in_differences(trace.differences_from(trace.baseline.state)):
+            raise NotJudged("the field has an effect only with an option on that it does not belong to")
+        trace = as_of(trace, MAIN)
     has_options = REFERENCE in trace.last.copies
     if why := why_unworkable(trace, MAIN):
         raise NotJudged(_NO_OPTION if has_options and why_unworkable(trace, REFERENCE) else why)
