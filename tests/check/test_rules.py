@@ -140,6 +140,16 @@ def on_an_older_view(lost_kind):
     return change
 
 
+def with_a_reference_in_mid_edit(trace):
+    reference = without_child(trace, "Deployment").now
+    reference = replace(reference, children=[*reference.children, *reference.pods])
+    return replace(
+        trace,
+        records=[*trace.records[:-1], replace(trace.last, copies=trace.last.copies | {REFERENCE: reference})],
+        histories=trace.histories | {REFERENCE: trace.history},
+    )
+
+
 NEAR_MISSES = [
     ("OP-01", "a kind that has no children", clean, no_children, "passed"),
     ("OP-02", "one late change", clean, changed_once, "passed"),
@@ -210,6 +220,7 @@ NEAR_MISSES = [
         "not judged: the option needs something else",
     ),
     ("OP-33", "a write loses a race", clean, lambda trace: with_request(trace, "create", "services", 409), "passed"),
+    ("OP-29", "the reference was not done", broken, with_a_reference_in_mid_edit, "not judged: even without a fault"),
     ("OP-34", "it shows in the status", broken, lambda trace: with_status(trace, nodes="linux"), "passed"),
     ("OP-34", "it may act later", broken, acting_later, "not judged: the field changed no child"),
     ("OP-35", "a StatefulSet's own order", broken, of_a_stateful_set, "advice: after a stuck rollout is undone"),

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
-from kubeproof.api import Object
+from kubeproof.api import Object, is_terminating
 from kubeproof.check import logs
 from kubeproof.check.kinds import is_workload
 from kubeproof.check.readiness import obstacles
@@ -11,7 +11,7 @@ from kubeproof.check.rule import NotJudged
 from kubeproof.check.scenario import Create, Edit, Remove, Settle
 from kubeproof.check.signs import Signs
 from kubeproof.check.status import complaints
-from kubeproof.check.trace import Trace
+from kubeproof.check.trace import Snapshot, Trace
 
 OTHER_VALUE = "give the field a value that works under `values`"
 NEVER_SETTLES = "the edited spec never settles; see OP-02"
@@ -57,6 +57,15 @@ def as_of(trace: Trace, copy: str) -> Trace:
 def lacking_kinds(trace: Trace) -> Counter[str]:
     usual_ones, now = trace.baseline.second.children, trace.now.children
     return Counter(obj["kind"] for obj in usual_ones) - Counter(obj["kind"] for obj in now)
+
+
+def has_lost_a_workload(before: Snapshot, now: Snapshot) -> bool:
+    """By kind, as the pods that one leaves behind then count as children."""
+    old, new = (
+        Counter(obj["kind"] for obj in each.children if is_workload(obj) and not is_terminating(obj))
+        for each in (before, now)
+    )
+    return bool(old - new)
 
 
 def new_errors(trace: Trace) -> list[str]:

@@ -15,13 +15,13 @@ from kubeproof.check.execution.copies import Copy
 from kubeproof.check.execution.environment import Disturbed, Environment
 from kubeproof.check.execution.restarts import Wish
 from kubeproof.check.execution.waiting import Waiter
-from kubeproof.check.kinds import is_workload
 from kubeproof.check.rule import Need, NotJudged, Rule
 from kubeproof.check.rules.settling import repeated_changes, repeated_writes
 from kubeproof.check.scenario import Action, Scenario, Step
 from kubeproof.check.status import is_at_work
 from kubeproof.check.trace import Access, Baseline, Healing, History, Record, Refusal, Snapshot, Trace
 from kubeproof.check.waits import WAITS
+from kubeproof.check.workability import has_lost_a_workload
 from kubeproof.errors import OperatorExited
 
 Escalation: TypeAlias = Literal["restart", "resync"] | None
@@ -250,7 +250,7 @@ class Execution:
 
         def lacks_a_workload() -> bool:
             trace = self.view(step, began)
-            return sum(map(is_workload, trace.now.children)) < sum(map(is_workload, trace.before(steps.Edit).children))
+            return has_lost_a_workload(trace.before(steps.Edit, step.copy), trace.now)
 
         is_back = lacks_a_workload() and waiter.until(lambda: not lacks_a_workload(), self.baseline.patience)
         return waiter.settle(quiet) if is_back else True

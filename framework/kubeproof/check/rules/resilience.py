@@ -32,6 +32,7 @@ from kubeproof.check.scenario import (
 )
 from kubeproof.check.trace import Trace
 from kubeproof.check.waits import was_acted_on
+from kubeproof.check.workability import has_lost_a_workload
 from kubeproof.faults.fault import Fault
 from kubeproof.faults.journal import OperatorRequest
 from kubeproof.faults.plan import faults_for
@@ -124,6 +125,8 @@ def _judge_fault(trace: Trace) -> Violations:
         yield from [replace(each, title=f"{title}, {each.title}", instance=name) for each in unusual_leftovers(trace)][
             :1
         ]
+    elif has_lost_a_workload(trace.baseline.second, trace.last.copies.get(REFERENCE, trace.baseline.second)):
+        raise NotJudged("even without a fault, the edit had left it without one of its workloads")
     else:
         wanted = trace.state(trace.last.copies[REFERENCE]) if REFERENCE in trace.last.copies else trace.baseline.state
         yield from unless_equal(f"{title}, the children differ", name, trace.differences_from(wanted))
