@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from kubeproof.check.dialect import Dialect
 from kubeproof.check.judging import Seen, Trial
 from kubeproof.check.rule import Violation
-from kubeproof.check.scenario import Sample, Scenario
+from kubeproof.check.scenario import Create, Inject, Sample, Scenario
 from kubeproof.check.triage import triage
 
 SAMPLE = Sample("site.yaml", {"kind": "Site"})
@@ -63,6 +63,15 @@ def test_a_second_trial_that_could_not_be_judged_is_repeated_once():
     assert triaged(trial("a", "gone"), spoilt, trial("a", "gone", "confirm")).bugs[0].doubt is None
     found = triaged(trial("a", "gone"), spoilt, spoilt)
     assert (found.retrials, found.bugs[0].doubt) == ([], "its second trial could not be judged: it did not come up")
+
+
+@pytest.mark.parametrize(("healing", "is_advice"), [("resync", True), (None, False)])
+def test_a_failed_request_may_be_retried_late_although_a_restart_did_not_help(healing, is_advice):
+    steps = (Inject(fault="lost-reply at create services 1", during=Create()),)
+    trials = [*twice("a", "gone", healing="never"), trial("a", "gone", "resync", healing=healing)]
+    trials = [replace(each, scenario=replace(each.scenario, steps=steps)) for each in trials]
+    assert [each.purpose for each in triaged(*trials[:2]).retrials] == ["resync"]
+    assert [(each.doubt, each.violation.is_advice) for each in triaged(*trials).bugs] == [(None, is_advice)]
 
 
 def test_an_accepted_finding_hides_no_new_one():

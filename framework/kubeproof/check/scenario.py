@@ -309,6 +309,10 @@ class Scenario:
         return self.rule in _FIRST_TO_TRY
 
     @property
+    def fails_a_request(self) -> bool:
+        return any(isinstance(step, Inject) and step.fault.startswith("lost-reply") for step in self.steps)
+
+    @property
     def disturbs_operator(self) -> bool:
         return any(
             isinstance(step, OnOperator) or (isinstance(step, Delete) and step.while_stopped) for step in self.steps

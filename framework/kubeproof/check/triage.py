@@ -138,9 +138,13 @@ def _examine(sighting: _Sighting, trials: list[Trial], *, is_unhindered: bool) -
 
 
 def _weigh(sighting: _Sighting, attempt: Trial, again: Seen, resyncs: list[Trial]) -> None:
-    """What a restart puts right, the operator's own resync may too. That is only advice."""
+    """What a restart puts right, the operator's own resync may too. That is only advice.
+
+    So is a late retry of a failed request, whose time an operator may store where a restart does not clear it.
+    """
     violation, healing = again.violation, attempt.healing if again.is_own else None
-    if healing in ("restart", "untried") and not violation.is_advice:
+    may_heal = healing in ("restart", "untried") or (healing == "never" and attempt.scenario.fails_a_request)
+    if may_heal and not violation.is_advice:
         if not resyncs:
             sighting.doubt, sighting.retrial = _NO_TIME_FOR_RESYNC, Retrial(attempt.scenario, "resync", False)
             return
