@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from kubeproof.check.scenario import MAIN, OTHER, REFERENCE, SECOND_REFERENCE, Expect
+from kubeproof.check.scenario import MAIN, OTHER, REFERENCE, SECOND_REFERENCE, Create, Expect
 from kubeproof.check.unsteadiness import Unsteadiness
 from tests.check.recorded import broken, child, clean, verdict, with_child
 
@@ -41,4 +41,15 @@ def test_a_field_that_passed_only_by_another_resources_value_is_tried_again():
     known.note_variant(variant)
     assert (known.is_confirmed_by(found), known.misjudged()) == (False, [])
     assert (known.is_confirmed_by(found), known.misjudged()) == (True, [variant.scenario])
-    assert (known.suspects(found), known.misjudged()) == ([variant.scenario], [])
+    assert (known.suspects(), known.suspects(), known.misjudged()) == ([variant.scenario], [], [])
+
+
+def test_the_likely_cause_is_suspected_however_many_variants_come_before_it():
+    variant, known = with_port(broken("OP-34"), 8123), Unsteadiness()
+    found = variant.differences_from(variant.baseline.state)
+    assert [known.is_confirmed_by(found) for _ in range(2)] == [False, True]
+    cause = (Create(patch={"spec": {"expose": {"port": 8123}}}), *variant.scenario.steps[1:])
+    for name in "abcde":
+        steps = cause if name == "e" else variant.scenario.steps
+        known.note_variant(replace(variant, scenario=replace(variant.scenario, name=name, steps=steps)))
+    assert [each.name for each in known.suspects()] == ["a", "b", "e"]

@@ -183,15 +183,16 @@ class Coordinator:
             trace = execution.run(_ESCALATIONS[job.purpose], self._resync)
             trial = judge(trace, self._rules, job.purpose)
             if _was_held_up(trace) and trace.last.step == Await(copy=trace.last.step.copy, until="usual"):
-                further = self._plan.note_unsteady(trace)
+                self._plan.note_unsteady(trace)
             is_outdated = self._plan.baseline_of(job.scenario) is not trace.baseline
             may_be_misblamed = bool(trace.exits) and not job.scenario.may_crash
             has_second_chance = not (job.is_alone or job.was_held_up)
             if (_was_held_up(trace) and (is_outdated or has_second_chance)) or (may_be_misblamed and has_second_chance):
-                further += [replace(job, was_held_up=True)]
+                further = [replace(job, was_held_up=True)]
                 trial = replace(trial, purpose="confirm") if trial.seen else None
             elif job.purpose == "first":
-                further += self._plan.further_jobs(trace)
+                further = self._plan.further_jobs(trace)
+            further += self._plan.jobs_for_strays()
             self._note_misfit(trace)
         except Disturbed:
             further = [

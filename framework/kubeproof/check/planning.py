@@ -161,24 +161,26 @@ class Plan:
         queue, share = ("groups", max(rule.share / 2, 1)) if parts[1:] else ("single parts", min(rule.share, 2))
         return Job(scenario, subject.baseline, self._rank(rule, queue, share) + 1)
 
-    def note_unsteady(self, trace: Trace) -> list[Job]:
-        """Given a fresh copy that did not come to the usual state. What differs so twice is left aside from then on.
-
-        The jobs find out whether another resource is the cause.
-        """
+    def note_unsteady(self, trace: Trace) -> None:
+        """Given a fresh copy that did not come to the usual state. What differs so twice is left aside from then on."""
         found, file = trace.differences_from(trace.baseline.state), trace.scenario.sample.file
         if not (found and all(each.path for each in found) and self._unsteadiness[file].is_confirmed_by(found)):
-            return []
+            return
         with self._lock:
             subject = self._subject_of(trace.scenario)
             baseline = replace(subject.baseline, unsteady=(*subject.baseline.unsteady, trace.now))
             self._subjects = [replace(x, baseline=baseline) if x is subject else x for x in self._subjects]
         self.notes.append(f"fresh copies of {file} came to differ in {found[0].field}, so that was no longer compared")
-        if OP_14.id not in self._rules:
-            return []
-        suspects = [each.part_names for each in self._unsteadiness[file].suspects(found)]
-        scenarios = self._scenarios(OP_14, OP_14, subject, partial(after_another, subject, suspects))
-        return [Job(each, baseline, TO_SHRINK + number) for number, each in enumerate(scenarios)]
+
+    def jobs_for_strays(self) -> list[Job]:
+        """They find out whether another resource is why fresh copies came to differ."""
+        jobs = []
+        for subject in self._subjects if OP_14.id in self._rules else ():
+            suspects = [each.part_names for each in self._unsteadiness[subject.sample.file].suspects()]
+            cases = partial(after_another, subject, suspects)
+            scenarios = self._scenarios(OP_14, OP_14, subject, cases) if suspects else []
+            jobs += [Job(each, subject.baseline, TO_SHRINK) for each in scenarios]
+        return jobs
 
     def misjudged_jobs(self) -> list[Job]:
         """For the scenarios whose trials have been found to say nothing."""

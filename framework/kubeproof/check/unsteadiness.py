@@ -4,19 +4,19 @@ import threading
 from collections import Counter
 from typing import NamedTuple
 
-from kubeproof.api import uid_of
 from kubeproof.check.rules.variants import effects_of
 from kubeproof.check.scenario import Scenario
 from kubeproof.check.state import Difference
 from kubeproof.check.trace import Trace
 
-_MOST_SUSPECTS = 3
+_ANYWHERE = ("None", "True", "False", "TCP", "0", "1")
+_MOST_SUSPECTS = 2  # Of those that look like the cause, and of the others.
 
 
 class _Variant(NamedTuple):
     scenario: Scenario
-    effects: dict[tuple[str, str], float]
-    """When each field was first seen with each value."""
+    effects: frozenset[tuple[str, str]]
+    """Each is a field and its value."""
 
 
 class Unsteadiness:
@@ -26,14 +26,14 @@ class Unsteadiness:
         self._sightings: Counter[str] = Counter()
         self._unsteady: set[tuple[str, str]] = set()
         self._variants: list[_Variant] = []
+        self._suspected: dict[str, bool] = {}
         self._redone: set[str] = set()
         self._lock = threading.Lock()
 
     def note_variant(self, trace: Trace) -> None:
-        made = {uid_of(each.object): each.at for each in reversed(trace.changes(0))}
-        effects = {_key(each): made.get(uid_of(each.child.object), trace.last.ended) for each in effects_of(trace)}
+        variant = _Variant(trace.scenario, frozenset(map(_key, effects_of(trace))))
         with self._lock:
-            self._variants.append(_Variant(trace.scenario, effects))
+            self._variants.append(variant)
 
     def is_confirmed_by(self, found: list[Difference]) -> bool:
         """True only the second time that a fresh copy differs so."""
@@ -43,19 +43,30 @@ class Unsteadiness:
                 self._unsteady |= {*map(_key, found)}
         return is_confirmed
 
-    def suspects(self, found: list[Difference]) -> list[Scenario]:
-        """The variants that had this value first."""
-        key = _key(found[0])
-        having = sorted((each for each in self._variants if key in each.effects), key=lambda each: each.effects[key])
-        return [each.scenario for each in having[:_MOST_SUSPECTS]]
+    def suspects(self) -> list[Scenario]:
+        """The variants that have had the stray values, as all may have once the operator keeps them. Each comes once."""
+        found = []
+        with self._lock:
+            having = (each for each in self._variants if each.effects & self._unsteady)
+            for variant in (each for each in having if each.scenario.key not in self._suspected):
+                is_likely = self._looks_like_the_cause(variant)
+                if [*self._suspected.values()].count(is_likely) < _MOST_SUSPECTS:
+                    self._suspected[variant.scenario.key] = is_likely
+                    found.append(variant.scenario)
+        return found
 
     def misjudged(self) -> list[Scenario]:
         """The variants whose only effect was none of theirs. Each is named once."""
         with self._lock:
-            found = [x.scenario for x in self._variants if x.effects and x.effects.keys() <= self._unsteady]
+            found = [x.scenario for x in self._variants if x.effects and x.effects <= self._unsteady]
             found = [each for each in found if each.key not in self._redone]
             self._redone |= {each.key for each in found}
         return found
+
+    def _looks_like_the_cause(self, variant: _Variant) -> bool:
+        """Its spec or its own effects have a stray value too."""
+        own = f"{variant.scenario.steps} {variant.effects - self._unsteady}"
+        return any(value in own for _, value in variant.effects & self._unsteady if value not in _ANYWHERE)
 
 
 def _key(difference: Difference) -> tuple[str, str]:
