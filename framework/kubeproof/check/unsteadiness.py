@@ -44,7 +44,7 @@ class Unsteadiness:
         return is_confirmed
 
     def suspects(self) -> list[Scenario]:
-        """The variants that have had the stray values, as all may have once the operator keeps them. Each comes once."""
+        """Variants that have had the stray values, as all may once the operator keeps them. Each comes once."""
         found = []
         with self._lock:
             having = (each for each in self._variants if each.effects & self._unsteady)
