@@ -118,6 +118,10 @@ def acting_later(trace):
     return replace(trace, scenario=replace(trace.scenario, parts=parts))
 
 
+def on_linux_anyway(trace):
+    return everywhere(trace, '"containers":[', '"nodeSelector":{"kubernetes.io/os":"linux"},"containers":[')
+
+
 def of_a_stateful_set(trace):
     """Its template is as before the edit, and it owns the pods."""
     old = next(each for each in unedited(trace).children if each["kind"] == "Deployment")
@@ -222,6 +226,7 @@ NEAR_MISSES = [
     ("OP-33", "a write loses a race", clean, lambda trace: with_request(trace, "create", "services", 409), "passed"),
     ("OP-29", "the reference was not done", broken, with_a_reference_in_mid_edit, "not judged: even without a fault"),
     ("OP-34", "it shows in the status", broken, lambda trace: with_status(trace, nodes="linux"), "passed"),
+    ("OP-34", "it is the operator's default", broken, on_linux_anyway, "not judged: the children have that value"),
     ("OP-34", "it may act later", broken, acting_later, "not judged: the field changed no child"),
     ("OP-35", "a StatefulSet's own order", broken, of_a_stateful_set, "advice: after a stuck rollout is undone"),
     ("OP-36", "it is only available", broken, lambda trace: condition(trace, "Available", "True", "Old"), "passed"),

@@ -158,7 +158,8 @@ class Plan:
         if smaller.is_urgent:
             return Job(scenario, subject.baseline, TO_SHRINK)
         # Pieces queue by themselves, so that they do not hold up what has not been tried at all.
-        queue, share = ("groups", max(rule.share / 2, 1)) if parts[1:] else ("single parts", min(rule.share, 2))
+        is_promising = parts[1:] or any(each.must_show for each in scenario.parts)
+        queue, share = ("promising", max(rule.share / 2, 1)) if is_promising else ("others", min(rule.share, 2))
         return Job(scenario, subject.baseline, self._rank(rule, queue, share) + 1)
 
     def note_unsteady(self, trace: Trace) -> None:

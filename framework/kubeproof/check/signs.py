@@ -8,7 +8,7 @@ from typing import Any
 from kubeproof.check.kinds import texts_in
 from kubeproof.check.patches import patched
 from kubeproof.check.scenario import Create, Edit, Part, Scenario
-from kubeproof.check.state import Difference, dotted
+from kubeproof.check.state import Difference, State, dotted
 
 _SHORTEST = 3  # Characters of a value that can be recognised.
 _ANYWHERE = ("True", "False")
@@ -25,6 +25,11 @@ class Signs:
 
     def in_differences(self, differences: Iterable[Difference]) -> list[Part]:
         return self.in_text("\n".join(map(_text_of, differences)))
+
+    def has_values_in(self, state: State) -> bool:
+        """Whether all that the fields were given stands in some child."""
+        given = {each for values in self._values.values() for each in values}
+        return bool(given) and given <= {*texts_in([[*child.fields.values()] for child in state.values()])}
 
     def in_text(self, text: str) -> list[Part]:
         """By its values, or else by its name if no other has that."""

@@ -24,6 +24,8 @@ class Retrial:
     scenario: Scenario
     purpose: Purpose
     is_alone: bool
+    has_a_healed_fellow: bool = False
+    """Another case failed in the same way, and was put right at the operator's own resync."""
 
 
 @dataclass
@@ -103,7 +105,8 @@ def triage(trials: Sequence[Trial], dialect: Dialect, *, has_several_kinds: bool
     for (accepted, *_), sightings in groups.items():
         _conclude(sightings, accepted, result)
     _name(result.bugs)
-    result.retrials.sort(key=lambda each: not each.scenario.may_crash)  # A crash is the gravest, and quickly seen.
+    # A crash is the gravest, and quickly seen.
+    result.retrials.sort(key=lambda each: (not each.scenario.may_crash, each.has_a_healed_fellow))
     return result
 
 
@@ -190,7 +193,8 @@ def _conclude(sightings: list[_Sighting], accepted: str | None, result: Triage) 
         is_grave = is_open or shown.seen.is_crash or any(each.is_shrinking for each in rest)
         bug.keeps_from_passing = not (accepted or shown.seen.violation.is_advice) and is_grave
         result.bugs.append(bug)
-        result.retrials += [pending[0].retrial] if is_open and pending[0].retrial else []
+        if is_open and pending[0].retrial:
+            result.retrials.append(replace(pending[0].retrial, has_a_healed_fellow=bool(lenient)))
 
 
 def _plainness(sighting: _Sighting) -> tuple[bool, bool, int]:

@@ -126,6 +126,8 @@ def _judge_effect(trace: Trace) -> Violations:
         raise NotJudged(f"the operator says that the edited spec is wrong; {OTHER_VALUE}")
     if not (is_at_work and trace.baseline.state and any(each.must_show for each in trace.scenario.parts)):
         raise NotJudged(NO_EFFECT)
+    if Signs(trace.scenario).has_values_in(trace.state()):
+        raise NotJudged(f"the children have that value without the field too; {OTHER_VALUE}")
     if trace.baseline.why_not_up:
         raise NotJudged("the field changed no child, but the sample is not up; see the first lines")
     wanted, seen = "its value in a child, or in the status", "the same children as without it"
