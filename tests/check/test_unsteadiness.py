@@ -44,6 +44,14 @@ def test_a_field_that_passed_only_by_another_resources_value_is_tried_again():
     assert (known.suspects(), known.suspects(), known.misjudged()) == ([variant.scenario], [], [])
 
 
+def test_a_variant_is_suspected_also_once_that_field_is_no_longer_compared():
+    variant, known = with_port(broken("OP-34"), 81), Unsteadiness()
+    found = variant.differences_from(variant.baseline.state)
+    assert [known.is_confirmed_by(found) for _ in range(2)] == [False, True]
+    known.note_variant(replace(variant, baseline=replace(variant.baseline, unsteady=(variant.now,))))
+    assert (known.suspects(), known.misjudged()) == ([variant.scenario], [])
+
+
 def test_the_likely_cause_is_suspected_however_many_variants_come_before_it():
     variant, known = with_port(broken("OP-34"), 8123), Unsteadiness()
     found = variant.differences_from(variant.baseline.state)

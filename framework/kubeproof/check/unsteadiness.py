@@ -2,6 +2,7 @@
 
 import threading
 from collections import Counter
+from dataclasses import replace
 from typing import NamedTuple
 
 from kubeproof.check.rules.variants import effects_of
@@ -16,7 +17,9 @@ _MOST_SUSPECTS = 2  # Of those that look like the cause, and of the others.
 class _Variant(NamedTuple):
     scenario: Scenario
     effects: frozenset[tuple[str, str]]
-    """Each is a field and its value."""
+    """Each is a field and its value, also where that is no longer compared."""
+    compared: frozenset[tuple[str, str]]
+    """Those by which it was judged."""
 
 
 class Unsteadiness:
@@ -31,7 +34,8 @@ class Unsteadiness:
         self._lock = threading.Lock()
 
     def note_variant(self, trace: Trace) -> None:
-        variant = _Variant(trace.scenario, frozenset(map(_key, effects_of(trace))))
+        unmasked = replace(trace, baseline=replace(trace.baseline, unsteady=())) if trace.baseline.unsteady else trace
+        variant = _Variant(trace.scenario, *(frozenset(map(_key, effects_of(each))) for each in (unmasked, trace)))
         with self._lock:
             self._variants.append(variant)
 
@@ -58,7 +62,7 @@ class Unsteadiness:
     def misjudged(self) -> list[Scenario]:
         """The variants whose only effect was none of theirs. Each is named once."""
         with self._lock:
-            found = [x.scenario for x in self._variants if x.effects and x.effects <= self._unsteady]
+            found = [x.scenario for x in self._variants if x.compared and x.compared <= self._unsteady]
             found = [each for each in found if each.key not in self._redone]
             self._redone |= {each.key for each in found}
         return found
