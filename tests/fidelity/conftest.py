@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.fidelity import trace
+from tests.fidelity.real import RealPods, write_image
 from tests.fidelity.scenario import Scenario
 
 RECORDED = Path(__file__).with_name("kind.json")
@@ -14,6 +15,16 @@ RECORDED = Path(__file__).with_name("kind.json")
 @pytest.fixture
 def scenario(kube):
     return Scenario(kube)
+
+
+@pytest.fixture(scope="session")
+def archive(tmp_path_factory):
+    return write_image(tmp_path_factory.mktemp("image") / "tools.tar")
+
+
+@pytest.fixture
+def real(scenario, archive):
+    return RealPods(scenario, archive)
 
 
 @pytest.hookimpl(wrapper=True)

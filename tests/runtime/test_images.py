@@ -1,22 +1,18 @@
 import contextlib
-import hashlib
-import io
-import json
 import os
-import re
 import shutil
 import subprocess
 import tarfile
-from pathlib import Path
 
 import pytest
 
 from kubeproof.errors import BadInput, ClusterError
 from kubeproof.runtime import bubblewrap
-from kubeproof.runtime.images import _ARCHITECTURE, Images
+from kubeproof.runtime.images import Images, _folder_of
 from kubeproof.system import binaries
 from kubeproof.system.ports import reserve_port
 from kubeproof.system.processes import poll
+from tests.runtime.archives import programs, write_archive
 
 SHELL_IMAGE = {"Entrypoint": ["sh", "-c"], "Env": ["PATH=/bin", "GREETING=hello"], "User": "app", "WorkingDir": "/work"}
 TARGET = """
@@ -45,39 +41,6 @@ MANIFEST = """
               readinessProbe:
                 exec: {command: [sh, -c, 'read said < /said && test "$said" = "hello /work system 77:88"']}
 """
-
-
-def packed(entries):
-    """Each is bytes, or a link's type and target."""
-    with tarfile.open(fileobj=(result := io.BytesIO()), mode="w") as archive:
-        for name, content in entries:
-            member = tarfile.TarInfo(name)
-            member.mode, member.size = 0o755, len(content) if isinstance(content, bytes) else 0
-            if not isinstance(content, bytes):
-                member.type, member.linkname = content
-            archive.addfile(member, io.BytesIO(content) if isinstance(content, bytes) else None)
-    return result.getvalue()
-
-
-def write_archive(path, *layers, config=None, architecture=_ARCHITECTURE):
-    """Returns the image's id."""
-    layers = {f"{number}.tar": packed(entries) for number, entries in enumerate(layers)}
-    ids = [f"sha256:{hashlib.sha256(layer).hexdigest()}" for layer in layers.values()]
-    described = {"architecture": architecture, "os": "linux", "config": config or {}}
-    described = json.dumps(described | {"rootfs": {"type": "layers", "diff_ids": ids}}).encode()
-    manifest = json.dumps([{"Config": "config.json", "RepoTags": ["it:1"], "Layers": [*layers]}]).encode()
-    path.write_bytes(packed([*layers.items(), ("config.json", described), ("manifest.json", manifest)]))
-    return f"sha256:{hashlib.sha256(described).hexdigest()}"
-
-
-def programs(*names):
-    """Of this machine, with their libraries."""
-    files = {}
-    for name in names:
-        files[f"bin/{name}"] = Path(shutil.which(name)).read_bytes()
-        libraries = re.findall(r"(/\S+) \(0x", subprocess.check_output(["ldd", shutil.which(name)], text=True))
-        files |= {library[1:]: Path(library).read_bytes() for library in libraries}
-    return [*files.items()]
 
 
 @pytest.fixture
@@ -154,6 +117,6 @@ def test_an_operator_runs_from_its_image_as_that_says(project):
     project.write("test_it.py", "def test_it(kube):\n    assert kube.list('Pod', namespace='system')")
     project.run("test_it.py", "--target=target.yaml").expect(0, "1 passed")
     assert project.results.environment.operator.digest == digest
-    root = binaries.cache_folder() / "images" / digest.replace(":", "-") / "root"
+    root = _folder_of(digest) / "root"
     assert not (root / "said").exists()
     shutil.rmtree(root.parent)

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
 _ETCD_SOCKET = "etcd:0"
 _ETCD_PEER_SOCKET = "etcd-peer:0"
 _UNTHROTTLED = ("--kube-api-qps=2000", "--kube-api-burst=4000")
+API_SERVER = str(egress.SERVICES[1])
+API_SERVER_NAMES = (API_SERVER, "kubernetes", *(f"kubernetes.default{x}" for x in ("", ".svc", ".svc.cluster.local")))
 _FRONT_PROXY = "front-proxy-client"
 _AGGREGATION = (
     "--proxy-client-cert-file=front-proxy/tls.crt",
@@ -69,6 +72,8 @@ class LocalCluster(Cluster):
             raise ClusterError(shortage)
         self._setup = setup
         self.authority = certificates.Authority()
+        self.runtime: Runtime | None = None
+        self._launching = threading.Lock()
         self._parts: dict[str, Child] = {}
         folder = binaries.control_plane(setup.settings.kubernetes_version, setup.settings.assets)
         assert folder
@@ -76,8 +81,8 @@ class LocalCluster(Cluster):
 
     def start(self) -> Client:
         folder, port, token = self._setup.folder, reserve_port(), secrets.token_urlsafe(32)
-        authority = self.authority
-        authority.issue("127.0.0.1", "localhost").write(folder / "tls")
+        authority, self._port = self.authority, port
+        authority.issue("127.0.0.1", "localhost", *API_SERVER_NAMES).write(folder / "tls")
         certificates.Authority("front-proxy-ca").issue_to_client(_FRONT_PROXY).write(folder / "front-proxy")
         (folder / "tls/ca.key").write_text(authority.key)
         (folder / "tls/service-accounts.key").write_text(certificates.private_key())
@@ -156,8 +161,21 @@ class LocalCluster(Cluster):
     def await_controllers(self, client: Client) -> None:
         self._await("kube-controller-manager", lambda: client.list("v1/ServiceAccount", "default"))
 
-    def run_for_real(self, runtime: "Runtime") -> None:
-        self._egress.runtime = self.kubelet.real_pods = runtime
+    def launch_runtime(self, client: Client, log: Path) -> "Runtime":
+        """For real pods, unless there is one. `log` gets the output of those that it adopts."""
+        from kubeproof.runtime import bubblewrap  # A run without real pods does without their libraries.
+        from kubeproof.runtime.images import Images
+        from kubeproof.runtime.runtime import Runtime
+
+        with self._launching:
+            if self.runtime is None:
+                setup, bwrap = self._setup, bubblewrap.find(self._setup.settings.assets)
+                assert bwrap
+                images = Images(bwrap, setup.settings.assets)
+                runtime = Runtime(client, bwrap, images, setup.folder, log, setup.on_error, (API_SERVER, self._port))
+                runtime.launch(setup.children, setup.exits)
+                self.runtime = self._egress.runtime = self.kubelet.real_pods = runtime
+            return self.runtime
 
     def load_image(self, image: str) -> None:
         raise BadInput("the local cluster runs no containers; use --cluster kind, or --run-as process")

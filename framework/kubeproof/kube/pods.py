@@ -1,18 +1,23 @@
-"""Telling pods on simulated nodes what to do. Each method waits for the pod to be bound, and returns it."""
+"""Telling simulated pods what to do, and reaching into real ones."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+
+import pytest
 
 from kubeproof.api import Object, describe, dig, is_terminating
 from kubeproof.errors import BadInput
 from kubeproof.expect.failure import ExpectationFailed
-from kubeproof.kube import eviction
+from kubeproof.kube import containers, eviction
 from kubeproof.kube.context import SpecContext
 from kubeproof.kube.expectations import Expectations
 from kubeproof.labels import RUNS_FOR_REAL
 from kubeproof.nodes import pod_status, references
-from kubeproof.nodes.container_status import has_run, state_of
+from kubeproof.nodes.container_status import REAL, has_run, state_of
 from kubeproof.nodes.manifest import Host, is_simulated
 from kubeproof.nodes.references import Reference
+from kubeproof.runtime.operands import Scope
 
 __tracebackhide__ = True  # A failure shows the spec's line.
 
@@ -65,6 +70,50 @@ class Pods:
         """Through the Eviction API, on any node. A disruption budget may refuse it, with an ApiError of code 429."""
         eviction.evict(self._context, pod if dig(pod, "metadata", "uid") else self._kube.get(pod))
 
+    def run_for_real(self, images: Mapping[str, str | Path] | None = None) -> None:
+        """The pods that start in the spec's namespaces from now on really run, as they always do on a real cluster.
+
+        On the local one, `images` has other images, or the paths of archives, for those that the pods name.
+        """
+        context = self._context
+        if context.reservation.facts.cluster == "local":
+            given = {old: new.absolute() if isinstance(new, Path) else new for old, new in (images or {}).items()}
+            tokens = tuple(each.token for each in context.with_module)
+            context.reservation.run_operands(Scope(tokens, tuple(context.all_namespaces), given))
+        elif not context.reservation.facts.real_containers:
+            pytest.skip("this cluster's nodes are all simulated")
+
+    def exec(
+        self,
+        pod: Object,
+        *command: str,
+        container: str | None = None,
+        stdin: str | None = None,
+        timeout: float | str = "pod_start",
+    ) -> containers.Outcome:
+        """Run a command in a container, the first by default. Returns its `exit_code`, `stdout` and `stderr`."""
+        if not command:
+            raise BadInput("name the command to run, word by word")
+        pod, seconds = self._kube.get(pod), self._context.history.timeouts.seconds(timeout)
+        name = container or pod["spec"]["containers"][0]["name"]
+        return containers.execute(self._context, pod, [*command], name, stdin, seconds)
+
+    def port_forward(self, pod: Object, port: int) -> AbstractContextManager[int]:
+        """A `with` block. It gives the port on 127.0.0.1 that leads to this one of the pod."""
+        return containers.forwarded(self._context, self._kube.get(pod), port)
+
+    @contextmanager
+    def cut_off(self, pod: Object) -> Iterator[None]:
+        """A `with` block in which a real pod and all others are out of each other's reach. The API server is not."""
+        reservation, pod = self._context.reservation, self._kube.get(pod)
+        if reservation.facts.cluster != "local":
+            pytest.skip(f"only the local cluster can cut a pod off, and this one is {reservation.facts.cluster}")
+        reservation.cut_off(pod)
+        try:
+            yield
+        finally:
+            reservation.reconnect(pod)
+
     def _act(self, pod: Object, change: Callable[[Object, Host], None], *, must_be_able_to_run: bool = True) -> Object:
         if not _bound_to_a_node(pod):
             pod = self._kube.eventually(pod, timeout="pod_start").satisfies(_bound_to_a_node)
@@ -79,7 +128,8 @@ class Pods:
                 details = [f"{seen}, on being deleted" if is_terminating(fresh) else seen]
                 headline = f"Expected {describe(fresh)} to be unfinished:"
                 raise ExpectationFailed(headline, details, "It cannot be told what to do.")
-            if RUNS_FOR_REAL in dig(fresh, "metadata", "annotations", default={}):
+            is_real = any(each.get("containerID", "").startswith(REAL) for each in pod_status.container_statuses(fresh))
+            if is_real or RUNS_FOR_REAL in dig(fresh, "metadata", "annotations", default={}):
                 raise BadInput(f"{describe(fresh)} really runs, so its containers alone decide its status")
             if not pod_status.has_started(fresh):
                 self._start(fresh, host)

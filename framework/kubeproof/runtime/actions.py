@@ -5,26 +5,32 @@ import http.client
 import socket
 import ssl
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from kubeproof.api import Object, uid_of
+from kubeproof.errors import ClusterError
+from kubeproof.runtime.command import Command
+from kubeproof.runtime.endpoints import port_number
 from kubeproof.runtime.network import PodNetwork
-from kubeproof.runtime.process import Process
+from kubeproof.runtime.process import LoggedProcess, Process
 
 _ENTER = Path(__file__).with_name("enter.py")
 
 
-def port_number(container: Object, port: int | str) -> int | None:
-    named = (each["containerPort"] for each in container.get("ports", []) if each.get("name") == port)
-    return port if isinstance(port, int) else next(named, None)
-
-
 class Actions:
-    def __init__(self, network: PodNetwork, pod: Object, container: Object, process: Process) -> None:
+    def __init__(
+        self, network: PodNetwork, pod: Object, container: Object, process: LoggedProcess, settings: Path
+    ) -> None:
         self._network = network
         self._pod = pod
         self._container = container
         self._process = process
+        self._settings = settings
+
+    def start(self, words: list[str], streams: Sequence[int]) -> Process:
+        """A further command in the container."""
+        return Process(self._network, uid_of(self._pod), self._inside(words), streams)
 
     def failure(self, handler: Object, seconds: float) -> str | None:
         """Carry it out. Returns why it failed, if it did."""
@@ -37,23 +43,28 @@ class Actions:
                 self._connect(handler["tcpSocket"], seconds).close()
             if "sleep" in handler:
                 self._process.ended.wait(min(handler["sleep"]["seconds"], seconds))
-        except (OSError, http.client.HTTPException, ValueError) as error:
+        except (OSError, http.client.HTTPException, ValueError, EOFError, ClusterError) as error:
             return str(error) or type(error).__name__
         return None
 
-    def _execute(self, command: list[str], seconds: float) -> str | None:
-        if (program := self._process.program) is None:
-            return "the container is not running"
-        if not command:
-            return "it names no command"
+    def _inside(self, words: list[str]) -> Command:
+        if (pid := self._process.program.result()) is None or self._process.ended.is_set():
+            raise ValueError("the container is not running")
+        if not words:
+            raise ValueError("it names no command")
+        return Command(Path(sys.executable), ["-IS", str(_ENTER), str(pid), str(self._settings), *words])
+
+    def _execute(self, words: list[str], seconds: float) -> str | None:
         output: list[bytes] = []
-        line = ["-IS", str(_ENTER), str(program.pid), *command]
-        running = Process(self._network, uid_of(self._pod), (Path(sys.executable), [], line), output.append)
-        if not running.ended.wait(seconds):
-            running.kill()
+        running = LoggedProcess(self._network, uid_of(self._pod), self._inside(words), output.append)
+        try:
+            code = running.exit.result(seconds)
+        except TimeoutError:
+            running.signal()
             return f"the command did not end within {seconds:g} s"
+        running.ended.wait(1 if code else 0)  # What it has left running may hold its output open.
         text = b"".join(output[-5:]).decode(errors="replace").strip()
-        return f"the command exited with {running.exit_code}: {text}" if running.exit_code else None
+        return f"the command exited with {code}: {text}" if code else None
 
     def _get(self, wanted: Object, seconds: float) -> str | None:
         connection = http.client.HTTPConnection(

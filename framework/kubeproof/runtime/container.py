@@ -1,6 +1,7 @@
 """One run of a real container: its probes, its hooks and its stop."""
 
 import math
+import signal
 import threading
 import time
 from collections.abc import Callable
@@ -8,9 +9,10 @@ from pathlib import Path
 
 from kubeproof.api import Object, dig, uid_of
 from kubeproof.runtime.actions import Actions
+from kubeproof.runtime.command import Command
 from kubeproof.runtime.logs import Log
 from kubeproof.runtime.network import PodNetwork
-from kubeproof.runtime.process import Process
+from kubeproof.runtime.process import LoggedProcess
 
 _FIRST_PAUSE = 0.05
 _HOOK_SECONDS = 120
@@ -22,11 +24,14 @@ class RunningContainer:
         network: PodNetwork,
         pod: Object,
         spec: Object,
-        command: tuple[Path, list[str], list[str]],
+        command: Command,
+        settings: Path,
         log: Log,
         on_change: Callable[[], None],
     ) -> None:
+        """`settings` is the file by which a further command is started in it."""
         self.log = log
+        self.stop_signal: int = signal.SIGTERM
         self.image_id = ""
         self.is_started = False
         self.is_ready = False
@@ -36,8 +41,8 @@ class RunningContainer:
         self._grace_seconds = pod["spec"].get("terminationGracePeriodSeconds", 30)
         self._on_change = on_change
         self._is_stopping = False
-        self._process = Process(network, uid_of(pod), command, log.write, self._on_exit)
-        self._actions = Actions(network, pod, spec, self._process)
+        self._process = LoggedProcess(network, uid_of(pod), command, log.write, self._on_exit)
+        self.actions = Actions(network, pod, spec, self._process, settings)
         self.ended = self._process.ended
         threading.Thread(target=self._supervise, name="probes", daemon=True).start()
 
@@ -53,7 +58,7 @@ class RunningContainer:
             threading.Thread(target=self._stop, args=(grace,), name="stop", daemon=True).start()
 
     def kill(self) -> None:
-        self._process.kill()
+        self._process.signal()
 
     def _on_exit(self) -> None:
         self.log.close()
@@ -61,20 +66,19 @@ class RunningContainer:
 
     def _stop(self, grace: float) -> None:
         deadline = time.monotonic() + grace
+        self._process.program.result()
         hook = dig(self._spec, "lifecycle", "preStop")
-        if hook and (failure := self._actions.failure(hook, grace)):
+        if hook and (failure := self.actions.failure(hook, grace)):
             self.log.write(f"--- its preStop hook failed: {failure}\n".encode())
-        self._process.terminate()
+        self._process.signal(self.stop_signal)
         if not self.ended.wait(max(deadline - time.monotonic(), 2)):  # The least that a kubelet grants.
             self.kill()
 
     def _supervise(self) -> None:
         began = time.monotonic()
-        # Until then it is bubblewrap that runs, and not the container.
-        while not (self._process.program or self.ended.wait(0.01)):
-            pass
+        self._process.program.result()
         hook = dig(self._spec, "lifecycle", "postStart")
-        if hook and (failure := self._actions.failure(hook, _HOOK_SECONDS)):
+        if hook and (failure := self.actions.failure(hook, _HOOK_SECONDS)):
             self._complain("PostStart hook", failure)
             self.stop()
         elif self._await_success("Startup", self._patience("startupProbe")):
@@ -98,7 +102,7 @@ class RunningContainer:
     def _await_success(self, name: str, seconds: float) -> bool:
         """Sooner and more often than the probe says, whose delays are only a guess at how long a start takes."""
         probe, began = self._spec.get(f"{name.lower()}Probe"), time.monotonic()
-        while probe and (failure := self._actions.failure(probe, probe["timeoutSeconds"])):
+        while probe and (failure := self.actions.failure(probe, probe["timeoutSeconds"])):
             waited = time.monotonic() - began
             if waited > probe.get("initialDelaySeconds", 0) + 1:
                 self._complain(f"{name} probe", failure)
@@ -110,7 +114,7 @@ class RunningContainer:
     def _await_failure(self, name: str) -> None:
         probe, failures = self._spec[f"{name.lower()}Probe"], 0
         while failures < probe["failureThreshold"] and not self.ended.wait(probe["periodSeconds"]):
-            if failure := self._actions.failure(probe, probe["timeoutSeconds"]):
+            if failure := self.actions.failure(probe, probe["timeoutSeconds"]):
                 self._complain(f"{name} probe", failure)
             failures = failures + 1 if failure else 0
 

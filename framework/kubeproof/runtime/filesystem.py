@@ -3,7 +3,7 @@
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -22,19 +22,27 @@ class Mount:
     source: Path
     target: str
     is_read_only: bool
+    is_folder: bool = True
 
 
-def of_image(root: Path, mounts: Sequence[Mount], workdir: str, *, is_read_only: bool) -> list[str]:
+def of_image(layers: Sequence[Path], mounts: Sequence[Mount], workdir: str, *, is_read_only: bool) -> list[str]:
     """The image lies under a layer in memory, so that no container changes the cache."""
-    options = ["--overlay-src", str(root), "--tmp-overlay", "/", *_kernel(), "--dir", str(resolved(root, workdir))]
+    root, sources = layers[0], (part for each in layers for part in ("--overlay-src", str(each)))
+    options = [*sources, "--tmp-overlay", "/", *_kernel(), "--dir", str(resolved(root, workdir))]
     return [*options, *_bound(_resolved_mounts(root, mounts)), *_finish(workdir, is_read_only=is_read_only)]
+
+
+def over_program(root: Path, binary: Path, program: str, workdir: str, variables: Mapping[str, str]) -> Mount:
+    """The binary, in the place of that program of the image."""
+    folders = [workdir] if "/" in program else variables["PATH"].split(":")
+    places = [str(PurePosixPath(each, program)) for each in folders]
+    found = (each for each in places if (root / resolved(root, each).relative_to("/")).is_file())
+    return Mount(binary, next(found, places[0]), True, is_folder=False)
 
 
 def of_machine(binary: Binary, mounts: Sequence[Mount], workdir: str, *, is_read_only: bool) -> list[str]:
     targets, start = _resolved_mounts(Path("/"), mounts), resolved(Path("/"), workdir)
-    missing = [
-        target for target, each in targets if not (target.is_dir() if each.source.is_dir() else target.is_file())
-    ]
+    missing = [target for target, each in targets if not (target.is_dir() if each.is_folder else target.is_file())]
     missing += [] if start.is_dir() else [start]
     view = _View(binary, missing)
     options = [*_mirrored(Path("/"), missing, view.is_private), *_kernel(), "--dir", "/run"]
@@ -163,7 +171,7 @@ def _bound(targets: list[tuple[Path, Mount]]) -> list[str]:
 
 
 def _kernel() -> list[str]:
-    return ["--proc", "/proc", "--dev", "/dev", "--ro-bind-try", "/sys", "/sys"]
+    return ["--proc", "/proc", "--dev", "/dev", "--chmod", "1777", "/dev/shm", "--ro-bind-try", "/sys", "/sys"]
 
 
 def _finish(workdir: str, *, is_read_only: bool) -> list[str]:

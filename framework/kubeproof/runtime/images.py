@@ -12,6 +12,8 @@ import tarfile
 import tempfile
 import threading
 import time
+from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
 from platform import machine
@@ -20,6 +22,7 @@ from filelock import FileLock
 
 from kubeproof.api import Object, dig
 from kubeproof.errors import BadInput, ClusterError
+from kubeproof.runtime.users import MOST_IDS
 from kubeproof.system import binaries
 from kubeproof.system.console import say
 from kubeproof.system.processes import last_lines, run
@@ -28,6 +31,7 @@ _ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}.get(machine(), machine()
 _PLATFORM = f"--platform=linux/{_ARCHITECTURE}"
 _PROGRESS_SECONDS = 5
 _FETCH_SECONDS = 3600
+_OWNERS = "owners.json"
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,12 @@ class Image:
     digest: str
     root: Path
     config: Object
-    """Its Entrypoint, Cmd, Env, User and WorkingDir."""
+    """Its Entrypoint, Cmd, Env, User, WorkingDir and StopSignal."""
+
+    @property
+    def owners(self) -> Path:
+        """All in `root` belongs to this user. That file has the owner, group and mode of what should not, by path."""
+        return self.root.with_name(_OWNERS)
 
 
 class Images:
@@ -43,18 +52,35 @@ class Images:
         self._bwrap = bwrap
         self._assets = assets
         self._lock = threading.Lock()
-        self._known: dict[str | Path, Image] = {}
+        self._known: dict[str | Path, Future[Image]] = {}
 
     def get(self, source: str | Path) -> Image:
         """From a registry, or from an archive. The registry is asked once in each run, as a tag may have moved."""
-        with self._lock:
-            if source not in self._known:
-                self._known[source] = self._load(source) if isinstance(source, Path) else self._pull(source)
-            return self._known[source]
+        return self._fetching(source).result()
+
+    def request(self, source: str | Path, on_done: Callable[[], None]) -> bool:
+        """Whether `get` would return at once. Raises what it would."""
+        if not (fetching := self._fetching(source)).done():
+            fetching.add_done_callback(lambda _: on_done())
+            return False
+        return bool(fetching.result())
 
     def forget(self) -> None:
         with self._lock:
             self._known.clear()
+
+    def _fetching(self, source: str | Path) -> Future[Image]:
+        def fetch(result: Future[Image]) -> None:
+            try:
+                result.set_result(self._load(source) if isinstance(source, Path) else self._pull(source))
+            except Exception as error:
+                result.set_exception(error)
+
+        with self._lock:
+            if source not in self._known:
+                self._known[source] = Future()
+                threading.Thread(target=fetch, args=[self._known[source]], name="pull", daemon=True).start()
+            return self._known[source]
 
     def _pull(self, name: str) -> Image:
         repository, _, digest = name.partition("@")
@@ -88,10 +114,11 @@ class Images:
         options += [f"--exclude={start}dev/*" for start in ("", "./", "/")]
         try:
             run([self._bwrap, *only_root, "tar", "--extract", *options, f"--file={files}", "-C", root])
+            (partial / _OWNERS).write_text(json.dumps(_owners_in(files)))
         except ClusterError as error:
             raise ClusterError(f"the image {name} cannot be unpacked: {_cause(error)}") from None
         finally:
-            run(["chmod", "-R", "u+rwX", root])  # Or it could be neither read nor removed.
+            run(["chmod", "-R", "u+rwX,go+rX", root])  # Or it could be neither read nor removed.
             files.unlink()
         (partial / "config.json").write_bytes(config)
         partial.rename(folder)
@@ -120,7 +147,15 @@ class Images:
 def _folder_of(digest: str) -> Path:
     if not re.fullmatch(r"sha\d+:[0-9a-f]+", digest):
         raise ClusterError(f"{digest!r} is not a digest")
-    return binaries.cache_folder() / "images" / digest.replace(":", "-")
+    return binaries.cache_folder() / "images" / f"2-{digest.replace(':', '-')}"
+
+
+def _owners_in(files: Path) -> dict[str, tuple[int, int, int]]:
+    with tarfile.open(files, "r:") as packed:
+        kept = (each for each in packed if each.isdir() or each.isfile() or each.islnk())
+        odd = [each for each in kept if each.uid or each.gid or each.mode & 0o7777 not in (0o644, 0o755, 0o555, 0o444)]
+    owners = {os.path.normpath(f"/{each.name}").lstrip("/"): (each.uid, each.gid, each.mode & 0o7777) for each in odd}
+    return {name: each for name, each in owners.items() if name and max(each[:2]) < MOST_IDS}
 
 
 def _locked(folder: Path) -> contextlib.AbstractContextManager[object]:

@@ -1,4 +1,4 @@
-"""The output of one run of a container. It is also copied to the operator's log."""
+"""The output of one run of a container. That of the install's is also copied to the operator's log."""
 
 import contextlib
 import threading
@@ -7,6 +7,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from kubeproof.system.processes import last_lines, read_from
+
+_LONGEST = 64 << 20
+_CUT_SHORT = b"kubeproof: the rest of this log is left out, as it has passed 64 MiB\n"
 
 
 class Log:
@@ -18,7 +21,8 @@ class Log:
 
     def write(self, line: bytes) -> None:
         with self._changed, contextlib.suppress(OSError, ValueError):  # The disk is full, or the run has ended.
-            self._file.write(line)
+            if (size := self._file.tell()) < _LONGEST:
+                self._file.write(line if size + len(line) < _LONGEST else line + _CUT_SHORT)
             self._changed.notify_all()
         self._copy(line)
 

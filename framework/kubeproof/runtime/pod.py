@@ -1,26 +1,33 @@
 """One real pod: its network, its files and the runs of its containers."""
 
+import contextlib
+import marshal
 import os
 import shutil
+import signal
+import socket
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from kubeproof.api import Client, Object, dig, name_of, reference, uid_of
 from kubeproof.errors import BadInput
-from kubeproof.runtime import filesystem, invocation
+from kubeproof.runtime import filesystem, identity, invocation, resolver
+from kubeproof.runtime.command import Command, User
 from kubeproof.runtime.container import RunningContainer
 from kubeproof.runtime.filesystem import Mount
 from kubeproof.runtime.images import Image, Images
 from kubeproof.runtime.logs import Log
-from kubeproof.runtime.network import NAME_SERVER, Line, PodNetwork
+from kubeproof.runtime.names import full_name_of, hostname_of
+from kubeproof.runtime.network import Line, PodNetwork
 from kubeproof.runtime.sources import Binary, Loan, Source
-from kubeproof.runtime.volumes import PROJECTED, Volumes
+from kubeproof.runtime.users import MOST_IDS
+from kubeproof.runtime.volumes import SharedFiles, Volumes
+from kubeproof.system.sockets import shut
 
 _ISOLATED = ("--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--cap-drop", "ALL")
 _UNATTENDED = ("--die-with-parent", "--new-session", "--clearenv")
 _USUAL_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-_NON_ROOT = 65532  # As in distroless images.
 
 
 @dataclass(frozen=True)
@@ -31,38 +38,45 @@ class Machinery:
     bwrap: Path
     network: PodNetwork
     images: Images
+    files: SharedFiles
     folder: Path
     services_for: Callable[[Object], list[Object]]
     """Those whose addresses a pod finds in its environment."""
+    outside: Mapping[str, str]
+    """The addresses of the names that the install's pods may reach."""
     copy_output: Callable[[bytes], None]
+    pass_to_api_server: Callable[[str], socket.socket]
+    """Given a pod's uid, it listens for that pod's requests, which then go around the proxy."""
+
+
+@dataclass(frozen=True)
+class Origin:
+    source_of: Callable[[Object], Source]
+    """Given a container."""
+    loans: Mapping[str, Loan] = field(default_factory=dict)
+    is_operand: bool = False
 
 
 class RealPod:
-    def __init__(
-        self,
-        pod: Object,
-        sources: Mapping[str, Source],
-        loans: Mapping[str, Loan],
-        shared: Machinery,
-        retry: Callable[[], None],
-    ) -> None:
+    def __init__(self, pod: Object, origin: Origin, shared: Machinery, retry: Callable[[], None]) -> None:
         self.object = pod
         """As of the kubelet's last pass."""
+        self.is_operand = origin.is_operand
+        self.why_one_user = shared.network.why_one_user
         self.runs: dict[str, list[RunningContainer]] = {}
         """By the container's name, and then by its restart count."""
         self.may_restart = True
         self.problem: str | None = None
         """What it is waiting for, if anything."""
         self.folder = shared.folder / uid_of(pod)
-        self.hosts_file = self.folder / "hosts"
-        self.volumes = Volumes(shared.client, self.folder / "volumes", shared.folder / "claims")
-        self._sources = sources
-        self._loans = loans
+        self._has_many_users = origin.is_operand and not self.why_one_user
+        self.volumes = Volumes(shared.client, shared.files, uid_of(pod), has_many_users=self._has_many_users)
+        self._origin = origin
         self._shared = shared
         self._retry = retry
         self._network: Line | None = None
+        self._api_server: socket.socket | None = None
         self.folder.mkdir(parents=True)
-        self.hosts_file.touch()
 
     @property
     def address(self) -> str | None:
@@ -74,47 +88,75 @@ class RealPod:
 
     def connect(self) -> None:
         if self._network is None and self.may_restart:
-            search = f"{self.object['metadata']['namespace']}.svc.cluster.local svc.cluster.local cluster.local"
-            (self.folder / "resolv.conf").write_text(f"search {search}\nnameserver {NAME_SERVER}\noptions ndots:5\n")
-            self._network = self._shared.network.add_pod(uid_of(self.object), self.object["status"]["podIP"])
+            pod, shared = self.object, self._shared
+            for name, text in resolver.files_of(pod, {} if self.is_operand else shared.outside).items():
+                (self.folder / name).write_text(text)
+                (self.folder / name).chmod(0o644)
+            self._network = shared.network.add_pod(uid_of(pod), pod["status"]["podIP"])
+            self._api_server = shared.pass_to_api_server(uid_of(pod)) if self.is_operand else None
 
     def find(self, kind: str, name: str) -> Object | None:
         return self._shared.client.find(reference("v1", kind, name, self.object["metadata"]["namespace"]))
 
-    def source_of(self, container: Object) -> Binary | Image:
-        source = self._sources.get(container["name"], container["image"])
-        return source if isinstance(source, Binary) else self._shared.images.get(source)
+    def is_pulled(self, container: Object) -> bool:
+        """If not yet, it asks for another pass when that has changed. Raises what went wrong."""
+        source = self._origin.source_of(container)
+        wanted = source.over if isinstance(source, Binary) else source
+        return wanted is None or self._shared.images.request(wanted, self._retry)
 
     def start(self, container: Object, restarts: int, node: Object) -> RunningContainer:
         """Once for each restart count, however often the status that tells of it must be written."""
-        runs = self.runs.get(container["name"], [])
-        if restarts < len(runs):
+        pod, shared, name = self.object, self._shared, container["name"]
+        if restarts < len(runs := self.runs.get(name, [])):
             return runs[restarts]
-        pod, source, shared = self.object, self.source_of(container), self._shared
+        source = self._origin.source_of(container)
+        binary, pulled = (source, source.over) if isinstance(source, Binary) else (None, source)
+        image = shared.images.get(pulled) if pulled else None
+        user = identity.user_of(pod, container, image)
         variables = invocation.variables_of(pod, container, node, shared.services_for(pod), self.find)
-        options = [*_ISOLATED, *_UNATTENDED, "--hostname", hostname_of(pod), *self._files(container, source, variables)]
-        user, group = user_of(pod, container, source)
-        options += ["--uid", str(user), "--gid", str(group)]
-        if user == 0 or isinstance(source, Binary):  # A binary lacks the folders that its image prepares for its user.
-            options += ["--cap-add", "CAP_DAC_OVERRIDE"]
-        environment, loan = _inherited(pod, source) | variables, self._loans.get(container["name"])
-        for name, value in (environment | (loan.variables(environment) if loan else {})).items():
-            options += ["--setenv", name, value.partition("\0")[0]]
-        if isinstance(source, Binary):
-            words = invocation.command_of(container, {}, variables)
-            command, digest = [str(source.path), *words[bool(container.get("command")) :]], source.digest()
-        elif command := invocation.command_of(container, source.config, variables):
-            digest = source.digest
-        else:
+        environment, loan = _inherited(pod, image, user) | variables, self._origin.loans.get(name)
+        environment = environment | (loan.variables(environment) if loan else {})
+        environment = {key: value.partition("\0")[0] for key, value in environment.items()}
+        words = invocation.command_of(container, image.config if image else {}, variables)
+        if binary and not image:
+            words = [str(binary.path), *words[bool(container.get("command")) :]]
+        if not words:
             raise BadInput("neither the container nor its image names a command")
-        shared.copy_output(f"--- Pod {name_of(pod)}, container {container['name']}, restart {restarts}\n".encode())
-        log = Log(self.folder / f"{container['name']}.{restarts}.log", shared.copy_output)
-        run = RunningContainer(
-            shared.network, pod, container, (shared.bwrap, options, ["--", *command]), log, self._retry
-        )
+        usual = image.config.get("WorkingDir") if image else binary and str(binary.folder)
+        workdir, mounts = container.get("workingDir") or usual or "/", self._mounts(container, variables)
+        is_read_only = dig(container, "securityContext", "readOnlyRootFilesystem", default=False)
+        if image:
+            mounts += (
+                [filesystem.over_program(image.root, binary.path, words[0], workdir, environment)] if binary else []
+            )
+            layers = [image.root, *([shared.files.owners_of(image)] if self._has_many_users else [])]
+            files = filesystem.of_image(layers, mounts, workdir, is_read_only=is_read_only)
+        else:
+            assert binary
+            files = filesystem.of_machine(binary, mounts, workdir, is_read_only=is_read_only)
+        options = [*self._isolation(container, user, has_image=bool(image)), *files]
+        options += [part for pair in environment.items() for part in ("--setenv", *pair)]
+        command = Command(shared.bwrap, words, options, user if self._has_many_users else None)
+        settings = self.folder / f"{name}.settings"
+        settings.write_bytes(marshal.dumps((environment, workdir, command.user and tuple(command.user))))
+        copy = (lambda line: None) if self.is_operand else shared.copy_output
+        copy(f"--- Pod {name_of(pod)}, container {name}, restart {restarts}\n".encode())
+        log = Log(self.folder / f"{name}.{restarts}.log", copy)
+        run = RunningContainer(shared.network, pod, container, command, settings, log, self._retry)
+        run.stop_signal = _stop_signal(container, image)
+        digest = binary.digest() if binary else image and image.digest
         run.image_id = f"{container['image'].partition('@')[0]}@{digest or 'unknown'}"
-        self.runs[container["name"]] = [*runs, run]
+        self.runs[name] = [*runs, run]
         return run
+
+    def running(self, container: str) -> RunningContainer:
+        if (run := self.latest.get(container)) is None or run.ended.is_set():
+            raise BadInput(f'container not found ("{container}")')
+        return run
+
+    def open_port(self, port: int) -> socket.socket:
+        """On its own loopback."""
+        return self._shared.network.connect("127.0.0.1", port, 10, uid_of(self.object))
 
     def log(self, container: str, query: Mapping[str, str]) -> Iterator[bytes]:
         """As a kubelet serves it. While a container waits for its restart, its last run is the previous one too."""
@@ -138,74 +180,51 @@ class RealPod:
     def disconnect(self) -> None:
         self.may_restart = False
         self.kill()
-        if self._network:
-            self._network.close()
-            self._network = None
+        (network, self._network), (api_server, self._api_server) = (self._network, None), (self._api_server, None)
+        if api_server:
+            shut(api_server)
+        if network:
+            network.close()
 
     def remove(self) -> None:
         self.disconnect()
+        self.volumes.remove()
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def _files(self, container: Object, source: Binary | Image, variables: dict[str, str]) -> list[str]:
-        mounts = [Mount(self.folder / name, f"/etc/{name}", False) for name in ("hosts", "resolv.conf")]
-        if loan := self._loans.get(container["name"]):
+    def _isolation(self, container: Object, user: User, *, has_image: bool) -> list[str]:
+        pod = self.object
+        hostname = full_name_of(pod) if pod["spec"].get("setHostnameAsFQDN") else hostname_of(pod)
+        options = [*_ISOLATED, *_UNATTENDED, "--hostname", hostname, *(["--as-pid-1"] if self.is_operand else [])]
+        if not self._has_many_users:
+            options += ["--uid", str(user.uid), "--gid", str(user.gid)]
+            capabilities = ["DAC_OVERRIDE"] if user.uid == 0 else []
+        elif (largest := max(user.uid, *user.groups)) >= MOST_IDS:
+            raise BadInput(f"kubeproof cannot run a container with the id {largest}, as it has only {MOST_IDS} ids")
+        else:
+            capabilities = identity.capabilities_of(container, user)
+        capabilities += [] if has_image else ["DAC_OVERRIDE"]  # It lacks the folders that an image has for its user.
+        return [*options, *(part for each in capabilities for part in ("--cap-add", f"CAP_{each}"))]
+
+    def _mounts(self, container: Object, variables: dict[str, str]) -> list[Mount]:
+        mounts = [Mount(self.folder / name, f"/etc/{name}", False, is_folder=False) for name in resolver.FILES]
+        if loan := self._origin.loans.get(container["name"]):
             mounts.append(Mount(loan.folder, loan.target, False))
-        volumes = {each["name"]: each for each in self.object["spec"].get("volumes", [])}
         for each in container.get("volumeMounts", []):
-            volume = volumes[each["name"]]
-            folder = self.volumes.folder_of(self.object, volume)
             part = each.get("subPath") or invocation.expand(each.get("subPathExpr", ""), variables)
-            if not (path := (folder / part).resolve()).is_relative_to(folder.resolve()):
-                raise BadInput(f"the subPath {part} leads out of the volume {each['name']}")
-            if not path.exists():
-                path.mkdir(parents=True)
-            is_projected = any(kind in volume for kind in PROJECTED)
-            mounts.append(Mount(path, each["mountPath"], each.get("readOnly", False) or is_projected))
-        is_read_only = dig(container, "securityContext", "readOnlyRootFilesystem", default=False)
-        if isinstance(source, Binary):
-            workdir = container.get("workingDir") or str(source.folder)
-            return filesystem.of_machine(source, mounts, workdir, is_read_only=is_read_only)
-        workdir = container.get("workingDir") or source.config.get("WorkingDir") or "/"
-        return filesystem.of_image(source.root, mounts, workdir, is_read_only=is_read_only)
+            mounts.append(self.volumes.mount_of(self.object, each, part))
+        return mounts
 
 
-def hostname_of(pod: Object) -> str:
-    return str(pod["spec"].get("hostname") or name_of(pod)[:63].rstrip("-."))
-
-
-def user_of(pod: Object, container: Object, source: Binary | Image) -> tuple[int, int]:
-    """The user and the group. Raises what a kubelet would refuse."""
-    security = pod["spec"].get("securityContext", {}) | container.get("securityContext", {})
-    must_not_be_root = security.get("runAsNonRoot")
-    if isinstance(source, Binary):
-        user, group = str(_NON_ROOT if must_not_be_root else 0), ""
-    else:
-        user, _, group = (source.config.get("User") or "0").partition(":")
-    user, group = str(security.get("runAsUser", user)), str(security.get("runAsGroup", group))
-    if must_not_be_root and user == "0":
-        raise BadInput("container has runAsNonRoot and image will run as root")
-    if must_not_be_root and not user.isdecimal():
-        raise BadInput(f"container has runAsNonRoot and image has non-numeric user ({user}), cannot verify it")
-    account = _entry(source, "/etc/passwd", user)
-    if not (user.isdecimal() or account):
-        raise BadInput(f"the image has no user {user}")
-    group = (_entry(source, "/etc/group", group) or ["", "", group])[2] if group else account[3] if account else "0"
-    if not group.isdecimal():
-        raise BadInput(f"the image has no group {group}")
-    return int(account[2] if account else user), int(group)
-
-
-def _entry(source: Binary | Image, table: str, name_or_number: str) -> list[str] | None:
-    if isinstance(source, Binary):
-        return None
-    file = source.root / filesystem.resolved(source.root, table).relative_to("/")
-    rows = (line.split(":") for line in file.read_text(errors="replace").splitlines()) if file.is_file() else ()
-    return next((row for row in rows if len(row) > 3 and name_or_number in (row[0], row[2])), None)
-
-
-def _inherited(pod: Object, source: Binary | Image) -> dict[str, str]:
+def _inherited(pod: Object, image: Image | None, user: User) -> dict[str, str]:
     """Of this machine's variables a binary gets only PATH, so that no credentials reach it."""
-    usual = {"PATH": _USUAL_PATH, "HOME": "/", "HOSTNAME": hostname_of(pod)}
-    if isinstance(source, Binary):
+    usual = {"PATH": _USUAL_PATH, "HOME": identity.home_of(image, user), "HOSTNAME": hostname_of(pod)}
+    if image is None:
         return usual | {"PATH": os.environ.get("PATH", _USUAL_PATH)}
-    return usual | dict(each.partition("=")[::2] for each in source.config.get("Env") or [])
+    return usual | dict(each.partition("=")[::2] for each in image.config.get("Env") or [])
+
+
+def _stop_signal(container: Object, image: Image | None) -> int:
+    name = str(dig(container, "lifecycle", "stopSignal") or (image and image.config.get("StopSignal")))
+    with contextlib.suppress(KeyError):
+        return int(name) if name.isdecimal() else signal.Signals[f"SIG{name.upper().removeprefix('SIG')}"]
+    return signal.SIGTERM

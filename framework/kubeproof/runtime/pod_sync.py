@@ -1,5 +1,6 @@
 """The kubelet's pass over a real pod. The order of things is the simulation's, and the facts are the processes'."""
 
+import re
 from collections.abc import Callable
 
 from kubeproof.api import Object, dig, uid_of
@@ -11,6 +12,10 @@ from kubeproof.nodes.pod_sync import PodMemory, PodSync, Surroundings
 from kubeproof.runtime.container import RunningContainer
 from kubeproof.runtime.pod import RealPod
 from kubeproof.runtime.support import unsupported
+
+_OTHER_USER = re.compile(
+    r"(chown|ownership|switch|setpriv|su-exec|set(res|re|e)?[ug]id|setgroups).*(not permitted|invalid argument)", re.I
+)
 
 
 class RealPodSync(PodSync):
@@ -39,25 +44,29 @@ class RealPodSync(PodSync):
         for each in references.of_volumes(self._pod, with_optional=True):
             self._around.follow(each)
         self._real.connect()
-        self._on_change()  # Its hosts file must be written before a container starts.
+        self._on_change()  # A container may look its own name up as it starts.
         renewal = self._real.volumes.refresh(self._pod, self._around.node, self._real.find)
         self.again_in = min(self.again_in, renewal)
         if self._real.may_restart:
             super()._sync_containers()
 
     def _mount_problems(self) -> list[str]:
-        refused = [f"kubeproof cannot run a pod with {field}" for field in unsupported(self._pod["spec"])]
+        fields = unsupported(self._pod["spec"], is_operand=self._real.is_operand)
+        refused = [f"kubeproof cannot run a pod with {field}" for field in fields]
         wanted = references.of_volumes(self._pod, with_root_authority=True)
         return refused or [*filter(None, map(self._around.problem_with, wanted))]
 
     def _launch(self, container: Container) -> bool:
         status = container.status
         try:
-            self._real.source_of(container.spec)
+            if not self._real.is_pulled(container.spec):
+                self._memory.to_start.add(container.spec["name"])
+                return False
         except KubeproofError as error:
             self._fail_to_start(container, "ImagePullBackOff", str(error))
             return False
         try:
+            self._refuse_for_want_of_users(container)
             run = self._real.start(container.spec, status["restartCount"] + has_run(status), self._around.node)
         except BadInput as error:
             self._fail_to_start(container, "CreateContainerConfigError", str(error), str(error))
@@ -66,6 +75,12 @@ class RealPodSync(PodSync):
         identity = f"{container_status.REAL}{uid_of(self._pod)}-{container.spec['name']}-{status['restartCount']}"
         status |= {"containerID": identity, "imageID": run.image_id, "started": False}
         return True
+
+    def _refuse_for_want_of_users(self, container: Container) -> None:
+        """Whether an image changes to another user shows only when it tries."""
+        real, last = self._real, self._real.latest.get(container.spec["name"])
+        if real.is_operand and real.why_one_user and last and last.exit_code and _OTHER_USER.search(last.log.ending()):
+            raise BadInput(f"the container {container.spec['name']} needs more than one user id: {real.why_one_user}")
 
     def _observe(self, container: Container) -> None:
         run = self._run_of(container)

@@ -1,38 +1,48 @@
-"""What a real pod can reach by name: the API server, the Services of real pods, and what the target allows."""
+"""What a real pod can reach at other addresses than pods': the Services of real pods, and what the target allows."""
 
-import contextlib
 import itertools
 import socket
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from ipaddress import IPv4Network, ip_address
 
-from kubeproof.api import Cache, Client, Object, condition, dig, is_terminating, labels_of, name_of, namespace_of
-from kubeproof.runtime.actions import port_number
+from kubeproof.api import Cache, Client, Object, name_of, namespace_of, uid_of
+from kubeproof.runtime.endpoints import address_of, endpoints_of, is_headless, selects
+from kubeproof.runtime.names import Record, records_of
 from kubeproof.runtime.network import PodNetwork
-from kubeproof.runtime.pod import RealPod, hostname_of
-from kubeproof.system.sockets import serve, splice
+from kubeproof.runtime.pod import RealPod
+from kubeproof.system.sockets import serve, shut, splice
 
 THIS_MACHINE = "host.kubeproof.internal"
 _OUTSIDE = IPv4Network("198.19.1.0/24")
-_LISTEN_SECONDS = 5  # A pod is probed sooner than its spec says, so it may be ready before it listens.
+_LISTEN_SECONDS = 5  # The install's pods may be ready before they listen, as they are probed sooner than they say.
 _CONNECT_SECONDS = 10
 
 
 class Services:
-    def __init__(self, client: Client, network: PodNetwork, pods: Callable[[], list[RealPod]]) -> None:
+    def __init__(
+        self,
+        client: Client,
+        network: PodNetwork,
+        pods: Callable[[], list[RealPod]],
+        runs_operands: Callable[[str], bool],
+    ) -> None:
+        """`runs_operands` is given a namespace."""
+        self.outside: dict[str, str] = {}
+        """The addresses of the allowed names."""
         self._network = network
         self._pods = pods
+        self._runs_operands = runs_operands
         self._cache = Cache(client, "v1/Service")
         self._cache.index(namespace_of)
-        self._cache.index(_address)
-        self._cache.listen(lambda event: self.update() if self._has_real_pods(namespace_of(event.object)) else None)
+        self._cache.index(address_of)
+        self._cache.listen(lambda event: self.update(str(namespace_of(event.object))))
         self._lock = threading.Lock()
-        self._listeners: dict[tuple[str, int], socket.socket] = {}
-        self._outside: dict[str, str] = {}
-        """The addresses of the allowed names."""
+        self._listeners: dict[str, dict[tuple[str, int], socket.socket]] = {}
+        """By namespace. Under "" are those for what is allowed."""
+        self._records: dict[str, list[Record]] = {}
         self._allowed: dict[tuple[str, int], str] = {}
         """By an address and a port in the pods' network, the host that it leads to."""
         self._turns = itertools.count()
@@ -43,8 +53,8 @@ class Services:
     def stop(self) -> None:
         self._cache.stop()
         with self._lock:
-            while self._listeners:
-                _close(self._listeners.popitem()[1])
+            for namespace in [*self._listeners]:
+                self._listen(namespace, set())
 
     def allow(self, destinations: Sequence[str]) -> None:
         """Each is HOST:PORT. These replace the earlier ones."""
@@ -55,101 +65,79 @@ class Services:
                 try:
                     address = str(ip_address(name))
                 except ValueError:
-                    address = self._outside.setdefault(name, str(_OUTSIDE[len(self._outside) + 1]))
+                    address = self.outside.setdefault(name, str(_OUTSIDE[len(self.outside) + 1]))
                 self._allowed[address, int(port)] = host
-        self.update()
+            self._listen("", {*self._allowed})
 
     def linked_to(self, pod: Object) -> list[Object]:
         own = self._cache.by(namespace_of, namespace_of(pod)) if pod["spec"].get("enableServiceLinks", True) else []
-        return [*filter(None, [self._cache.get("default", "kubernetes")]), *own]
+        return [*self._api_server(), *own]
 
-    def update(self) -> None:
-        """Listen where the real pods' Services are, and write each pod's hosts file."""
+    def records(self) -> list[Record]:
+        return [*records_of(self._api_server(), []), *itertools.chain(*self._records.copy().values())]
+
+    def update(self, namespace: str) -> None:
+        """A Service that leads nowhere has no listener, and so refuses at once. One of simulated pods has no name."""
         with self._lock:
-            pods = [pod for pod in self._pods() if pod.address]
-            namespaces = {namespace_of(pod.object) for pod in pods}
-            services = [each for name in namespaces for each in self._cache.by(namespace_of, name)]
-            services = [each for each in services if any(_selects(each, pod) for pod in pods)]
-            ports = ((_address(each), port) for each in services for port in each["spec"].get("ports", []))
-            wanted = {
-                (address, port["port"]) for address, port in ports if address != "None" and port["protocol"] == "TCP"
-            }
-            wanted |= self._allowed.keys()
-            for key in self._listeners.keys() - wanted:
-                _close(self._listeners.pop(key))
-            for key in wanted - self._listeners.keys():
-                self._listeners[key] = self._network.listen(*key)
-                serve(self._listeners[key], partial(self._forward, *key))
-            api_server = [*filter(None, [self._cache.get("default", "kubernetes")])]
-            for pod in pods:
-                text = "".join(f"{line}\n" for line in self._hosts(pod, [*api_server, *services], pods))
-                with contextlib.suppress(FileNotFoundError):  # It has just been removed.
-                    if pod.hosts_file.read_text() != text:
-                        pod.hosts_file.write_text(text)
+            pods, has_all = self._connected(namespace), self._runs_operands(namespace)
+            services = self._cache.by(namespace_of, namespace) if pods or has_all else []
+            services = [each for each in services if has_all or any(selects(each, pod) for pod in pods)]
+            ports = ((x, port["port"]) for x in services if not is_headless(x) for port in x["spec"].get("ports", []))
+            self._listen(
+                namespace, {(address_of(each), port) for each, port in ports if endpoints_of(each, port, pods)}
+            )
+            self._records[namespace] = [*records_of(services, pods)]
+            if not services:
+                del self._records[namespace]
 
-    def connect(self, address: str, port: int) -> socket.socket | None:
+    def update_all(self) -> None:
+        for namespace in {str(namespace_of(each)) for each in self._cache.all()}:
+            self.update(namespace)
+
+    def connect(self, address: str, port: int, client: RealPod | None = None) -> socket.socket | None:
         """None if the address is neither a real pod's nor one of their Services'."""
-        if any(pod.address == address for pod in self._pods()):
+        inside = uid_of(client.object) if client else None  # So that the server sees that pod's address.
+        if self._pod_at(address):
             return self._network.connect(address, port, _CONNECT_SECONDS)
-        service = next(iter(self._cache.by(_address, address)), None)
-        if service is None or not self._has_real_pods(namespace_of(service)):
+        service = next(iter(self._cache.by(address_of, address)), None)
+        if service is None or not self._connected(namespace := str(namespace_of(service))):
             return None
-        deadline = time.monotonic() + _LISTEN_SECONDS
-        while endpoints := self._endpoints(service, port):
+        deadline = time.monotonic() + (0 if self._runs_operands(namespace) else _LISTEN_SECONDS)
+        while endpoints := endpoints_of(service, port, self._connected(namespace)):
             try:
-                return self._network.connect(*endpoints[next(self._turns) % len(endpoints)], _CONNECT_SECONDS)
+                return self._network.connect(*endpoints[next(self._turns) % len(endpoints)], _CONNECT_SECONDS, inside)
             except ConnectionRefusedError:
                 if time.monotonic() > deadline:
                     raise
                 time.sleep(0.05)  # Nothing tells when a port opens.
         raise ConnectionRefusedError(f"the Service {name_of(service)} has no ready pod that really runs")
 
-    def _has_real_pods(self, namespace: str | None) -> bool:
-        return any(namespace_of(pod.object) == namespace for pod in self._pods())
+    def _api_server(self) -> list[Object]:
+        return [*filter(None, [self._cache.get("default", "kubernetes")])]
 
-    def _endpoints(self, service: Object, port: int) -> list[tuple[str, int]]:
-        target = next((each["targetPort"] for each in service["spec"].get("ports", []) if each["port"] == port), 0)
-        found = []
-        for pod in self._pods() if target else ():
-            is_ready = dig(condition(pod.object, "Ready"), "status") == "True" and not is_terminating(pod.object)
-            numbers = [*filter(None, (port_number(each, target) for each in pod.object["spec"]["containers"]))]
-            serves = is_ready or service["spec"].get("publishNotReadyAddresses")
-            if pod.address and numbers and serves and _selects(service, pod):
-                found.append((pod.address, numbers[0]))
-        return found
+    def _connected(self, namespace: str) -> list[Object]:
+        return [pod.object for pod in self._pods() if namespace_of(pod.object) == namespace and pod.address]
+
+    def _pod_at(self, address: str) -> RealPod | None:
+        return next((pod for pod in self._pods() if pod.address == address), None)
+
+    def _listen(self, namespace: str, wanted: set[tuple[str, int]]) -> None:
+        listeners = self._listeners.pop(namespace, {})
+        for key in listeners.keys() - wanted:
+            shut(listeners.pop(key))
+        for key in wanted - listeners.keys():
+            listeners[key] = self._network.listen(*key)
+            serve(listeners[key], partial(self._forward, *key))
+        if listeners:
+            self._listeners[namespace] = listeners
 
     def _forward(self, address: str, port: int, near: socket.socket) -> None:
-        host = self._allowed.get((address, port))
-        far = socket.create_connection((host, port), _CONNECT_SECONDS) if host else self.connect(address, port)
+        client = self._pod_at(near.getpeername()[0])
+        if not (host := self._allowed.get((address, port))):
+            far = self.connect(address, port, client)
+        elif client and not client.is_operand:
+            far = socket.create_connection((host, port), _CONNECT_SECONDS)
+        else:
+            return
         if far:
             splice(near, far)
-
-    def _hosts(self, pod: RealPod, services: list[Object], pods: list[RealPod]) -> Iterator[str]:
-        yield from ("127.0.0.1 localhost", "::1 localhost", f"{pod.address} {hostname_of(pod.object)}")
-        yield from (f"{address} {name}" for name, address in self._outside.items())
-        for alias in pod.object["spec"].get("hostAliases", []):
-            yield " ".join([alias["ip"], *alias.get("hostnames", [])])
-        for service in sorted(services, key=name_of):
-            name, namespace = name_of(service), namespace_of(service)
-            names = [f"{name}.{namespace}{suffix}" for suffix in (".svc.cluster.local", ".svc", "")]
-            names += [name] if namespace == namespace_of(pod.object) else []
-            if _address(service) != "None":
-                yield " ".join([_address(service), *names])
-            for member in (each for each in pods if _address(service) == "None" and _selects(service, each)):
-                yield " ".join([str(member.address), *names, *(f"{hostname_of(member.object)}.{n}" for n in names)])
-
-
-def _address(service: Object) -> str:
-    return str(service["spec"].get("clusterIP"))
-
-
-def _selects(service: Object, pod: RealPod) -> bool:
-    selector = service["spec"].get("selector")
-    is_neighbour = namespace_of(service) == namespace_of(pod.object)
-    return bool(is_neighbour and selector and selector.items() <= labels_of(pod.object).items())
-
-
-def _close(listener: socket.socket) -> None:
-    with contextlib.suppress(OSError):
-        listener.shutdown(socket.SHUT_RDWR)  # Ends the thread that waits for a connection.
-    listener.close()

@@ -14,6 +14,8 @@ class Binary:
     folder: Path
     """The target file's. The program starts there, unless the container names a working directory."""
     digest: Callable[[], str | None]
+    over: Path | str | None = None
+    """The image whose other files it has around it, in place of this machine's."""
 
 
 @dataclass(frozen=True)

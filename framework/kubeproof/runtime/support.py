@@ -4,11 +4,13 @@ from collections.abc import Iterator
 
 from kubeproof.api import Object, dig
 from kubeproof.errors import BadInput
+from kubeproof.runtime.identity import USUAL_CAPABILITIES
 from kubeproof.runtime.volumes import PROJECTED, WRITABLE
 
 _OF_A_POD = ("hostNetwork", "hostPID", "hostIPC", "shareProcessNamespace", "runtimeClassName", "resourceClaims")
 _SOURCES = ("configMap", "secret", "downwardAPI", "serviceAccountToken")
 _NEEDLESS = {"NET_BIND_SERVICE"}  # Any port may be bound.
+_OF_OPERANDS = {*USUAL_CAPABILITIES, "IPC_LOCK", "SYS_NICE", "SYS_RESOURCE"}
 
 
 def refuse_unsupported(template: Object) -> None:
@@ -16,7 +18,7 @@ def refuse_unsupported(template: Object) -> None:
         raise BadInput(f"the local cluster cannot run a pod with {', '.join(fields)}; omit it, or use --cluster kind")
 
 
-def unsupported(spec: Object) -> Iterator[str]:
+def unsupported(spec: Object, *, is_operand: bool = False) -> Iterator[str]:
     """The names of the fields."""
     yield from (field for field in _OF_A_POD if spec.get(field))
     if dig(spec, "securityContext", "sysctls"):
@@ -28,13 +30,14 @@ def unsupported(spec: Object) -> Iterator[str]:
         yield from (f"volumes[{volume.get('name')}].{kind}" for kind in kinds)
     for field in ("initContainers", "containers"):
         for container in spec.get(field) or []:
-            yield from (f"{field}[{container.get('name')}].{each}" for each in _of_container(container))
+            refused = _of_container(container, _OF_OPERANDS if is_operand else _NEEDLESS)
+            yield from (f"{field}[{container.get('name')}].{each}" for each in refused)
 
 
-def _of_container(container: Object) -> Iterator[str]:
+def _of_container(container: Object, capabilities: set[str]) -> Iterator[str]:
     if dig(container, "securityContext", "privileged"):
         yield "securityContext.privileged"
-    if {*dig(container, "securityContext", "capabilities", "add", default=[])} - _NEEDLESS:
+    if {*dig(container, "securityContext", "capabilities", "add", default=[])} - capabilities:
         yield "securityContext.capabilities.add"
     if container.get("volumeDevices"):
         yield "volumeDevices"

@@ -1,52 +1,111 @@
 """A real pod's volumes, as folders that follow their Secrets and ConfigMaps."""
 
 import base64
-import itertools
+import contextlib
 import math
-import shutil
+import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeAlias
 
-from kubeproof.api import Client, Object, dig, name_of, uid_of
+from kubeproof.api import Cache, Client, Event, Object, dig, name_of, uid_of
+from kubeproof.errors import BadInput
+from kubeproof.runtime import storage
+from kubeproof.runtime.filesystem import Mount
+from kubeproof.runtime.images import Image
 from kubeproof.runtime.invocation import Find, downward
+from kubeproof.runtime.network import PodNetwork
+from kubeproof.runtime.users import MOST_IDS
 
-Files: TypeAlias = dict[str, tuple[bytes, int]]
-"""By path: the content and the mode."""
 WRITABLE = ("emptyDir", "persistentVolumeClaim", "ephemeral")
 PROJECTED = ("configMap", "secret", "downwardAPI", "projected")
-_CURRENT = "..data"
 _RENEW_AT = 0.8  # Of a token's life.
 
 
-class Volumes:
-    def __init__(self, client: Client, folder: Path, claims: Path) -> None:
-        self._client = client
-        self._folder = folder
-        self._claims = claims
-        self._written: dict[str, Files] = {}
-        self._tokens: dict[tuple[str, str], tuple[bytes, float]] = {}
-        self._versions = itertools.count()
+class SharedFiles:
+    """Those that outlast a pod."""
 
-    def folder_of(self, pod: Object, volume: Object) -> Path:
-        if claim := dig(volume, "persistentVolumeClaim", "claimName"):
-            return self._claims / str(pod["metadata"]["namespace"]) / str(claim)
-        return self._folder / str(volume["name"])
+    def __init__(self, client: Client, network: PodNetwork) -> None:
+        self.network = network
+        self._client = client
+        self._volumes: Cache | None = None
+        self._images: set[str] = set()
+        self._lock = threading.Lock()
+
+    def of_claim(self, claim: Object) -> Path:
+        """It lasts as long as the volume that the claim is bound to."""
+        with self._lock:
+            if self._volumes is None:
+                self._volumes = Cache(self._client, "v1/PersistentVolume")
+                self._volumes.listen(self._on_volume)
+                self._volumes.start()
+        return self.network.storage / "persistent" / str(claim["spec"]["volumeName"])
+
+    def owners_of(self, image: Image) -> Path:
+        """A layer to lay over it."""
+        layer = self.network.storage / "owners" / image.root.parent.name
+        with self._lock:
+            if image.digest not in self._images:
+                self.network.with_files(storage.restore_owners, image.root, image.owners, layer)
+                self._images.add(image.digest)
+        return layer
+
+    def stop(self) -> None:
+        if self._volumes:
+            self._volumes.stop()
+
+    def _on_volume(self, event: Event) -> None:
+        if event.deleted:
+            self.network.with_files(storage.remove, self.network.storage / "persistent" / name_of(event.object))
+
+
+class Volumes:
+    def __init__(self, client: Client, shared: SharedFiles, pod_uid: str, *, has_many_users: bool) -> None:
+        self._client = client
+        self._shared = shared
+        self._call = shared.network.with_files
+        self._folder = shared.network.storage / pod_uid
+        self._has_many_users = has_many_users
+        self._folders: dict[str, Path] = {}
+        self._written: dict[str, storage.Files] = {}
+        self._tokens: dict[tuple[str, str], tuple[bytes, float]] = {}
+
+    def mount_of(self, pod: Object, mount: Object, part: str) -> Mount:
+        """`part` is its subPath."""
+        volume = next(each for each in pod["spec"]["volumes"] if each["name"] == mount["name"])
+        folder = self._folders[mount["name"]]
+        if (found := self._call(storage.part_of, folder, part) if part else (folder, True)) is None:
+            raise BadInput(f"the subPath {part} leads out of the volume {mount['name']}")
+        is_read_only = mount.get("readOnly") or dig(volume, "persistentVolumeClaim", "readOnly")
+        return Mount(found[0], mount["mountPath"], bool(is_read_only or volume.keys() & PROJECTED), found[1])
 
     def refresh(self, pod: Object, node: Object, find: Find) -> float:
         """Returns the seconds until a token must be renewed."""
+        security = pod["spec"].get("securityContext", {})
+        group = security.get("fsGroup") if self._has_many_users and security.get("fsGroup", 0) < MOST_IDS else None
         for volume in pod["spec"].get("volumes", []):
-            (folder := self.folder_of(pod, volume)).mkdir(parents=True, exist_ok=True)
+            name, folder = volume["name"], self._folder / volume["name"]
             if kind := next((kind for kind in PROJECTED if kind in volume), None):
-                try:
-                    files = dict(self._files(pod, node, find, volume, kind))
-                except LookupError:  # As with a real kubelet, the files outlast their source.
-                    continue
-                if files != self._written.get(volume["name"]):
-                    self._write(folder, files)
-                    self._written[volume["name"]] = files
+                with contextlib.suppress(LookupError):  # As with a real kubelet, the files outlast their source.
+                    self._project(name, folder, dict(self._files(pod, node, find, volume, kind)), group)
+            elif name not in self._folders:
+                claimed = dig(volume, "persistentVolumeClaim", "claimName")
+                claim = find("PersistentVolumeClaim", claimed) if claimed else None
+                folder = self._shared.of_claim(claim) if claim and claim["spec"].get("volumeName") else folder
+                self._call(storage.prepare, folder, group, security.get("fsGroupChangePolicy") == "OnRootMismatch")
+            self._folders.setdefault(name, folder)
         return min((due - time.monotonic() for _, due in self._tokens.values()), default=math.inf)
+
+    def remove(self) -> None:
+        with contextlib.suppress(OSError, EOFError):  # The agent has gone, and all volumes with it.
+            self._call(storage.remove, self._folder)
+
+    def _project(self, name: str, folder: Path, files: storage.Files, group: int | None) -> None:
+        if not self._has_many_users:  # Its one user owns them, and has no group to read them by.
+            files = {path: (content, mode | 0o400) for path, (content, mode) in files.items()}
+        if files != self._written.get(name):
+            self._call(storage.project, folder, files, group)
+            self._written[name] = files
 
     def _files(
         self, pod: Object, node: Object, find: Find, volume: Object, kind: str
@@ -79,26 +138,6 @@ class Volumes:
             answer = self._client.call("POST", path, what=f"issue a token for {account}", body={"spec": spec})
             self._tokens[key] = answer["status"]["token"].encode(), time.monotonic() + seconds * _RENEW_AT
         return self._tokens[key][0]
-
-    def _write(self, folder: Path, files: Files) -> None:
-        """All at once, by the links that a kubelet uses, which programs that watch their files rely on."""
-        version, current = folder / f"..{next(self._versions)}", folder / _CURRENT
-        version.mkdir()
-        for path, (content, mode) in files.items():
-            (version / path).parent.mkdir(parents=True, exist_ok=True)
-            (version / path).write_bytes(content)
-            (version / path).chmod(mode | 0o400)
-        earlier = folder / current.readlink() if current.is_symlink() else None
-        (link := folder / f"{_CURRENT}_tmp").symlink_to(version.name)
-        link.replace(current)
-        names = {entry.name for entry in version.iterdir()}
-        for entry in folder.iterdir():
-            if entry.is_symlink() and entry != current and entry.name not in names:
-                entry.unlink()
-        for name in names - {entry.name for entry in folder.iterdir()}:
-            (folder / name).symlink_to(Path(_CURRENT, name))
-        if earlier:
-            shutil.rmtree(earlier)
 
 
 def _contents(obj: Object | None) -> dict[str, bytes]:

@@ -19,6 +19,7 @@ from kubeproof.faults.fault import Fault, Firing
 from kubeproof.faults.journal import OperatorRequest
 from kubeproof.faults.traffic import Traffic
 from kubeproof.nodes.withheld import Withholding
+from kubeproof.runtime.operands import Scope
 from kubeproof.settings import Settings
 from kubeproof.supervisor.folder import RunFolder
 from kubeproof.supervisor.kept import kept_cluster_for
@@ -118,6 +119,17 @@ class Reservation:
     def stop_withholding(self, withholding: Withholding, timeout: float = 0) -> bool:
         """Returns whether it held anything up. If it has not yet, that is waited for this long."""
         return cast(bool, self._ask(Call("stop_withholding", (withholding, timeout))))
+
+    def run_operands(self, scope: Scope) -> None:
+        """Until the reservation's end, the pods that start there really run."""
+        self._ask(Call("run_operands", (scope,)))
+
+    def cut_off(self, pod: Object) -> None:
+        """From every other pod, until `reconnect` or the reservation's end."""
+        self._ask(Call("cut_off", (pod,)))
+
+    def reconnect(self, pod: Object) -> None:
+        self._ask(Call("reconnect", (pod,)))
 
     def set_operator(self, running: bool) -> None:
         self._ask(Call("set_operator", (running,)))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from kubeproof import labels
 from kubeproof.clusters.base import EnvironmentSetup
 from kubeproof.clusters.choice import choose_cluster
-from kubeproof.clusters.local import server_version
+from kubeproof.clusters.local import LocalCluster, server_version
 from kubeproof.errors import ClusterError, KubeproofError
 from kubeproof.nodes.kubelet import SimulatedKubelet
 from kubeproof.supervisor import heartbeat, leftovers
@@ -17,6 +17,7 @@ from kubeproof.system.processes import poll
 from kubeproof.system.redaction.finding import Secret
 
 if TYPE_CHECKING:
+    from kubeproof.runtime.runtime import Runtime
     from kubeproof.supervisor.operator import Operator
 
 
@@ -76,6 +77,14 @@ class Environment:
             if not self._controllers_are_up:
                 self.cluster.await_controllers(self.client)
                 self._controllers_are_up = True
+
+    def runtime(self) -> "Runtime":
+        """Of a local cluster."""
+        assert isinstance(self.cluster, LocalCluster)
+        runtime = self.cluster.launch_runtime(self.client, self._setup.folder / "pods.log")
+        with self._awaiting:
+            runtime.await_launch(self._setup.settings.timeouts.seconds("cluster_start"))
+        return runtime
 
     def upgrade(self, path: Path | None) -> None:
         from kubeproof.targets.target import load_target

@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kubeproof import labels
-from kubeproof.api import Object
+from kubeproof.api import Object, uid_of
 from kubeproof.errors import KubeproofError
 from kubeproof.faults.fault import Fault, Firing
 from kubeproof.faults.journal import OperatorRequest
 from kubeproof.faults.traffic import Traffic
 from kubeproof.nodes.withheld import Withholding
+from kubeproof.runtime.operands import Scope
 from kubeproof.supervisor import leftovers
 from kubeproof.supervisor.environment import Environment
 from kubeproof.supervisor.pool import Ticket
@@ -19,6 +20,7 @@ from kubeproof.supervisor.protocol import Facts
 
 if TYPE_CHECKING:
     from kubeproof.faults.proxy import Proxy
+    from kubeproof.runtime.network import Line
 
 
 class ServedReservation:
@@ -34,6 +36,8 @@ class ServedReservation:
         self._environment: Environment | None = None
         self._has_upgraded = False
         self._withholdings: set[Withholding] = set()
+        self._cuts: dict[str, Line] = {}
+        self._exits = contextlib.ExitStack()
 
     def begin(self, token: str, is_module: bool, module: str | None) -> Facts:
         self.token, environment = token, self._prepare(self.ticket)
@@ -106,10 +110,23 @@ class ServedReservation:
         self._withholdings.discard(withholding)
         return self._started.withheld.remove(withholding, timeout)
 
+    def run_operands(self, scope: Scope) -> None:
+        (runtime := self._started.runtime()).run_operands(scope)
+        self._exits.callback(runtime.end_operands, scope)
+
+    def cut_off(self, pod: Object) -> None:
+        self._cuts[uid_of(pod)] = self._started.runtime().cut_off(pod)
+        self._exits.callback(self.reconnect, pod)
+
+    def reconnect(self, pod: Object) -> None:
+        if cut := self._cuts.pop(uid_of(pod), None):
+            self._started.runtime().network.reconnect(cut)
+
     def has_met_fault(self) -> bool:
         return bool(self._environment and self._environment.proxy and self._proxy.has_fired(self.token))
 
     def end(self, *, worker_died: bool) -> None:
+        self._exits.close()
         for each in self._withholdings.copy():
             self.stop_withholding(each)
         if self._has_upgraded:

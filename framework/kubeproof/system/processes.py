@@ -67,6 +67,7 @@ class Child:
         cwd: Path,
         env: Changes | None = None,
         on_exit: Callable[[str], None] = lambda _: None,
+        descriptors: Sequence[int] = (),
     ) -> None:
         self.exit_report: str | None = None
         """How it ended and its last lines, once it has ended unasked."""
@@ -86,6 +87,7 @@ class Child:
                     cwd=cwd,
                     env=changed(env),
                     start_new_session=True,
+                    pass_fds=descriptors,
                 )
             except OSError as error:
                 raise ClusterError(f"cannot start {name}: {command[0]}: {error.strerror}") from None

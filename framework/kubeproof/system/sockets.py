@@ -21,6 +21,12 @@ def serve(listener: socket.socket, handle: Callable[[socket.socket], None]) -> N
     threading.Thread(target=accept, name="accept", daemon=True).start()
 
 
+def shut(listener: socket.socket) -> None:
+    with contextlib.suppress(OSError):
+        listener.shutdown(socket.SHUT_RDWR)  # Ends the thread that waits on it.
+    listener.close()
+
+
 def splice(near: socket.socket, far: socket.socket) -> None:
     """Copy both ways until both have ended, and close `far`."""
 

@@ -6,15 +6,12 @@ from typing import cast
 
 from kubeproof.api import Connection, Object, describe, dig, key_of, name_of, reference, uid_of
 from kubeproof.api.definitions import is_definition
-from kubeproof.clusters.egress import SERVICES
 from kubeproof.clusters.kubeconfig import chosen_entries, write_kubeconfig
-from kubeproof.clusters.local import LocalCluster
+from kubeproof.clusters.local import API_SERVER, API_SERVER_NAMES, LocalCluster
 from kubeproof.errors import BadInput
 from kubeproof.faults.proxy import Proxy
 from kubeproof.runtime import bubblewrap
-from kubeproof.runtime.images import Images
 from kubeproof.runtime.pod import RealPod
-from kubeproof.runtime.runtime import Runtime
 from kubeproof.runtime.sources import Binary, Loan, Source
 from kubeproof.runtime.support import refuse_unsupported
 from kubeproof.system import binaries
@@ -27,11 +24,9 @@ from kubeproof.targets.hooks import Hooks, hooks_for, is_hook
 from kubeproof.targets.inference import operator_container
 from kubeproof.targets.installer import template_of
 from kubeproof.targets.manifests import preview
-from kubeproof.targets.pods import PodsRunner
+from kubeproof.targets.pods import PodsRunner, replace_images
 
 _COVERAGE = "/run/kubeproof-coverage"
-_API_SERVER = str(SERVICES[1])
-_API_SERVER_NAMES = ("kubernetes", *(f"kubernetes.default{end}" for end in ("", ".svc", ".svc.cluster.local")))
 
 
 class LocalPodsRunner(PodsRunner):
@@ -43,7 +38,7 @@ class LocalPodsRunner(PodsRunner):
         assets = self.setup.settings.assets
         if bubblewrap.find(assets, fetch=False) is None:
             binaries.check_tool("bwrap", assets)
-        if not isinstance(self._own_source(), Binary):
+        if not isinstance(source := self._own_source(), Binary) or source.over:
             binaries.check_tool("crane", assets)
         super().check(is_cluster_up=is_cluster_up)
         for obj in preview(self)[0]:
@@ -53,16 +48,10 @@ class LocalPodsRunner(PodsRunner):
 
     def install(self) -> None:
         self._own_source()  # So that a missing binary shows before anything is installed.
-        setup, cluster = self.setup, cast(LocalCluster, self.cluster)
-        bwrap = cast(Path, bubblewrap.find(setup.settings.assets))
-        self._runtime = runtime = Runtime(
-            self.client, bwrap, Images(bwrap, setup.settings.assets), setup.folder, self.log, setup.on_error
-        )
-        runtime.launch(setup.children, setup.exits)
+        self._runtime = cast(LocalCluster, self.cluster).launch_runtime(self.client, self.log)
         self._measured = self.target  # And not a release that it is upgraded from.
         self._unfinished: list[Object] = []
         self._last_hooks: list[Object] = []
-        cluster.run_for_real(runtime)
         super().install()
 
     def stop(self) -> None:
@@ -128,26 +117,50 @@ class LocalPodsRunner(PodsRunner):
         """What replaces the image of the operator's container."""
         section, expand, target = self.section, self.variables.expand, self.target
         binary, archive = expand(section.binary), expand(section.image_archive)
-        if sum(map(bool, (binary, archive, expand(section.image)))) > 1:
-            raise target.wrong("run.pods", "give only one of binary, imageArchive and image")
+        if archive and expand(section.image):
+            raise target.wrong("run.pods", "give only one of imageArchive and image")
         if archive and not target.resolve(archive).is_file():
             raise target.wrong("run.pods.imageArchive", f"{target.resolve(archive)} does not exist")
         if not binary:
             return target.resolve(archive) if archive else None
         with target.blaming("run.pods.binary"):
             path = check_command([str(target.resolve(binary)) if "/" in binary else binary], target.path.parent, {})
-        return Binary(
-            path.absolute(), target.path.parent, partial(program_digest, target, path, expand(section.artifact))
-        )
+        digest = partial(program_digest, target, path, expand(section.artifact))
+        over = target.resolve(archive) if archive else expand(section.image) or None
+        return Binary(path.absolute(), target.path.parent, digest, over)
+
+    def _archive_or_image(self, name: str) -> Path | str:
+        if not name.endswith(".tar"):
+            return name
+        if not (archive := self.target.resolve(name)).is_file():
+            raise self.target.wrong("run.pods.images", f"{archive} does not exist")
+        return archive
+
+    def _replace_images(self, objects: list[Object], own: Object, image: str | None) -> None:
+        """An archive has no name that a pod could have."""
+        self._named_image = own.get("image")
+        self._images = {
+            old: self._archive_or_image(new) for old, new in self.variables.expand(self.section.images).items()
+        }
+        replace_images(objects, {old: new for old, new in self._images.items() if isinstance(new, str)})
+        if image:
+            own |= {"image": image, "imagePullPolicy": "IfNotPresent"}
 
     def _prepare(self, objects: list[Object], own: Object) -> None:
-        source, program = self._own_source(), (own.get("command") or [])[:1]
+        source, program, images = self._own_source(), (own.get("command") or [])[:1], self._images
+        own_images = {own.get("image"), self._named_image}
 
-        def replaces(container: Object) -> bool:
+        def source_of(container: Object, *, is_operand: bool = False) -> Source:
             """A binary stands for one program of the image, and an archive for all of it."""
-            is_same = container.get("image") == own.get("image")
-            return is_same and (isinstance(source, Path) or (container.get("command") or [])[:1] == program)
+            image, command = str(container["image"]), (container.get("command") or [])[:1]
+            if source is None or image not in own_images:
+                return images.get(image, str(own["image"]) if image in own_images else image)
+            # An operator that starts its own image names the program, which its Deployment may leave to the image.
+            if not isinstance(source, Binary) or command == program or (is_operand and not (command and program)):
+                return source
+            return source.over or images.get(image, image)
 
+        self._runtime.operands.source_by_target = partial(source_of, is_operand=True)
         if daemon_sets := [name_of(obj) for obj in objects if obj["kind"] == "DaemonSet"]:
             say(f"the pods of the DaemonSet {', '.join(daemon_sets)} stay simulated")
         for obj in objects:
@@ -162,7 +175,7 @@ class LocalPodsRunner(PodsRunner):
                 ]
                 coverage = self.coverage if self.target is self._measured else None
                 loans = {each["name"]: _loan_for(coverage) for each in every if coverage and each is own}
-                sources = {each["name"]: source for each in every if source and replaces(each)}
+                sources = {each["name"]: source_of(each) for each in every if each.get("image")}
                 with self.target.blaming(f"install: {describe(obj)}"):
                     self._runtime.adopt(template, dig(obj, "metadata", "namespace", default="default"), sources, loans)
 
@@ -193,8 +206,8 @@ class LocalPodsRunner(PodsRunner):
             write_kubeconfig(
                 upstream := self.setup.folder / "upstream-kubeconfig", chosen_entries(str(self.setup.kubeconfig))[0], {}
             )
-            certificate = cast(LocalCluster, self.cluster).authority.issue(_API_SERVER, *_API_SERVER_NAMES)
-            place = self._runtime.network.listen(_API_SERVER, 443), certificate
+            certificate = cast(LocalCluster, self.cluster).authority.issue(*API_SERVER_NAMES)
+            place = self._runtime.network.listen(API_SERVER, 443), certificate
             self.proxy = self.setup.exits.enter_context(Proxy(Connection(upstream), self.setup.folder / "proxy", place))
 
     def _await_the_rest(self) -> None:

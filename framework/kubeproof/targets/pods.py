@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import secrets
+from collections.abc import Mapping
 
 from kubeproof import labels
 from kubeproof.api import Object, dig, key_of, name_of, reference, with_labels
@@ -122,11 +123,11 @@ class PodsRunner(Runner[Pods]):
 
     def _replace_images(self, objects: list[Object], own: Object, image: str | None) -> None:
         replacements = self.variables.expand(self.section.images)
-        for template in filter(None, map(template_of, objects)):
-            for field in ("initContainers", "containers"):
-                for container in dig(template, "spec", field, default=[]):
-                    if container.get("image") in replacements:
-                        container["image"] = replacements[container["image"]]
+        if archives := [each for each in replacements.values() if each.endswith(".tar")]:
+            raise self.target.wrong(
+                "run.pods.images", f"only the local cluster takes an archive, such as {archives[0]}"
+            )
+        replace_images(objects, replacements)
         if image:
             own |= {"image": image, "imagePullPolicy": "IfNotPresent"}
 
@@ -175,6 +176,14 @@ class PodsRunner(Runner[Pods]):
             deployment = operator_deployment(objects, self.section.deployment)
         with self.target.blaming("run.pods.container"):
             return deployment, operator_container(deployment, self.section.container)
+
+
+def replace_images(objects: list[Object], replacements: Mapping[str, str]) -> None:
+    for template in filter(None, map(template_of, objects)):
+        for field in ("initContainers", "containers"):
+            for container in dig(template, "spec", field, default=[]):
+                if container.get("image") in replacements:
+                    container["image"] = replacements[container["image"]]
 
 
 def _untag(image: str) -> None:

@@ -116,7 +116,7 @@ class Pods(_Section):
     image_archive: str | None = None
     """On the local cluster: a file from `docker save`, to use instead of the Deployment's own image."""
     images: dict[str, str] = {}
-    """Replacements for any images that the install's workloads name, such as copies in a mirror."""
+    """Replacements for images that the install or its operands name: copies in a mirror, or .tar archives."""
     allow: list[Annotated[str, Field(pattern=r"^[^\s:/]+:(\d{1,5}|\$\{.+\})$")]] = []
     """On the local cluster: what else the pods may reach, each as HOST:PORT."""
 

@@ -1,0 +1,58 @@
+"""Into the containers of a pod that really runs, by kubectl."""
+
+import re
+import subprocess
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from kubeproof.api import Object, describe, name_of, namespace_of
+from kubeproof.errors import ClusterError
+from kubeproof.kube.context import SpecContext
+from kubeproof.system import binaries
+
+_EXITED = re.compile(r"command terminated with exit code (\d+)\n\Z")
+_LISTENING = re.compile(r"Forwarding from 127\.0\.0\.1:(\d+)")
+
+
+class Outcome(NamedTuple):
+    exit_code: int
+    stdout: str
+    stderr: str
+
+
+def execute(
+    context: SpecContext, pod: Object, words: list[str], container: str, given: str | None, seconds: float
+) -> Outcome:
+    options = [f"--container={container}", *(["--stdin"] if given is not None else [])]
+    line = [*_kubectl(context, pod), "exec", *options, f"pod/{name_of(pod)}", "--", *words]
+    try:
+        done = subprocess.run(line, input=(given or "").encode(), capture_output=True, timeout=seconds)
+    except subprocess.TimeoutExpired:
+        raise ClusterError(f"{words[0]} did not end in {describe(pod)} within {seconds:g} s") from None
+    stdout, stderr = (each.decode(errors="replace") for each in (done.stdout, done.stderr))
+    if not done.returncode:
+        return Outcome(0, stdout, stderr)
+    if not (exited := _EXITED.search(stderr)):
+        raise ClusterError(f"cannot run {words[0]} in {describe(pod)}: {stderr.strip()}")
+    return Outcome(int(exited[1]), stdout, stderr[: exited.start()])
+
+
+@contextmanager
+def forwarded(context: SpecContext, pod: Object, port: int) -> Iterator[int]:
+    line = [*_kubectl(context, pod), "port-forward", "--address=127.0.0.1", f"pod/{name_of(pod)}", f":{port}"]
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen(line, text=True, **streams) as kubectl:  # type: ignore[call-overload]
+        try:
+            if not (listening := _LISTENING.search(first := kubectl.stdout.readline())):
+                raise ClusterError(f"cannot forward a port to {describe(pod)}: {first.strip()}")
+            threading.Thread(target=kubectl.stdout.read, daemon=True).start()  # It notes each connection.
+            yield int(listening[1])
+        finally:
+            kubectl.kill()
+
+
+def _kubectl(context: SpecContext, pod: Object) -> list[str]:
+    program, kubeconfig = binaries.tool("kubectl", context.settings.assets), context.reservation.facts.kubeconfig
+    return [str(program), f"--kubeconfig={kubeconfig}", f"--namespace={namespace_of(pod)}"]

@@ -1,0 +1,1 @@
+"""The streams of `exec` and `port-forward`, as the API server asks a kubelet for them."""
