@@ -3,9 +3,12 @@
 import re
 import subprocess
 import tarfile
+import tempfile
 from functools import cache
+from pathlib import Path
 
 import dns.message
+from filelock import FileLock
 
 from kubeproof import name_of
 from tests.fidelity.scenario import READY
@@ -43,7 +46,7 @@ def write_image(path):
 
 @cache
 def _load(archive, node):
-    with archive.open("rb") as file:
+    with FileLock(Path(tempfile.gettempdir(), f"{node}.lock")), archive.open("rb") as file:  # Imports at once clash.
         line = ["docker", "exec", "-i", node, "ctr", "--namespace=k8s.io", "images", "import", "-"]
         subprocess.run(line, stdin=file, check=True, capture_output=True)
 
