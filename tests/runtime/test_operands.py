@@ -11,6 +11,7 @@ from kubernetes.stream import portforward, stream
 
 from kubeproof import name_of
 from kubeproof.errors import BadInput
+from kubeproof.runtime import bubblewrap
 from kubeproof.system import binaries
 from kubeproof.system.processes import poll
 from tests.fidelity.real import IMAGE, RealPods, write_image
@@ -98,17 +99,15 @@ def test_the_pods_of_a_spec_that_has_not_asked_stay_simulated(kube):
 
 SPECS = """
     import pathlib
-    import pytest
-    from kubeproof import ApiError
     from tests.fidelity.scenario import READY
 
-    def operand(kube, script, **spec):
+    def operand(kube, script, wanted=READY, **spec):
         kube.pods.run_for_real()
         main = {"name": "main", "image": "example.com/db:1", "command": ["bash", "-c", script]}
         main |= {"volumeMounts": [{"name": "v", "mountPath": "/v"}]}
         spec |= {"containers": [main], "volumes": [{"name": "v", "emptyDir": {}}], "terminationGracePeriodSeconds": 0}
         pod = kube.create({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "db"}, "spec": spec})
-        return kube.eventually(pod, timeout="pod_start").has(READY)
+        return kube.eventually(pod, timeout="pod_start").has(wanted)
 
     def test_init(kube):
         init = {"name": "init", "image": "it", "command": ["/manager", "copy"]}
@@ -118,6 +117,11 @@ SPECS = """
         assert kube.pods.exec(pod, "cat", "/v/copied").stdout == "70 {SEES}\\n"
         assert "of the database" in kube.request("GET", pod, "log")
         assert "of the database" not in kube.operator.log()
+
+    def test_chown(kube):
+        refused = {"status": {"containerStatuses": [{"state": {"waiting": {"reason": "CreateContainerConfigError"}}}]}}
+        status = str(operand(kube, "chown 70 /v", refused)["status"])
+        assert "main needs more than one user id" in status and "/etc/subuid" in status
 
     def test_kill(kube):
         operand(kube, "exec perl -e '$< = $> = 70; sleep' {MARKER}")
@@ -148,15 +152,24 @@ def test_the_binary_stands_in_for_its_image_in_an_operand_whose_log_is_its_own(p
     if more:
         manifest = (project.folder / "all.yaml").read_text()
         project.write("all.yaml", manifest.replace("image: it", "image: it, command: [/manager]"))
-    project.run(*arguments, "-k", "init").expect(0, "1 passed")
+    project.run(*arguments, "--focus=test_init").expect(0, "1 passed")
+
+
+def test_without_subordinate_ids_a_pod_that_changes_its_user_is_refused_by_name(project, archive):
+    arguments = write_operator(project, archive)
+    one_user = [bubblewrap.find(None), "--unshare-user", "--uid", "1500", "--gid", "1500", *bubblewrap.WHOLE_MACHINE]
+    line = [*one_user, project.python, "-m", "kubeproof"]
+    options = {"cwd": project.folder, "env": project.env, "capture_output": True, "text": True, "timeout": PATIENCE}
+    done = subprocess.run([*line, "run", "--out=out", *arguments, "--focus=test_chown"], **options)
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_an_operand_that_has_changed_its_user_does_not_survive_a_killed_run(project, archive):
-    run = project.start_run(*write_operator(project, archive), "-k", "kill")
+    run = project.start_run(*write_operator(project, archive), "--focus=test_kill")
     project.await_file("up", run)
 
     def operands():
-        every = psutil.process_iter(["cmdline"])
+        every = (each for each in psutil.process_iter(["cmdline"]) if each.info["cmdline"])
         return [x for x in every if x.info["cmdline"][:1] == ["perl"] and str(project.scratch) in x.info["cmdline"]]
 
     assert poll(lambda: [each for each in operands() if each.uids().real != os.getuid()], PATIENCE)

@@ -12,9 +12,9 @@ from kubeproof.runtime.streams.spdy_frames import DATA, DICTIONARY, PING, SYN_ST
 STREAMS = st.integers(1, 2**31 - 1)
 HEADERS = st.lists(st.tuples(st.text(max_size=9), st.text(max_size=9)), max_size=3).map(tuple)
 FRAMES = st.lists(
-    st.builds(Frame, st.just(DATA), STREAMS, st.booleans(), st.binary(max_size=40))
-    | st.builds(Frame, st.just(SYN_STREAM), STREAMS, st.booleans(), headers=HEADERS)
-    | st.builds(Frame, st.just(PING), STREAMS),
+    st.builds(Frame, st.just(DATA), STREAMS, st.booleans(), st.binary(max_size=40), st.just(()))
+    | st.builds(Frame, st.just(SYN_STREAM), STREAMS, st.booleans(), st.just(b""), HEADERS)
+    | STREAMS.map(lambda number: Frame(PING, number)),
     max_size=6,
 )
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from kubeproof.api import Object, dig, uid_of
-from kubeproof.errors import BadInput, KubeproofError
+from kubeproof.errors import BadInput, ClusterError, KubeproofError
 from kubeproof.nodes import container_status, pod_status, references
 from kubeproof.nodes.container_status import has_run
 from kubeproof.nodes.pod_status import Container
@@ -13,6 +13,7 @@ from kubeproof.runtime.container import RunningContainer
 from kubeproof.runtime.pod import RealPod
 from kubeproof.runtime.support import unsupported
 
+_RETRY_SECONDS = 2
 _OTHER_USER = re.compile(
     r"(chown|ownership|switch|setpriv|su-exec|set(res|re|e)?[ug]id|setgroups).*(not permitted|invalid argument)", re.I
 )
@@ -70,6 +71,10 @@ class RealPodSync(PodSync):
             run = self._real.start(container.spec, status["restartCount"] + has_run(status), self._around.node)
         except BadInput as error:
             self._fail_to_start(container, "CreateContainerConfigError", str(error), str(error))
+            return False
+        except ClusterError as error:
+            self._fail_to_start(container, "RunContainerError", str(error), str(error))
+            self.again_in = min(self.again_in, _RETRY_SECONDS)
             return False
         pod_status.run_container(self._pod, container, self._host, ready=False)
         identity = f"{container_status.REAL}{uid_of(self._pod)}-{container.spec['name']}-{status['restartCount']}"

@@ -37,8 +37,8 @@ class Pause:
 
 def map_all(pid: int) -> None:
     """Each id to itself, which takes root."""
-    for name in ("uid_map", "gid_map"):
-        Path(f"/proc/{pid}/{name}").write_text(f"0 0 {MOST_IDS}")
+    for kind in ("uid", "gid"):
+        _map_to_itself(pid, kind)
 
 
 def map_ours(pid: int) -> str | None:
@@ -62,9 +62,14 @@ def first_subordinate(table: str, names: set[str]) -> int | None:
     return next((int(start) for start, count in ranges if start and int(count or 0) >= MOST_IDS - 1), None)
 
 
+def _map_to_itself(pid: int, kind: str) -> None:
+    """In two ranges, as none may span two of the namespace above."""
+    Path(f"/proc/{pid}/{kind}_map").write_text(f"0 0 1\n1 1 {MOST_IDS - 1}")
+
+
 def _map_many(pid: int, kind: str, own: int) -> None:
     if os.getuid() == own == 0:
-        Path(f"/proc/{pid}/{kind}_map").write_text(f"0 0 {MOST_IDS}")
+        _map_to_itself(pid, kind)
         return
     names, table = {str(os.getuid())}, Path(f"/etc/sub{kind}")
     with contextlib.suppress(KeyError):  # In a container the user may have no account.

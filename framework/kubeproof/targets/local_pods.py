@@ -175,7 +175,7 @@ class LocalPodsRunner(PodsRunner):
                 ]
                 coverage = self.coverage if self.target is self._measured else None
                 loans = {each["name"]: _loan_for(coverage) for each in every if coverage and each is own}
-                sources = {each["name"]: source_of(each) for each in every if each.get("image")}
+                sources = {x["name"]: source_of(x) for x in every if x.get("image") and source_of(x) != x["image"]}
                 with self.target.blaming(f"install: {describe(obj)}"):
                     self._runtime.adopt(template, dig(obj, "metadata", "namespace", default="default"), sources, loans)
 
