@@ -122,6 +122,25 @@ def on_linux_anyway(trace):
     return everywhere(trace, '"containers":[', '"nodeSelector":{"kubernetes.io/os":"linux"},"containers":[')
 
 
+def with_versions(current, earlier):
+    def change(trace):
+        trace = everywhere(trace, "shop-pages", current)
+        pages = child(trace, "ConfigMap")
+        return with_child(trace, edited(pages, name=earlier, uid="earlier"))
+
+    return change
+
+
+def with_a_default(trace):
+    def defaulted(record):
+        copy = record.copies["main"]
+        written = copy.written | {"spec": copy.written["spec"] | {"theme": "dark"}}
+        return replace(record, copies={"main": replace(copy, written=written)})
+
+    first = next(number for number, each in enumerate(trace.records) if isinstance(each.step, Edit))
+    return replace(trace, records=[*trace.records[:first], *map(defaulted, trace.records[first:])])
+
+
 def of_a_stateful_set(trace):
     """Its template is as before the edit, and it owns the pods."""
     old = next(each for each in unedited(trace).children if each["kind"] == "Deployment")
@@ -225,6 +244,10 @@ NEAR_MISSES = [
     ),
     ("OP-33", "a write loses a race", clean, lambda trace: with_request(trace, "create", "services", 409), "passed"),
     ("OP-29", "the reference was not done", broken, with_a_reference_in_mid_edit, "not judged: even without a fault"),
+    ("OP-17", "an earlier version stays", clean, with_versions("pages-7413906c", "pages-fec3d32f"), "passed"),
+    ("OP-17", "another ConfigMap stays", clean, with_versions("pages-7413906c", "backup-fec3d32f"), "failed: "),
+    ("OP-17", "a feature's ConfigMap stays", clean, with_versions("pages-main", "pages-exporter"), "failed: "),
+    ("OP-17", "a webhook's default stays", broken, with_a_default, "not judged: the server has added spec.theme"),
     ("OP-34", "it shows in the status", broken, lambda trace: with_status(trace, nodes="linux"), "passed"),
     ("OP-34", "it is the operator's default", broken, on_linux_anyway, "not judged: the children have that value"),
     ("OP-34", "it may act later", broken, acting_later, "not judged: the field changed no child"),

@@ -1,5 +1,6 @@
 """Getting a sample up: what is supplied for it, and what is said if it does not come up."""
 
+from kubeproof.check import samples
 from tests.check.test_command import QUICK, SAMPLE
 from tests.mutants.operator import SitesMutant
 
@@ -27,6 +28,14 @@ LOCK = """\
 def checked(project, focus, *edits):
     SitesMutant("", edits, {}, "").plant(project.folder)
     return project.kubeproof("check", *SAMPLE, *QUICK, f"--focus={focus}", "--memory=0")
+
+
+def test_a_resource_is_not_set_beside_one_that_only_selects_a_label_with_its_name(monkeypatch):
+    monkeypatch.setattr(samples, "schema_of", lambda _, obj: {"fields": "x" * len(obj["kind"])})
+    server = {"kind": "LargeServer", "metadata": {"name": "main"}, "spec": {}}
+    for spec, wanted in (({"selector": {"matchLabels": {"app": "main"}}}, "LargeServer"), ({"server": "main"}, "Page")):
+        both = [server, {"kind": "Page", "metadata": {"name": "home"}, "spec": spec}]
+        assert max(both, key=lambda obj, both=both: samples._rank(None, obj, both))["kind"] == wanted
 
 
 def test_a_storage_class_a_node_and_the_end_of_a_job_are_supplied(project):

@@ -13,6 +13,7 @@ from kubeproof.check.state import Difference, Masks, State, differences, state_o
 from kubeproof.check.status import complaints
 from kubeproof.check.trace import Snapshot, Trace, masks_between
 
+_HASH = re.compile(r"-(?:[0-9a-f]{7,}|(?=[a-z]*\d)[0-9b-df-hj-np-tv-z]{8,10})$")
 _NUMBER = re.compile(r"(index|ordinal|serial|id)$")
 
 
@@ -46,6 +47,7 @@ def not_followed(trace: Trace, wanted: Snapshot, is_stale: Callable[[Difference]
         changed = {uid_of(each.object) for each in trace.histories[MAIN].changes if each.at >= _first_edit(trace)}
         claims = state_of(now.claims, now.own_texts, masks)
         found = [each for each in found if not was_applied_to_claims(each, claims, changed)]
+    found = [each for each in found if not _is_an_earlier_version(each, wanted.state(masks))]
     # Data is better left than deleted.
     return [each for each in found if each.path or each.wanted or each.child.object["kind"] not in HOLD_DATA]
 
@@ -107,6 +109,13 @@ def _is_a_pods_number(difference: Difference) -> bool:
     """Which pods stay when there are to be fewer is the operator's choice."""
     is_label = difference.child.object["kind"] == "Pod" and (difference.path or ())[:2] == ("metadata", "labels")
     return is_label and f"{difference.wanted}{difference.seen}".isdecimal() and bool(_NUMBER.search(difference.field))
+
+
+def _is_an_earlier_version(difference: Difference, wanted: State) -> bool:
+    """A ConfigMap that is named after its content is kept on purpose, for old pods and for rollbacks."""
+    stem, is_hashed = _HASH.subn("", difference.child.title)
+    is_left_behind = difference.path is None and difference.seen and difference.child.object["kind"] == "ConfigMap"
+    return bool(is_left_behind and is_hashed) and any(_HASH.subn("", title) == (stem, 1) for title, _ in wanted)
 
 
 def _size_of(claim: Object) -> str:

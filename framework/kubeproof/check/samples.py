@@ -61,7 +61,17 @@ def schema_of(client: Client, obj: Object) -> Object:
 def _rank(client: Client, obj: Object, candidates: list[Object]) -> tuple[bool, int]:
     """What another resource names stands beside it. Of the rest, the richest kind is the main one."""
     others = (other for other in candidates if name_of(other) != name_of(obj))
-    return not any(name_of(obj) in texts_in(other.get("spec")) for other in others), len(str(schema_of(client, obj)))
+    is_named = any(name_of(obj) in texts_in(_without_selectors(other.get("spec"))) for other in others)
+    return not is_named, len(str(schema_of(client, obj)))
+
+
+def _without_selectors(value: object) -> object:
+    """A label's value is often a resource's name too."""
+    if not isinstance(value, dict):
+        return [*map(_without_selectors, value)] if isinstance(value, list) else value
+    return {
+        key: _without_selectors(each) for key, each in value.items() if key not in ("matchLabels", "matchExpressions")
+    }
 
 
 def _as_manifest(obj: Object) -> Object:

@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import cast
 
 from kubeproof.check import scenario
 from kubeproof.check.following import compared_with_fresh, masks_of, not_followed, unedited, unless_it_follows
 from kubeproof.check.generation.cases import before_edits, between, every_field, of_edits, ready_for
 from kubeproof.check.generation.edits import Edit
 from kubeproof.check.kinds import texts_in
+from kubeproof.check.patches import patched
 from kubeproof.check.rule import Breakdown, Case, Cases, NotJudged, Rule, Subject, Violation, Violations
 from kubeproof.check.rules.variants import working_edits
 from kubeproof.check.scenario import MAIN, REFERENCE, Await, Expect, Part, Settle, Step
 from kubeproof.check.signs import Signs
-from kubeproof.check.state import Difference, differences
+from kubeproof.check.state import Difference, differences, dotted
 from kubeproof.check.status import complaints
 from kubeproof.check.trace import Trace
 from kubeproof.check.waits import NO_EFFECT
@@ -108,12 +110,27 @@ def _not_undone(trace: Trace) -> list[Difference]:
     return not_followed(trace, unedited(trace), is_stale)
 
 
+def _defaults_that_stay(trace: Trace) -> str | None:
+    """Of those that a webhook has put in outside the edited fields."""
+    edit = next(each for each in trace.records if isinstance(each.step, scenario.Edit))
+    asked = patched(unedited(trace).sample or {}, cast(scenario.Edit, edit.step).patch)
+    before, stored, after = ({*_paths_in(x.get("spec"))} for x in (asked, edit.copies[MAIN].written, trace.now.written))
+    return next((dotted(("spec", *each)) for each in sorted((stored - before) & after)), None)
+
+
+def _paths_in(value: object) -> Iterator[tuple[str, ...]]:
+    for key, each in value.items() if isinstance(value, dict) else ():
+        yield from ((key, *rest) for rest in ((), *_paths_in(each)))
+
+
 def _judge_undoing(trace: Trace) -> Violations:
     if trace.label == "applied":
         require_success(trace, unedited(trace).status)
         if not trace.differences_from(trace.state(unedited(trace))):
             raise NotJudged(NO_EFFECT)
         return
+    if _not_undone(trace) and (kept := _defaults_that_stay(trace)):
+        raise NotJudged(f"the server has added {kept} to the edit, and the undoing has left that in the spec")
     is_of_several = bool(trace.scenario.parts[1:])
     verb = f"the undoing of an edit{' of several fields at once' if is_of_several else ''}"
     for each in unless_it_follows(trace, unedited(trace), _not_undone(trace), verb, trace.scenario.title):
