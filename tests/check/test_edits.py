@@ -14,6 +14,8 @@ from kubeproof.check.generation.odd import odd_edits, odd_resources
 from kubeproof.check.generation.references import keys_to_change, supplies_for
 from kubeproof.check.generation.values import values_described_in
 from kubeproof.check.patches import includes, merge_patch, patched
+from kubeproof.check.rule import Untried
+from kubeproof.check.rules import RULES
 from tests.check.subjects import MAP, NUMBER, SWITCH, TEXT, block, listing, specs_of, subject_of
 
 NAMES = st.sampled_from(["a", "b", "port", "image", "labels", "level", "size", "enabled", "args"])
@@ -260,3 +262,12 @@ def test_an_undoing_leaves_the_spec_of_a_sample_that_had_none():
     subject = subject_of(block(size=NUMBER), {})
     del subject.sample.manifest["spec"]
     assert between(subject, {"spec": {"size": 2}}, {}) == {"spec": {"size": None}}
+
+
+def test_the_fields_of_an_option_that_the_server_refuses_are_not_put_down_to_the_budget():
+    def dry_run(manifest):
+        return "not in this mode" if "metrics" in manifest["spec"] else None
+
+    subject = subject_of(block(metrics=block(enabled=SWITCH, port=NUMBER)), {}, dry_run=dry_run)
+    reasons = {each.name: each.why for each in RULES["OP-34"].cases(subject) if isinstance(each, Untried)}
+    assert reasons["spec.metrics.port"].startswith("the server refuses the option that it belongs to")

@@ -29,6 +29,7 @@ from kubeproof.check.workability import (
 _MOST_FILLED = 8
 _REFUSED = f"the server refuses each value that was tried; {OTHER_VALUE}"
 _NO_OPTION = f"the option that it belongs to does not work by itself; {OTHER_VALUE}"
+_OPTION_REFUSED = f"the server refuses the option that it belongs to; {OTHER_VALUE}"
 _CAUSE = re.compile(r"([\w.\[\]/-]+): (?:Invalid|Duplicate|Unsupported|Required) value|([\w.\[\]/-]+): Forbidden")
 _MADE_UP = re.compile(r"(edited|example)-?\d{3}")
 _NEEDS_MORE = re.compile(
@@ -56,7 +57,11 @@ _variant = of_edits(_variant_steps)
 
 def _for_groups(subject: Subject, groups: list[list[Edit]]) -> Cases:
     yield from filter(None, (_variant(subject, [each.name for each in group]) for group in groups))
-    yield from (Untried(_REFUSED, name) for name in subject.survey.refused.copy())
+    refused = subject.survey.refused.copy()
+    yield from (Untried(_REFUSED, name) for name in refused)
+    yield from (
+        Untried(_OPTION_REFUSED, each.name) for each in subject.survey.planned() if refused.keys() & each.options
+    )
 
 
 def _variant_cases(subject: Subject) -> Cases:
