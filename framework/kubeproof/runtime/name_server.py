@@ -13,7 +13,6 @@ import dns.name
 import dns.query
 import dns.rcode
 import dns.rdata
-import dns.rdataclass
 import dns.rdatatype
 
 from kubeproof.runtime.names import DOMAIN, Record, of_a_pods_address

@@ -60,9 +60,8 @@ class Commands:
                 self._has_beside.discard(step.copy)
                 self._act(self._kubectl(step.copy, "delete", step.kind.lower(), step.name))
             case steps.Rewind():
-                self._act(
-                    f"# restart the operator against an API server that lags, and is just past the {step.to} above"
-                )
+                view = "whose view of the operator's own kinds" if step.to == "delete" else "that"
+                self._act(f"# restart the operator against an API server {view} is just past the {step.to} above")
             case steps.Edit():
                 self._act(self._on_sample(step.copy, "patch", "--type=merge", "-p", json.dumps(step.patch)))
             case steps.Tamper():
