@@ -116,7 +116,7 @@ class Settings:
     timeout_scale: float = _option("time", "multiply every timeout", "FACTOR", default=1.0, type=positive)
     timeout: list[str] = _option("time", "set a named timeout", "NAME=SECONDS", type=_named_timeout, action="append")  # noqa: RUF009
     memory: str | None = _option(
-        "pool", "start further clusters only within this (default: half of what is free)", "SIZE", type=_size
+        "pool", "start more clusters and operands only within this (default: half of what is free)", "SIZE", type=_size
     )
     focus: str | None = _option("selection", "only specs whose id or name matches", "RE", type=_pattern)
     skip: str | None = _option("selection", "leave out specs whose id or name matches", "RE", type=_pattern)

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from kubeproof.runtime.usage import Usage
 from kubeproof.supervisor.memory import MemoryBudget
 from kubeproof.supervisor.pool import Need, Pool
 
@@ -101,4 +102,4 @@ def test_on_random_histories_no_environment_is_shared_wrongly_and_every_ticket_i
 
 @pytest.mark.parametrize(("size", "fits"), [("0", False), ("1G", False), ("1Ti", True)])
 def test_the_memory_budget(size, fits):
-    assert MemoryBudget(size).fits(2, 1, os.getpid()) == fits
+    assert MemoryBudget(size).fits(2, 1, os.getpid(), Usage()) == fits

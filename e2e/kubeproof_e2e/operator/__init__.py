@@ -21,6 +21,7 @@ class Feature(kubeproof.Feature):
     PERMISSIONS = "permissions"
     CONVENTIONS = "conventions"
     RESILIENCE = "resilience"
+    OPERANDS = "operands"
 
 
 def _dialect(fields: Mapping[str, Any]) -> "Dialect":

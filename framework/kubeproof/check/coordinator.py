@@ -12,6 +12,7 @@ from kubeproof.api import Object
 from kubeproof.check.dialect import Dialect
 from kubeproof.check.execution.environment import Disturbed, Stopped
 from kubeproof.check.execution.interpreter import Escalation, Execution
+from kubeproof.check.execution.room import Room
 from kubeproof.check.execution.workload import Workload
 from kubeproof.check.judging import Purpose, Trial, judge
 from kubeproof.check.patches import includes
@@ -33,7 +34,9 @@ _ESCALATIONS: dict[Purpose, Escalation] = {"first": None, "confirm": "restart", 
 
 
 class Coordinator:
-    def __init__(self, rules: list[str], plan: Plan, dialect: Dialect, deadline: float, kinds: int) -> None:
+    def __init__(
+        self, rules: list[str], plan: Plan, dialect: Dialect, budget: float, deadline: float, kinds: int
+    ) -> None:
         self.trials: list[Trial] = []
         self.error: Exception | None = None
         """What has ended the run early."""
@@ -41,8 +44,10 @@ class Coordinator:
         self._rules = rules
         self._plan = plan
         self._dialect = dialect
+        self._budget = budget
         self._deadline = deadline
-        self._last_start = deadline - max(_LAST_CONFIRMATIONS * dialect.budget, 1.6 * dialect.patience)
+        self._room = Room(lambda: self._workloads[0].environment.reservation.memory_for_operands())
+        self._last_start = deadline - max(_LAST_CONFIRMATIONS * budget, 1.6 * dialect.patience)
         self._kinds = kinds
         self._changed = threading.Condition()
         self._workloads: list[Workload] = []
@@ -110,6 +115,8 @@ class Coordinator:
     def _has_time_for(self, job: Job) -> bool:
         if job.purpose == "resync":
             return time.time() + self._resync + 2 * job.baseline.patience < self._deadline
+        if job.baseline.has_real_pods and time.time() + job.seconds / 2 > self._deadline:
+            return False
         return time.time() < (self._deadline - _SHORTEST_TRIAL if job.rank <= TO_CONFIRM else self._last_start)
 
     @property
@@ -127,14 +134,23 @@ class Coordinator:
             return
         workload.note_waits()
         while workload.has_room and (job := self._choose(workload)):
+            if not (job.is_alone or self._has_room_for(job)):
+                break
             if job.is_alone:
                 workload.next_alone = job
                 workload.note_waits()
             elif not self._start(workload, job):
                 return
             self.queue.remove(job)
-        if workload.next_alone and not workload.running and self._start(workload, workload.next_alone):
+        alone = None if workload.running else workload.next_alone
+        if alone and self._has_room_for(alone) and self._start(workload, alone):
             workload.next_alone = None
+
+    def _has_room_for(self, job: Job) -> bool:
+        """One that has an environment waiting empty for it goes first."""
+        running = [each for workload in self._workloads for each in workload.running]
+        waiting = [each.next_alone for each in self._workloads if each.next_alone and not each.running]
+        return self._room.admits(job, running if job in waiting else [*running, *waiting], self._load)
 
     def _choose(self, workload: Workload) -> Job | None:
         """Restarts and trials that must be alone leave an environment idle for a while, so the first is spared them."""
@@ -159,7 +175,7 @@ class Coordinator:
 
     def _is_time_to_confirm(self) -> bool:
         """Emptying an environment costs as much as a confirmation, so they are gathered and run one after another."""
-        pause = min(self._dialect.budget / 4, _LONGEST_GATHERING / len(self._workloads) ** 2)
+        pause = min(self._budget / 4, _LONGEST_GATHERING / len(self._workloads) ** 2)
         last_for_a_resync = self._deadline - self._resync - _BEFORE_A_RESYNC
         is_last_chance = self._last_confirmation < last_for_a_resync < time.time()
         return is_last_chance or time.time() > min(self._last_confirmation + pause, self._deadline - pause)
@@ -172,6 +188,7 @@ class Coordinator:
         rule, baseline = RULES[job.scenario.rule], self._plan.baseline_of(job.scenario)
         execution = Execution(workload.environment, job.scenario, baseline, rule, is_alone=job.is_alone)
         workload.running[job] = execution
+        self._room.note_start()
         threading.Thread(target=self._try, args=[workload, job, execution], daemon=True).start()
         return True
 

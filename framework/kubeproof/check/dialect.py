@@ -2,13 +2,36 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, Field, PositiveFloat, PositiveInt
+from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, model_validator
 from pydantic.alias_generators import to_camel
 
 _Reason = Annotated[str, Field(min_length=1)]
 _Counted = Annotated[str, Field(pattern=r"^(rules|cases|OP-\d\d)$")]
+
+
+KEY, VALUE = "<key>", "<value>"
+_BUDGET, _BUDGET_WITH_OPERANDS = 300, 600
+
+
+class Data(BaseModel, extra="forbid", frozen=True):
+    """Two commands, which are run in the operand's pods."""
+
+    write: tuple[str, ...] = Field(min_length=1)
+    """It stores <value>, under <key> if it has that."""
+    read: tuple[str, ...] = Field(min_length=1)
+    """It prints what is stored."""
+    container: str | None = None
+    """The default is kubectl's."""
+
+    @model_validator(mode="after")
+    def _can_fail(self) -> Self:
+        if VALUE not in " ".join(self.write):
+            raise ValueError(f"write must have {VALUE} in it")
+        if VALUE in " ".join(self.read):
+            raise ValueError(f"read must not have {VALUE} in it, or it could print what was never stored")
+        return self
 
 
 class Dialect(BaseModel, extra="forbid", alias_generator=to_camel):
@@ -16,8 +39,12 @@ class Dialect(BaseModel, extra="forbid", alias_generator=to_camel):
     """Files, or folders of them."""
     examples: list[Path] = []
     """Files, or folders to search, with further resources from which values are taken."""
-    budget: PositiveFloat = 300
-    """How long the run may take."""
+    operands: Literal["auto", "real", "simulated"] = "auto"
+    """Whether the sample's pods really run on the local cluster. With auto they do if the operator needs that."""
+    data: Data | None = None
+    """How to store a value in the operand, and to read it back."""
+    budget: PositiveFloat | None = None
+    """How long the run may take. The default is 300 s, or 600 s once operands run on the local cluster."""
     patience: PositiveFloat = 5
     """How long an idle operator is given to react."""
     resync: PositiveFloat = 65
@@ -42,6 +69,11 @@ class Dialect(BaseModel, extra="forbid", alias_generator=to_camel):
     """At most so many clusters are used at once."""
     only: str | None = None
     """The one case to try, for a replay."""
+
+    def seconds(self, *, runs_operands: bool) -> float:
+        """The budget. A replay is there to be decided, so it gets at least the default."""
+        usual = _BUDGET_WITH_OPERANDS if runs_operands else _BUDGET
+        return max(self.budget or 0, usual) if self.only else self.budget or usual
 
     def why_accepted(self, *ids: str) -> str | None:
         """Given each way to write one id."""

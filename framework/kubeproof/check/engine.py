@@ -20,7 +20,8 @@ from kubeproof.check.coordinator import Coordinator
 from kubeproof.check.dialect import Dialect
 from kubeproof.check.execution.environment import Environment, Shared
 from kubeproof.check.execution.interpreter import Execution
-from kubeproof.check.execution.learning import NeedsToBeAlone, learn
+from kubeproof.check.execution.learning import NeedsToBeAlone
+from kubeproof.check.execution.operand_choice import OperandChoice
 from kubeproof.check.execution.workload import Workload
 from kubeproof.check.generation.edits import Edits
 from kubeproof.check.generation.examples import read_examples
@@ -28,7 +29,7 @@ from kubeproof.check.generation.survey import Survey
 from kubeproof.check.generation.values import Values
 from kubeproof.check.judging import Trial, judge
 from kubeproof.check.planning import Plan
-from kubeproof.check.rule import NotJudged, Subject
+from kubeproof.check.rule import OPERANDS, NotJudged, Subject, need_members
 from kubeproof.check.rules import RULES
 from kubeproof.check.scenario import Sample
 from kubeproof.check.stored import Stored
@@ -94,12 +95,15 @@ class Engine:
             run,
             settings.timeouts,
             dialect.upgrade_from,
+            settings.assets,
             secrets.token_bytes(16),
             self._stopping,
             self._note_supplied,
             lambda text: self._note(f"left in the cluster: {text}"),
         )
         self._rules: list[str] = []
+        self._began, self._earliest_end = time.time(), 0.0
+        self._runs_operands = False
         self._dry_run_seconds = 0.0
         self._backlog: Callable[[], int] = lambda: 0
         self._announced: set[str] = set()
@@ -108,11 +112,10 @@ class Engine:
     def check(self, rules: list[str], files: dict[Path, list[Object]], stored: list[Stored], began: float) -> Outcome:
         """The budget counts from `began`."""
         dialect, outcome, self._rules = self._dialect, self._outcome, rules
-        budget = max(dialect.budget, 300) if dialect.only else dialect.budget  # A replay is there to be decided.
         opened = time.time()
         with self._running() as first:
-            deadline = max(began + 0.99 * budget - _ENDING_SECONDS, time.time() + _LEAST_SECONDS)
-            last_start = deadline - _PAYS_OFF * (time.time() - opened)
+            self._began, self._earliest_end = began, time.time() + _LEAST_SECONDS
+            start_seconds = time.time() - opened
             given = samples.samples_in(first.client, files)
             examples = read_examples(dialect.examples, {each.kind for each in given})
             self._host.on_ready(first, given)
@@ -120,20 +123,23 @@ class Engine:
             is_large = len(rules) >= _MANY_RULES and not dialect.only
             is_planned = threading.Event()
             if is_large:
-                self._add_environments(is_planned, ready, last_start)
-            outcome.subjects = self._learn(first, given, examples, deadline)
+                self._add_environments(is_planned, ready, start_seconds)
+            outcome.subjects = self._learn(first, given, examples)
+            deadline = self._deadline
             plan = Plan(rules, outcome.subjects, _shard_of(self._settings))
             jobs = plan.first_jobs(stored)
             if first.is_disturbed:  # By a dry run, whose input a scenario will try again.
                 first.recover()
             kinds = len({each.kind for each in given})
-            coordinator = Coordinator(rules, plan, dialect, deadline, kinds)
+            coordinator = Coordinator(rules, plan, dialect, self._budget, deadline, kinds)
             self._backlog = lambda: coordinator.waiting_to_be_alone
             ready.append(lambda environment: self._employ(environment, coordinator))
             self._employ(first, coordinator)
             is_planned.set()
-            if not is_large and len(jobs) >= _MANY_JOBS:
-                self._add_environments(is_planned, ready, last_start)
+            if not is_large and (
+                len(jobs) >= _MANY_JOBS or (self._runs_operands and any(x.is_alone for x in jobs[1:]))
+            ):
+                self._add_environments(is_planned, ready, start_seconds)
             try:
                 coordinator.run(jobs, lambda found: self._on_tick(found, coordinator, plan, deadline))
             except KeyboardInterrupt:
@@ -159,11 +165,23 @@ class Engine:
             self._host.on_ready(environment, [scenario.sample])
             if lacking := [each for each in RULES[scenario.rule].needs if each not in environment.can]:
                 raise NotJudged(lacking[0].value)
-            [subject] = self._learn(environment, [scenario.sample], [], float("inf"))
+            if RULES[scenario.rule].feature == OPERANDS:
+                self._dialect = self._dialect.model_copy(update={"operands": "real"})
+            [subject] = self._learn(environment, [scenario.sample], [])
+            if RULES[scenario.rule].feature == OPERANDS:
+                need_members(subject)
             environment.prepare_for(scenario.sample, subject.baseline)
             environment.restarts.enter()
             execution = Execution(environment, scenario, subject.baseline, RULES[scenario.rule], is_alone=True)
             return judge(execution.run(), [stored.rule])
+
+    @property
+    def _budget(self) -> float:
+        return self._dialect.seconds(runs_operands=self._runs_operands)
+
+    @property
+    def _deadline(self) -> float:
+        return max(self._began + 0.99 * self._budget - _ENDING_SECONDS, self._earliest_end)
 
     @contextlib.contextmanager
     def _running(self) -> Iterator[Environment]:
@@ -194,13 +212,13 @@ class Engine:
         return None
 
     def _add_environments(
-        self, is_planned: threading.Event, ready: list[Callable[[Environment], None]], last_start: float
+        self, is_planned: threading.Event, ready: list[Callable[[Environment], None]], start_seconds: float
     ) -> None:
         """The second spares the first its restarts. Each further one needs a processor that is not yet full, or
         trials that wait to be alone, which take little of one."""
 
         def is_worth_it(number: int) -> bool:
-            while not self._stopping.is_set() and time.time() < last_start:
+            while not self._stopping.is_set() and time.time() < self._deadline - _PAYS_OFF * start_seconds:
                 if number == 1 or psutil.cpu_percent(_LOAD_SECONDS) < _FULL_LOAD or self._backlog() >= number:
                     return not self._stopping.is_set()
             return False
@@ -225,17 +243,19 @@ class Engine:
             environment.prepare_for(each.sample, each.baseline)
         coordinator.add_environment(Workload(environment, [each.baseline for each in subjects]))
 
-    def _learn(
-        self, environment: Environment, given: list[Sample], examples: list[Object], deadline: float
-    ) -> list[Subject]:
+    def _learn(self, environment: Environment, given: list[Sample], examples: list[Object]) -> list[Subject]:
         """All at once, and then one by one those that cannot be told apart in that way."""
-        half_time = (time.time() + deadline) / 2  # The rest is for the rules.
+        began, choice = time.time(), OperandChoice(environment, self._dialect, self._announce)
 
         def attempt(sample: Sample, is_alone: bool) -> Baseline | None:
-            is_late = time.time() > half_time and sample is not given[0]
-            with contextlib.suppress(NeedsToBeAlone):
-                return None if is_late else learn(environment, sample, self._dialect, is_alone=is_alone)
-            return None
+            if time.time() > (began + self._deadline) / 2 and sample is not given[0]:  # The rest is for the rules.
+                return None
+            try:
+                baseline = choice.baseline_of(sample, is_alone=is_alone)
+            except NeedsToBeAlone:
+                return None
+            self._runs_operands |= baseline.has_real_pods and environment.operands.are_local
+            return baseline
 
         for sample in given:
             environment.prepare_for(sample, None)
@@ -270,7 +290,7 @@ class Engine:
 
         def dry_run(manifest: Object) -> str | None:
             """A slow webhook must not use the budget up. What is not asked here, a scenario finds out."""
-            if self._dry_run_seconds > _DRY_RUN_SHARE * self._dialect.budget and not self._dialect.only:
+            if self._dry_run_seconds > _DRY_RUN_SHARE * self._budget and not self._dialect.only:
                 return None
             began, refusal = time.time(), environment.dry_run(sample, baseline, manifest)
             self._dry_run_seconds += time.time() - began
@@ -296,6 +316,11 @@ class Engine:
         if text not in self._outcome.supplied:
             self._outcome.supplied.append(text)
             self._host.say(f"supplied {text}")
+
+    def _announce(self, text: str) -> None:
+        if text not in self._outcome.notes:
+            self._outcome.notes.append(text)
+            self._host.say(text)
 
     def _note(self, text: str) -> None:
         if text not in self._outcome.notes:

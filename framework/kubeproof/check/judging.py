@@ -23,7 +23,7 @@ class Seen(NamedTuple):
     violation: Violation
     is_crash: bool = False
     unreached: str | None = None
-    """The operator's words, if it was failing to reach the copy's operand, which may be what held it up."""
+    """Why it is in doubt, if the operator was failing to reach the copy's operand, which may have held it up."""
     surely_needs_operand: bool = False
     """Even if other cases did not. Data must be moved off a member before it goes, which only a real operand can do."""
     is_own: bool = True
@@ -94,6 +94,8 @@ def _seen(rule: str, violation: Violation, trace: Trace) -> Seen:
         return Seen(rule, violation)
     unreached, is_waiting = failed_connection(trace), trace.baseline.waits_for_operand
     unreached = unreached or ("its pods are ready, and its status waits for more" if is_waiting else None)
+    if unreached:
+        unreached = f"the operator could not reach its operand ({unreached}). {trace.baseline.why_simulated}"
     is_sure = is_waiting or bool(_COUNTS.search(violation.instance))
     return Seen(rule, violation, unreached=unreached, surely_needs_operand=is_sure)
 

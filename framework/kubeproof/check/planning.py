@@ -10,7 +10,7 @@ from itertools import zip_longest
 
 from kubeproof.check.generation.cases import WITH
 from kubeproof.check.judging import Purpose, Trial
-from kubeproof.check.rule import Case, Cases, NotJudged, Rule, Subject, Untried
+from kubeproof.check.rule import OPERANDS, Case, Cases, NotJudged, Rule, Subject, Untried
 from kubeproof.check.rules import RULES
 from kubeproof.check.rules.isolation import OP_14, after_another
 from kubeproof.check.rules.variants import OP_34
@@ -18,6 +18,8 @@ from kubeproof.check.scenario import (
     BETWEEN_PARTS,
     AddReplica,
     Await,
+    CutOff,
+    Drain,
     Expect,
     KillLeader,
     Observe,
@@ -33,6 +35,8 @@ from kubeproof.check.unsteadiness import Unsteadiness
 from kubeproof.errors import BadTarget
 
 STORED, FIRST_OF_ITS_RULE, NEXT_OF_ITS_RULE, TO_CONFIRM, TO_SHRINK = -1.0, 0.0, 0.25, 0.5, 0.75
+_SHOWN_BY_OPERANDS = ("OP-16", "OP-25", "OP-34")
+_EARLY_CASES = 3
 _NEVER_SETTLES = "the sample never settles; see OP-01"
 
 
@@ -66,7 +70,7 @@ class Job:
 
 def _seconds_for(step: Step, baseline: Baseline) -> float:
     match step:
-        case Await(until="usual"):
+        case Await(until="usual" | "up") | Drain():
             return baseline.seconds + baseline.quiet
         case Await():
             return baseline.quiet / 2
@@ -74,6 +78,8 @@ def _seconds_for(step: Step, baseline: Baseline) -> float:
             return step.times * baseline.quiet
         case AddReplica() | KillLeader():
             return baseline.patience
+        case CutOff():
+            return baseline.recovery / 3
         case Observe():
             return 2 * baseline.patience
         case Expect(eventually=True):
@@ -289,12 +295,22 @@ class Plan:
         ordered = [each for turn in zip_longest(*groups) for each in turn if each]
         is_first = [not each.is_case and rule.builds_on is None for each in ordered]
         ranks = (FIRST_OF_ITS_RULE if each else self._rank(rule, queue, rule.share) for each in is_first)
-        return [Job(each, self.baseline_of(each), rank) for each, rank in zip(ordered, ranks, strict=True)]
+        jobs = [Job(each, self.baseline_of(each), rank) for each, rank in zip(ordered, ranks, strict=True)]
+        return [
+            replace(job, rank=_with_real_pods(rule, job.rank)) if job.baseline.has_real_pods else job for job in jobs
+        ]
 
     def _rank(self, rule: Rule, queue: str, share: float) -> float:
         number = self._numbers[rule.id, queue]
         self._numbers[rule.id, queue] += 1
         return 1 + (number - 1) / share if number else FIRST_OF_ITS_RULE
+
+
+def _with_real_pods(rule: Rule, rank: float) -> float:
+    """Each trial is then so slow that a run has only a few dozen. Those that need the operand get them first."""
+    if rank == FIRST_OF_ITS_RULE and (rule.feature == OPERANDS or rule.id in _SHOWN_BY_OPERANDS):
+        return STORED / 2
+    return (rank - _EARLY_CASES) / _EARLY_CASES / 4 if rule.feature == OPERANDS and rank < _EARLY_CASES else rank
 
 
 def _first_cases(rule: Rule, subject: Subject, only: str | None) -> Cases:

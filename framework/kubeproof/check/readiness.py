@@ -3,18 +3,21 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from kubeproof.api import Object, condition, dig, name_of, uid_of
 from kubeproof.check import logs
 from kubeproof.check.kinds import ROLL_OUT, is_finished, is_ready, is_workload
+from kubeproof.check.members import lacks_readiness, members_of
 from kubeproof.check.status import denial_of_readiness
 from kubeproof.check.trace import Trace
 from kubeproof.nodes.pod_status import container_statuses
 
-USE_KIND = "Operands are simulated here, so use --cluster kind"
 _INTO_PODS = ("pods/exec", "pods/portforward", "pods/proxy", "services/proxy")
 _ROUTINE_WAITS = ("ContainerCreating", "PodInitializing")
+_FAILED_PULLS = ("ErrImagePull", "ImagePullBackOff")
+_NOT_SUPPORTED = re.compile(r"kubeproof cannot run|needs more than one user id")
 _ERRORS_THAT_STAND = 3
 
 
@@ -31,14 +34,42 @@ class Obstacle(NamedTuple):
 def obstacles(trace: Trace) -> Iterator[Obstacle]:
     """The most telling first."""
     yield from _refused_children(trace)
+    yield from pods_that_cannot_run(trace)
     yield from _waiting_pods(trace)
     yield from _standing_errors(trace)
     yield from _unfinished_work(trace)
     if denial := denial_of_readiness(trace.now.status, trace.baseline.ready):
         if dialled := failed_connection(trace, since=0):
-            yield Obstacle(f"its operand does not answer: {dialled}", USE_KIND)
+            yield Obstacle(f"its operand does not answer: {dialled}", trace.baseline.why_simulated)
         remedy = "If something else means ready, name it as `ready` in the dialect"
         yield Obstacle(f"its status says {denial}", remedy, is_lasting=False)
+
+
+def why_not_up(trace: Trace) -> str | None:
+    """Of a copy with real pods, after something has disturbed it."""
+    now = trace.now
+    if why := why_pods_are_not_ready(trace):
+        return why
+    if now.leaving:
+        return f"{trace.title_of(now.leaving[0])} is still being deleted"
+    if lacks_readiness(now, trace.baseline):
+        return f"its status says {denial_of_readiness(now.status, trace.baseline.ready) or 'that it is not done'}"
+    return None if members_of(now) else "it has no pod"
+
+
+def why_pods_are_not_ready(trace: Trace) -> str | None:
+    return next((each.cause for each in chain(_waiting_pods(trace), _unfinished_work(trace))), None)
+
+
+def pods_that_cannot_run(trace: Trace) -> Iterator[Obstacle]:
+    """For want of something that kubeproof lacks, which is no fault of the operator's."""
+    for pod in trace.now.pods if trace.baseline.has_real_pods else ():
+        why = "" if is_ready(pod) else _why_waiting(trace, pod) or ""
+        cause = f"{trace.title_of(pod)} does not start: {_plain(trace, why)}"
+        if any(dig(each, "state", "waiting", "reason") in _FAILED_PULLS for each in container_statuses(pod)):
+            yield Obstacle(cause, "Name a copy of it, or an archive, under `run.pods.images` in the target file")
+        elif _NOT_SUPPORTED.search(why):
+            yield Obstacle(cause, "It runs with --cluster kind")
 
 
 def restlessness(trace: Trace) -> Obstacle:
@@ -56,7 +87,7 @@ def restlessness(trace: Trace) -> Obstacle:
 
 def failed_connection(trace: Trace, since: float | None = None) -> str | None:
     """The operator's words, if it has tried to talk to one of this copy's own pods, which are only simulated."""
-    if trace.has_real_pods:
+    if trace.baseline.has_real_pods:
         return None
     if entered := next((each for each in trace.requests(since) if each.resource in _INTO_PODS), None):
         return f"it asked for {entered.resource} of {entered.name}"
@@ -98,6 +129,9 @@ def _waiting_pods(trace: Trace) -> Iterator[Obstacle]:
 def _why_waiting(trace: Trace, pod: Object) -> str | None:
     for status in container_statuses(pod):
         waiting = dig(status, "state", "waiting", default={})
+        if waiting.get("reason") == "CrashLoopBackOff":
+            code = dig(status, "lastState", "terminated", "exitCode")
+            return f"its container {status['name']} keeps exiting with the status {code}"
         if waiting.get("reason") not in (None, *_ROUTINE_WAITS):
             return str(waiting.get("message") or waiting["reason"])
     if dig(scheduled := condition(pod, "PodScheduled"), "status") == "False":
@@ -114,7 +148,7 @@ def _standing_errors(trace: Trace) -> Iterator[Obstacle]:
     for each in reversed(errors):
         if counts[logs.gist_of(each.text)] >= _ERRORS_THAT_STAND and each.at > errors[0].at + trace.baseline.quiet / 4:
             if logs.FAILED_CONNECTION.search(each.text) and (dialled := failed_connection(trace, since=0)):
-                yield Obstacle(f"its operand does not answer: {dialled}", USE_KIND)
+                yield Obstacle(f"its operand does not answer: {dialled}", trace.baseline.why_simulated)
             remedy = "Give the operator what it lacks, or mend it; cluster-logs/operator.log has the rest"
             yield Obstacle(f"every reconcile fails: {_in_brief(trace, each.text)}", remedy)
             return

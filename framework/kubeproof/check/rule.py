@@ -7,12 +7,15 @@ from typing import TypeAlias
 
 from kubeproof.check.dialect import Dialect
 from kubeproof.check.generation.survey import Survey
+from kubeproof.check.members import members_of
 from kubeproof.check.scenario import BETWEEN_PARTS, Part, Sample, Scenario, Step
 from kubeproof.check.state import Difference
 from kubeproof.check.trace import Baseline, Trace
 
 _SHOWN_DIFFERENCES = 3
 NO_CHILDREN = "the sample has no children"
+OPERANDS = "operands"
+"""The feature of the rules that need real pods."""
 
 
 class Need(Enum):
@@ -22,6 +25,8 @@ class Need(Enum):
     RESTARTS = "it takes a restart, and kubeproof cannot stop this operator; let kubeproof install it"
     ACCOUNT = "the operator runs under no ServiceAccount of its own; name one in the target file"
     REPLICAS = "it needs the operator to run as pods on the local cluster"
+    NODES = "it takes a cluster that ends with the run, and has several nodes"
+    CUTS = "only the local cluster can cut a pod off"
     PREVIOUS = "name the previous release with --upgrade-from"
 
 
@@ -152,6 +157,16 @@ def one_case(*steps: Step) -> Callable[[Subject], Cases]:
 def need_children(subject: Subject) -> None:
     if not subject.baseline.state:
         raise NotJudged(NO_CHILDREN)
+
+
+def need_members(subject: Subject) -> None:
+    baseline = subject.baseline
+    if not baseline.has_real_pods:
+        raise NotJudged(f"it needs pods that really run. {baseline.why_simulated}")
+    if baseline.why_not_up:
+        raise NotJudged("the sample is not up; see the first lines")
+    if not members_of(baseline.second):
+        raise NotJudged("the sample has no pods that become ready")
 
 
 def need_own_namespace(subject: Subject) -> None:

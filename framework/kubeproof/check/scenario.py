@@ -9,6 +9,7 @@ from typing import Annotated, Literal, TypeAlias
 from pydantic import ConfigDict, Discriminator
 
 from kubeproof.api import Object, name_of, namespace_of
+from kubeproof.check.dialect import Data
 
 MAIN, OTHER, REFERENCE, SECOND_REFERENCE = "main", "other", "reference", "second reference"
 """The labels of copies. A reference only shows what is wanted, so it is no step towards a bug."""
@@ -133,6 +134,45 @@ class LabelNamespace(_Step):
     labels: dict[str, str]
 
 
+@dataclass(frozen=True, kw_only=True)
+class Kill(_Step):
+    """A member is a ready pod, and is known by its place among the others' names. Without one, all pods are lost."""
+
+    do: Literal["kill"] = "kill"
+    member: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CutOff(_Step):
+    """From all other pods, for long enough that they notice."""
+
+    do: Literal["cut off"] = "cut off"
+    member: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Drain(_Step):
+    """The member's node, which then comes back."""
+
+    do: Literal["drain"] = "drain"
+    member: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Write(_Step):
+    """Note what is on the volumes, and store new values if there are commands for that."""
+
+    do: Literal["write"] = "write"
+    data: Data | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Read(_Step):
+    """Look for what the latest `Write` left."""
+
+    do: Literal["read"] = "read"
+
+
 Until: TypeAlias = Literal[
     "acted on",
     "usual",
@@ -145,6 +185,8 @@ Until: TypeAlias = Literal[
     "no pod ready",
     "emptying",
     "stuck",
+    "up",
+    "disrupted",
 ]
 
 
@@ -249,9 +291,9 @@ Action: TypeAlias = (
     Create | CreateBeside | Add | Supply | Edit | Tamper | Delete | DeleteBeside | DeleteAll | LabelNamespace
 )
 OnOperator: TypeAlias = Restart | Rewind | Inject | AddReplica | KillLeader | Install
-Step: TypeAlias = Annotated[
-    Action | OnOperator | Await | Settle | Observe | Expect | Remove | CheckService | ReviewAccess, Discriminator("do")
-]
+Disruption: TypeAlias = Kill | CutOff | Drain
+_Look: TypeAlias = Await | Settle | Observe | Expect | CheckService | ReviewAccess | Write | Read
+Step: TypeAlias = Annotated[Action | OnOperator | Disruption | Remove | _Look, Discriminator("do")]
 
 
 @dataclass(frozen=True)
@@ -299,9 +341,20 @@ class Scenario:
 
     @property
     def needs_operator_alone(self) -> bool:
-        """One that begins with a restart wants an operator that has seen nothing else."""
+        """One that begins with a restart wants an operator that has seen nothing else. All copies share nodes."""
         is_anew = self.steps[:1] == (Restart(),)
-        return is_anew or any(isinstance(step, AddReplica | Install | Rewind) for step in self.steps)
+        return is_anew or any(isinstance(step, AddReplica | Install | Rewind | Drain) for step in self.steps)
+
+    @property
+    def most_copies(self) -> int:
+        """At once, unless something goes wrong."""
+        present, most = set[str](), 1
+        for step in self.steps:
+            present = present - {step.copy} if isinstance(step, Remove) else present | {step.copy}
+            most = max(most, len(present))
+            if isinstance(step, Expect) and step.is_last_if_met:
+                break
+        return most
 
     @property
     def may_crash(self) -> bool:

@@ -7,7 +7,9 @@ from kubeproof.check import logs
 from kubeproof.check.trace import Snapshot, Trace
 
 _READY = re.compile(r"(?<!not)(?<!un)(ready|available)$", re.IGNORECASE)
-_AT_WORK = re.compile(r"progressing|reconciling|pending|creating|updating|initiali[sz]ing|provisioning|in ?progress")
+_AT_WORK = re.compile(
+    r"progressing|reconciling|pending|creating|updating|initiali[sz]ing|provisioning|in ?progress|bootstrap|starting"
+)
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|_")
 _NONE_WRONG = re.compile(r"\b(0|no|without) (errors?|failed|failures?)\b|\b(errors?|failed|failures?)[:=] ?0\b")
 _WRONG = re.compile(

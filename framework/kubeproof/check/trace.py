@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from kubeproof.api import Object, dig, is_terminating, name_of, uid_of
 from kubeproof.check.kinds import is_ready, texts_in
-from kubeproof.check.scenario import Action, Expect, OnOperator, Scenario, Step
+from kubeproof.check.scenario import Action, Disruption, Expect, OnOperator, Scenario, Step
 from kubeproof.check.state import NAMESPACE, Difference, Masks, State, differences, in_own_terms, state_of, title_of
 from kubeproof.faults.journal import OperatorRequest
 
@@ -46,6 +46,8 @@ class Snapshot:
     pods: list[Object] = field(default_factory=list)
     claims: list[Object] = field(default_factory=list)
     """Also those that its StatefulSets have brought about."""
+    leaving: list[Object] = field(default_factory=list)
+    """Its pods that are being deleted."""
 
     @property
     def uid(self) -> str:
@@ -108,6 +110,12 @@ class Baseline:
     why_not_up: str | None = None
     waits_for_operand: bool = False
     """Its simulated pods are ready, and its status says that it is still at work. It may do no more until then."""
+    has_real_pods: bool = False
+    why_simulated: str = "Operands are simulated here, so use --operands real"
+    recovery: float = 0
+    """How long real pods get to be up again, after the last sign of progress."""
+    memory: int = 0
+    """What a copy's operands take of this machine's, in bytes."""
     ready: str | None = None
     """As in the dialect."""
     kinds: list[str] = field(default_factory=list)
@@ -147,6 +155,21 @@ class Refusal(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Contents:
+    """What a copy's operand was seen to hold."""
+
+    entries: dict[str, dict[int, bool]] = field(default_factory=dict)
+    """By a claim's uid, and then by inode: whether it is a folder."""
+    values: list[str] = field(default_factory=list)
+    """The keys whose values could be read."""
+    missing: list[str] = field(default_factory=list)
+    words: str = ""
+    """What a command said of one that is missing."""
+    takes_values: bool = False
+    """A new one could be written and read, so the commands work."""
+
+
+@dataclass(frozen=True)
 class Record:
     """Of one step."""
 
@@ -158,6 +181,7 @@ class Record:
     is_met: bool = True
     """False for a wait that ran out, and for a fault that did not strike."""
     refusal: Refusal | None = None
+    contents: Contents | None = None
 
 
 @dataclass(frozen=True)
@@ -188,7 +212,6 @@ class Trace:
     records: list[Record]
     histories: dict[str, History]
     """By label. Under "" is what concerned no copy: the operator's start, and all while the scenario ran alone."""
-    has_real_pods: bool = False
     workloads: dict[str, str] = field(default_factory=dict)
     """The operator's own pods, by the address that their requests come from."""
     access: Access | None = None
@@ -200,6 +223,8 @@ class Trace:
     healed_after: float = 0
     cut_short: str | None = None
     """Why its steps could not go on."""
+    last_words: list[str] = field(default_factory=list)
+    """Of the real pods that were not ready at its end."""
 
     @property
     def last(self) -> Record:
@@ -222,7 +247,7 @@ class Trace:
     def since(self) -> float:
         """When that copy, or the operator, was last acted on."""
         copy = self.last.step.copy
-        acts = (each for each in reversed(self.records) if isinstance(each.step, Action | OnOperator))
+        acts = (each for each in reversed(self.records) if isinstance(each.step, Action | OnOperator | Disruption))
         return next((each.began for each in acts if each.step.copy == copy or isinstance(each.step, OnOperator)), 0)
 
     def latest(self, kind: type, copy: str | None = None) -> Record:

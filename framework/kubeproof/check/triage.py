@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 
 from kubeproof.check.dialect import Dialect
 from kubeproof.check.judging import Purpose, Seen, Trial
-from kubeproof.check.readiness import USE_KIND
 from kubeproof.check.rule import Violation
 from kubeproof.check.scenario import Scenario
 from kubeproof.check.shrinking import Smaller, shrink
@@ -122,7 +121,7 @@ def _examine(sighting: _Sighting, trials: list[Trial], *, is_unhindered: bool) -
     """A broken MUST is confirmed with no other copy in the cluster, so that no other trial can be to blame."""
     seen, scenario, is_must = sighting.seen, sighting.first.scenario, not sighting.seen.violation.is_advice
     if seen.unreached and (seen.surely_needs_operand or not is_unhindered):
-        sighting.doubt = f"the operator could not reach its operand ({seen.unreached}). {USE_KIND}"
+        sighting.doubt = seen.unreached
         return
     later = trials[[id(each) for each in trials].index(id(sighting.first)) + 1 :]
     attempts = [each for each in later if each.purpose == "confirm" and (each.is_alone or not is_must)]

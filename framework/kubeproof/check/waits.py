@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from kubeproof.api import Object, is_terminating, name_of, namespace_of, uid_of, version_of
 from kubeproof.check.kinds import cannot_start, finalizers_of, owners_of
-from kubeproof.check.readiness import failed_connection
-from kubeproof.check.scenario import Delete, Edit, Until
+from kubeproof.check.members import has_lost_a_member, lacks_readiness, members_of
+from kubeproof.check.readiness import failed_connection, why_not_up
+from kubeproof.check.scenario import Create, Delete, Edit, Until
 from kubeproof.check.status import claims_of_readiness
 from kubeproof.check.trace import Snapshot, Trace
 
@@ -44,6 +45,8 @@ def held_objects(copy: Snapshot) -> list[Object]:
 
 def _is_usual(trace: Trace) -> bool:
     has_pods = trace.now.ready_pods >= trace.baseline.second.ready_pods
+    if trace.baseline.has_real_pods and lacks_readiness(trace.now, trace.baseline):
+        return False
     return has_pods and was_acted_on(trace) and not trace.differences_from(trace.baseline.state)
 
 
@@ -61,8 +64,16 @@ def _why_ignored(trace: Trace) -> str:
 
 def _why_unchanged(trace: Trace) -> str:
     if failed_connection(trace):
-        return "the edit changed no child while the operand did not answer; use --cluster kind"
+        return f"the edit changed no child while the operand did not answer. {trace.baseline.why_simulated}"
     return NO_EFFECT
+
+
+def why_not_whole(trace: Trace) -> str | None:
+    """Why the copy is not up, with as many members as it had before it lost some."""
+    own = [each for each in trace.records if each.step.copy == trace.last.step.copy]
+    is_varied = any(isinstance(each.step, Create | Edit) and each.step.patch for each in own)
+    wanted, present = (len(members_of(each)) for each in (trace.baseline.second, trace.now))
+    return why_not_up(trace) or (None if is_varied or present >= wanted else f"it has {present} of {wanted} members")
 
 
 def _is_child_gone(trace: Trace) -> bool:
@@ -103,6 +114,10 @@ WAITS: dict[Until, Wait] = {
     "stuck": Wait(
         lambda trace: any(map(cannot_start, trace.now.pods)),
         lambda _: "the edit brought no pod that cannot start, so no rollout was stuck",
+    ),
+    "up": Wait(lambda trace: not why_not_whole(trace), lambda trace: f"a copy did not come up: {why_not_whole(trace)}"),
+    "disrupted": Wait(
+        lambda trace: has_lost_a_member(trace.before(Edit), trace.now), lambda _: "the edit restarted no member"
     ),
     "emptying": Wait(
         lambda trace: all(map(is_terminating, held_objects(trace.now))),

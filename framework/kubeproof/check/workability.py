@@ -6,7 +6,8 @@ from dataclasses import replace
 from kubeproof.api import Object, is_terminating
 from kubeproof.check import logs
 from kubeproof.check.kinds import is_workload
-from kubeproof.check.readiness import obstacles
+from kubeproof.check.members import members_of
+from kubeproof.check.readiness import obstacles, why_not_up
 from kubeproof.check.rule import NotJudged
 from kubeproof.check.scenario import Create, Edit, Remove, Settle
 from kubeproof.check.signs import Signs
@@ -27,7 +28,8 @@ def require_success(trace: Trace, usual_status: Object) -> None:
     settled = [each.is_met for each in trace.records if isinstance(each.step, Settle) and each.step.copy == copy]
     if settled and not settled[-1]:
         raise NotJudged(NEVER_SETTLES)
-    if not trace.baseline.why_not_up and any(each.is_lasting for each in obstacles(trace)):
+    is_down = trace.baseline.has_real_pods and members_of(known) and why_not_up(trace)
+    if not trace.baseline.why_not_up and (is_down or any(each.is_lasting for each in obstacles(trace))):
         raise NotJudged(f"a resource with the edited spec does not come up; {OTHER_VALUE}")
     lacking = lacking_kinds(trace)
     has_lost_workloads = any(map(is_workload, known.children)) and not any(map(is_workload, now.children))

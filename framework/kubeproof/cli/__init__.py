@@ -60,7 +60,10 @@ def _parser(asked: str | None) -> argparse.ArgumentParser:
     check.add_argument("--image-archive", metavar="FILE", help="run this file from `docker save` in its place")
     check.add_argument("--values", action="append", default=[], metavar="FILE", help="values for the chart")
     check.add_argument("--upgrade-from", metavar="INSTALL", help="the previous release, or a target file for it")
-    check.add_argument("--budget", type=positive, metavar="SECONDS", help="how long the run may take (default: 300)")
+    operands = "whether the sample's pods really run (default: auto, once the operator is seen to need them)"
+    check.add_argument("--operands", choices=("auto", "real", "simulated"), help=operands)
+    budget = "how long the run may take (default: 300, or 600 with real operands)"
+    check.add_argument("--budget", type=positive, metavar="SECONDS", help=budget)
     check.add_argument("--save-target", metavar="FILE", help="write the target file that these arguments stand for")
     check.add_argument("-n", dest="workers", type=int, metavar="N", help="use at most this many clusters at once")
     Settings.declare(check.add_argument)

@@ -77,7 +77,7 @@ def _dialect(arguments: Namespace, samples: list[str], file: Path, place: _Place
     is_in_project = not (arguments.selection or arguments.kube_target)
     usual = [each for each in _EXAMPLES if is_in_project and Path(each).is_dir() and each not in samples]
     dialect = {"samples": [*map(place, samples)], "examples": [*map(place, arguments.example or usual)]}
-    dialect["budget"] = arguments.budget
+    dialect |= {"budget": arguments.budget, "operands": arguments.operands}
     if (earlier := arguments.upgrade_from) and not _is_target(earlier):
         steps = _steps([earlier], arguments.values if _is_chart(earlier) else [], place)
         previous = {"version": 1, "implementation": {"name": _name_of(earlier)}, "install": steps, "run": {"pods": {}}}

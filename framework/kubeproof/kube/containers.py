@@ -5,11 +5,11 @@ import subprocess
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import NamedTuple
 
 from kubeproof.api import Object, describe, name_of, namespace_of
 from kubeproof.errors import ClusterError
-from kubeproof.kube.context import SpecContext
 from kubeproof.system import binaries
 
 _EXITED = re.compile(r"command terminated with exit code (\d+)\n\Z")
@@ -23,10 +23,10 @@ class Outcome(NamedTuple):
 
 
 def execute(
-    context: SpecContext, pod: Object, words: list[str], container: str, given: str | None, seconds: float
+    kubectl: list[str], pod: Object, words: list[str], container: str, given: str | None, seconds: float
 ) -> Outcome:
     options = [f"--container={container}", *(["--stdin"] if given is not None else [])]
-    line = [*_kubectl(context, pod), "exec", *options, f"pod/{name_of(pod)}", "--", *words]
+    line = [*kubectl, f"--namespace={namespace_of(pod)}", "exec", *options, f"pod/{name_of(pod)}", "--", *words]
     try:
         done = subprocess.run(line, input=(given or "").encode(), capture_output=True, timeout=seconds)
     except subprocess.TimeoutExpired:
@@ -40,19 +40,19 @@ def execute(
 
 
 @contextmanager
-def forwarded(context: SpecContext, pod: Object, port: int) -> Iterator[int]:
-    line = [*_kubectl(context, pod), "port-forward", "--address=127.0.0.1", f"pod/{name_of(pod)}", f":{port}"]
+def forwarded(kubectl: list[str], pod: Object, port: int) -> Iterator[int]:
+    options = [f"--namespace={namespace_of(pod)}", "--address=127.0.0.1"]
+    line = [*kubectl, "port-forward", *options, f"pod/{name_of(pod)}", f":{port}"]
     streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    with subprocess.Popen(line, text=True, **streams) as kubectl:  # type: ignore[call-overload]
+    with subprocess.Popen(line, text=True, **streams) as process:  # type: ignore[call-overload]
         try:
-            if not (listening := _LISTENING.search(first := kubectl.stdout.readline())):
+            if not (listening := _LISTENING.search(first := process.stdout.readline())):
                 raise ClusterError(f"cannot forward a port to {describe(pod)}: {first.strip()}")
-            threading.Thread(target=kubectl.stdout.read, daemon=True).start()  # It notes each connection.
+            threading.Thread(target=process.stdout.read, daemon=True).start()  # It notes each connection.
             yield int(listening[1])
         finally:
-            kubectl.kill()
+            process.kill()
 
 
-def _kubectl(context: SpecContext, pod: Object) -> list[str]:
-    program, kubeconfig = binaries.tool("kubectl", context.settings.assets), context.reservation.facts.kubeconfig
-    return [str(program), f"--kubeconfig={kubeconfig}", f"--namespace={namespace_of(pod)}"]
+def kubectl_for(kubeconfig: Path, assets: str | None) -> list[str]:
+    return [str(binaries.tool("kubectl", assets)), f"--kubeconfig={kubeconfig}"]

@@ -4,6 +4,7 @@ import time
 
 from kubeproof.api import (
     ApiError,
+    Client,
     Conflict,
     NotFound,
     Object,
@@ -21,7 +22,7 @@ from kubeproof.kube.expectations import Expectations
 
 __tracebackhide__ = True  # A failure shows the spec's line.
 
-_REFUSED_BY_A_BUDGET = 429
+REFUSED_BY_A_BUDGET = 429
 
 
 def evict(context: SpecContext, pod: Object) -> None:
@@ -35,15 +36,19 @@ def evict(context: SpecContext, pod: Object) -> None:
     history.wait(are_counted, history.timeouts.seconds("reaction"))  # Until then, a new budget refuses every eviction.
     history.stream(context.client.resource(pod), namespace_of(pod))
     history.note_write()
+    began = time.time()
+    send_eviction(context.client, pod)
+    context.deleted.setdefault(uid_of(pod), began)
+
+
+def send_eviction(client: Client, pod: Object) -> None:
     eviction = {
         "apiVersion": "policy/v1",
         "kind": "Eviction",
         "metadata": {"name": name_of(pod), "namespace": namespace_of(pod)},
         "deleteOptions": {"preconditions": {"uid": uid_of(pod)}},
     }
-    began = time.time()
-    context.client.call("POST", context.client.path_of(pod, "eviction"), what=f"evict {describe(pod)}", body=eviction)
-    context.deleted.setdefault(uid_of(pod), began)
+    client.call("POST", client.path_of(pod, "eviction"), what=f"evict {describe(pod)}", body=eviction)
 
 
 def drain(kube: Expectations, context: SpecContext, node: str, timeout: float | str) -> None:
@@ -74,7 +79,7 @@ def _is_evicted(context: SpecContext, pod: Object) -> bool:
     except (NotFound, Conflict):  # It is gone, or a new pod has its name.
         return bool(dig(context.client.find(pod), "metadata", "uid") != uid_of(pod))
     except ApiError as error:
-        if error.code != _REFUSED_BY_A_BUDGET:
+        if error.code != REFUSED_BY_A_BUDGET:
             raise
         return False
     return True

@@ -96,11 +96,14 @@ class Pods:
             raise BadInput("name the command to run, word by word")
         pod, seconds = self._kube.get(pod), self._context.history.timeouts.seconds(timeout)
         name = container or pod["spec"]["containers"][0]["name"]
-        return containers.execute(self._context, pod, [*command], name, stdin, seconds)
+        return containers.execute(self._kubectl(), pod, [*command], name, stdin, seconds)
 
     def port_forward(self, pod: Object, port: int) -> AbstractContextManager[int]:
         """A `with` block. It gives the port on 127.0.0.1 that leads to this one of the pod."""
-        return containers.forwarded(self._context, self._kube.get(pod), port)
+        return containers.forwarded(self._kubectl(), self._kube.get(pod), port)
+
+    def _kubectl(self) -> list[str]:
+        return containers.kubectl_for(self._context.reservation.facts.kubeconfig, self._context.settings.assets)
 
     @contextmanager
     def cut_off(self, pod: Object) -> Iterator[None]:

@@ -102,6 +102,11 @@ class Agent:
     def files(self, peer: Peer, function: str, *arguments: object) -> None:
         peer.send(getattr(storage, function)(*arguments))
 
+    def usage(self, peer: Peer, programs: list[int], volumes: Path) -> None:
+        from kubeproof.runtime.usage import usage_of  # Its start does not wait for psutil.
+
+        peer.send(usage_of(programs, volumes))
+
     def process(self, peer: Peer, uid: str, command: Command) -> None:
         """Takes three streams, and later signals. Answers that it has begun, its program's pid, and its exit status."""
         streams = [recv_handle(peer) for _ in range(3)]

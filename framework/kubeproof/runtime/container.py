@@ -50,6 +50,12 @@ class RunningContainer:
     def exit_code(self) -> int | None:
         return self._process.exit_code
 
+    @property
+    def pid(self) -> int | None:
+        """As the agent knows it, while it runs."""
+        program = self._process.program
+        return program.result() if program.done() and not self.ended.is_set() else None
+
     def stop(self, grace_seconds: float | None = None) -> None:
         """Does not wait."""
         if not self._is_stopping:

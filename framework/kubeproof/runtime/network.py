@@ -13,6 +13,7 @@ from kubeproof.errors import ClusterError
 from kubeproof.runtime import users
 from kubeproof.runtime.bubblewrap import AS_ROOT_OF_A_NETWORK, WHOLE_MACHINE
 from kubeproof.runtime.command import Command
+from kubeproof.runtime.usage import Usage
 from kubeproof.system.processes import Child, poll
 
 Line: TypeAlias = "Connection[Any, Any]"
@@ -115,6 +116,10 @@ class PodNetwork:
         """Have the agent call a function of `storage`."""
         with self._ask("files", function.__name__, *arguments) as line:
             return cast(T, _answer(line))
+
+    def usage(self, programs: list[int]) -> Usage:
+        with self._ask("usage", programs, self.storage) as line:
+            return cast(Usage, _answer(line))
 
     def start_process(self, uid: str, command: Command, streams: Sequence[int]) -> Line:
         """As in `Agent.process`."""

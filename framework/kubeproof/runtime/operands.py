@@ -1,10 +1,12 @@
 """Which pods beyond the install's really run, and from what."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from kubeproof.api import Object
+from kubeproof.errors import ClusterError
 from kubeproof.runtime.sources import Source
 
 
@@ -18,6 +20,8 @@ class Scope:
     """and in these."""
     images: Mapping[str, str | Path] = field(default_factory=dict)
     """Replacements, which come before the target's."""
+    made_up: str | None = None
+    """A pattern for what no real image has in its name. At the end of a name it is left out."""
 
     def covers(self, namespace: str) -> bool:
         return namespace in self.namespaces or any(each in namespace for each in self.tokens)
@@ -32,4 +36,9 @@ class Operands:
         return next((each for each in self.scopes[:] if each.covers(namespace)), None)
 
     def source_of(self, scope: Scope, container: Object) -> Source:
-        return scope.images.get(container["image"]) or self.source_by_target(container)
+        image = re.sub(f"-(?:{scope.made_up})$", "", container["image"]) if scope.made_up else container["image"]
+        source = scope.images.get(image) or self.source_by_target(container | {"image": image})
+        # Anyone could publish an image under such a name.
+        if scope.made_up and isinstance(source, str) and re.search(scope.made_up, source):
+            raise ClusterError(f"the image {source} is not pulled, as kubeproof has made its name up")
+        return source

@@ -15,6 +15,7 @@ from kubeproof.labels import RUNS_FOR_REAL
 from kubeproof.nodes import pod_status
 from kubeproof.nodes.manifest import START
 from kubeproof.nodes.pod_sync import PodMemory, PodSync, Surroundings
+from kubeproof.runtime import storage
 from kubeproof.runtime.images import Images
 from kubeproof.runtime.name_server import NameServer
 from kubeproof.runtime.network import Line, PodNetwork
@@ -24,6 +25,7 @@ from kubeproof.runtime.pod_sync import RealPodSync
 from kubeproof.runtime.services import Services
 from kubeproof.runtime.sources import Binary, Loan, Source
 from kubeproof.runtime.support import refuse_unsupported
+from kubeproof.runtime.usage import Usage
 from kubeproof.runtime.volumes import SharedFiles
 from kubeproof.system.processes import LONGEST_LOG_MIB
 from kubeproof.system.sockets import serve, splice
@@ -104,6 +106,13 @@ class Runtime:
             raise BadInput("only a pod that really runs can be cut off")
         return self.network.cut_off(uid_of(pod))
 
+    def usage(self) -> Usage:
+        runs = [run for pod in self.pods() if pod.is_operand for run in pod.latest.values()]
+        return self.network.usage([*filter(None, (each.pid for each in runs))]) if runs else Usage()
+
+    def entries_of(self, claim: Object) -> dict[int, bool]:
+        return self.network.with_files(storage.entries_of, self._shared.files.of_claim(claim))
+
     def pods(self) -> list[RealPod]:
         return list(self._pods.values())
 
@@ -145,7 +154,7 @@ class Runtime:
 
     def _tell_of_name(self, sender: str, name: str) -> None:
         if any(each.address == sender and not each.is_operand for each in self.pods()):
-            self._copy(f"kubeproof: the pod looked up {name!a}, which only a real cluster could resolve\n".encode())
+            self._copy(f"kubeproof: the pod looked up {name!a}, which has no address in this cluster\n".encode())
 
     def _copy(self, line: bytes) -> None:
         with contextlib.suppress(OSError, ValueError):  # The disk is full, or the environment has ended.

@@ -3,6 +3,7 @@
 They lie in memory, in a mount of the agent's own, so none outlasts it.
 """
 
+import contextlib
 import json
 import os
 import shutil
@@ -64,6 +65,16 @@ def part_of(folder: Path, part: str) -> tuple[Path, bool] | None:
 
 def remove(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
+
+
+def entries_of(folder: Path) -> dict[int, bool]:
+    """For each file and folder in it, by its inode, whether it is a folder. A tmpfs gives no inode out twice."""
+    entries = {}
+    for parent, folders, files in os.walk(folder):
+        for name in (*folders, *files):
+            with contextlib.suppress(FileNotFoundError):
+                entries[Path(parent, name).lstat().st_ino] = name in folders
+    return entries
 
 
 def restore_owners(root: Path, owners: Path, layer: Path) -> None:

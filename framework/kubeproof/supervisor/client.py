@@ -120,9 +120,24 @@ class Reservation:
         """Returns whether it held anything up. If it has not yet, that is waited for this long."""
         return cast(bool, self._ask(Call("stop_withholding", (withholding, timeout))))
 
-    def run_operands(self, scope: Scope) -> None:
-        """Until the reservation's end, the pods that start there really run."""
-        self._ask(Call("run_operands", (scope,)))
+    def run_operands(self, scope: Scope) -> int:
+        """The pods that start there really run, until the reservation ends or `end_operands` is given the number."""
+        return cast(int, self._ask(Call("run_operands", (scope,))))
+
+    def end_operands(self, number: int) -> None:
+        self._ask(Call("end_operands", (number,)))
+
+    def memory_of_operands(self) -> int:
+        """In this environment, in bytes."""
+        return cast(int, self._ask(Call("memory_of_operands", ())))
+
+    def memory_for_operands(self) -> float:
+        """What --memory leaves for those of all environments."""
+        return cast(float, self._ask(Call("memory_for_operands", ())))
+
+    def entries_of(self, claim: Object) -> dict[int, bool]:
+        """Of its volume. By inode, whether that is a folder."""
+        return cast(dict[int, bool], self._ask(Call("entries_of", (claim,))))
 
     def cut_off(self, pod: Object) -> None:
         """From every other pod, until `reconnect` or the reservation's end."""

@@ -10,6 +10,7 @@ from kubeproof.clusters.choice import choose_cluster
 from kubeproof.clusters.local import LocalCluster, server_version
 from kubeproof.errors import ClusterError, KubeproofError
 from kubeproof.nodes.kubelet import SimulatedKubelet
+from kubeproof.runtime.usage import Usage
 from kubeproof.supervisor import heartbeat, leftovers
 from kubeproof.supervisor.protocol import Facts
 from kubeproof.supervisor.secrecy import Secrecy, secrets_of
@@ -85,6 +86,10 @@ class Environment:
         with self._awaiting:
             runtime.await_launch(self._setup.settings.timeouts.seconds("cluster_start"))
         return runtime
+
+    def operand_usage(self) -> Usage:
+        runtime = self.cluster.runtime if isinstance(self.cluster, LocalCluster) else None
+        return runtime.usage() if runtime else Usage()
 
     def upgrade(self, path: Path | None) -> None:
         from kubeproof.targets.target import load_target

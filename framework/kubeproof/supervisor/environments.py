@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from kubeproof.clusters.base import EnvironmentSetup
+from kubeproof.runtime.usage import Usage
 from kubeproof.settings import Settings
 from kubeproof.supervisor.environment import Environment
 from kubeproof.supervisor.folder import RunFolder
@@ -45,8 +46,16 @@ class Environments:
     def has_room(self, count: int) -> bool:
         owner = self._folder.living("owner")
         may_grow = not self._is_full and self.started and self.started[0].can_be_copied
-        self._is_full = not (may_grow and owner and self._budget.fits(count, len(self.started), owner.pid))
+        fits = may_grow and owner and self._budget.fits(count, len(self.started), owner.pid, self._operands())
+        self._is_full = not fits
         return not self._is_full
+
+    def memory_for_operands(self, owner_pid: int) -> float:
+        return self._budget.for_operands(owner_pid, self._operands())
+
+    def _operands(self) -> Usage:
+        every = [each.operand_usage() for each in self.started]
+        return Usage(sum(each.resident for each in every), sum(each.own for each in every))
 
     def start_next(self, on_error: Callable[[Exception, int], None]) -> None:
         """Call it in the main thread, where a signal unwinds even a start in progress."""

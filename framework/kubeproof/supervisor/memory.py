@@ -1,4 +1,4 @@
-"""Whether the run's memory budget has room for more environments."""
+"""Whether the run's memory budget has room for more environments, or more operands."""
 
 import contextlib
 from collections.abc import Iterable
@@ -7,6 +7,7 @@ from pathlib import Path
 import psutil
 
 from kubeproof.api import quantity
+from kubeproof.runtime.usage import Usage
 
 _LEAST_ENVIRONMENT_BYTES = 750e6  # What a control plane and a small operator grow to, though they start smaller.
 _GROWTH = 3  # What large CRDs add to that grows with the work, as Go's heap does to three times what is live.
@@ -21,15 +22,28 @@ class MemoryBudget:
             with contextlib.suppress(OSError, ValueError):  # There is none, or it is "max".
                 self._available = min(self._available, int(limit.read_text()))
 
-    def fits(self, wanted: int, started: int, owner_pid: int) -> bool:
+    def fits(self, wanted: int, started: int, owner_pid: int, operands: Usage) -> bool:
         """Call it in the supervisor, whose children are the `started` environments."""
-        supervisor, owner = psutil.Process(), psutil.Process(owner_pid)
-        environments = set(supervisor.children(recursive=True))
-        others = {supervisor, owner, *owner.children(recursive=True)} - environments
-        surplus = max(_resident(environments) / started - _LEAST_ENVIRONMENT_BYTES, 0)
+        environments, others = _taken(owner_pid, operands)
+        surplus = max(environments / started - _LEAST_ENVIRONMENT_BYTES, 0)
         each = _LEAST_ENVIRONMENT_BYTES + _GROWTH * surplus
-        budget = self._available / 2 if self._size is None else float(quantity(self._size))
-        return _resident(others) + wanted * each <= budget
+        return others + operands.own + wanted * each <= self._bytes
+
+    def for_operands(self, owner_pid: int, operands: Usage) -> float:
+        """What all else leaves them."""
+        return self._bytes - sum(_taken(owner_pid, operands))
+
+    @property
+    def _bytes(self) -> float:
+        return self._available / 2 if self._size is None else float(quantity(self._size))
+
+
+def _taken(owner_pid: int, operands: Usage) -> tuple[int, int]:
+    """By the environments without their operands, and by the rest of the run."""
+    supervisor, owner = psutil.Process(), psutil.Process(owner_pid)
+    environments = set(supervisor.children(recursive=True))
+    others = {supervisor, owner, *owner.children(recursive=True)} - environments
+    return _resident(environments) - operands.resident, _resident(others)
 
 
 def _resident(processes: Iterable[psutil.Process]) -> int:

@@ -26,17 +26,19 @@ if TYPE_CHECKING:
 class ServedReservation:
     """`client.Reservation` calls its methods by name, and describes them."""
 
-    def __init__(self, ticket: Ticket, prepare: Callable[[Ticket], Environment]) -> None:
+    def __init__(self, ticket: Ticket, prepare: Callable[[Ticket], Environment], memory: Callable[[], float]) -> None:
         """`prepare` waits for the ticket's environment, and runs its operator in the ticket's configuration."""
         self.ticket = ticket
         self.token = ""
         self.allows_exits = False
+        self.memory_for_operands = memory
         self._requests_read = 0
         self._prepare = prepare
         self._environment: Environment | None = None
         self._has_upgraded = False
         self._withholdings: set[Withholding] = set()
         self._cuts: dict[str, Line] = {}
+        self._scopes: dict[int, Scope] = {}
         self._exits = contextlib.ExitStack()
 
     def begin(self, token: str, is_module: bool, module: str | None) -> Facts:
@@ -110,9 +112,21 @@ class ServedReservation:
         self._withholdings.discard(withholding)
         return self._started.withheld.remove(withholding, timeout)
 
-    def run_operands(self, scope: Scope) -> None:
-        (runtime := self._started.runtime()).run_operands(scope)
-        self._exits.callback(runtime.end_operands, scope)
+    def run_operands(self, scope: Scope) -> int:
+        self._started.runtime().run_operands(scope)
+        self._scopes[id(scope)] = scope
+        self._exits.callback(self.end_operands, id(scope))
+        return id(scope)
+
+    def end_operands(self, number: int) -> None:
+        if scope := self._scopes.pop(number, None):
+            self._started.runtime().end_operands(scope)
+
+    def memory_of_operands(self) -> int:
+        return self._started.operand_usage().own
+
+    def entries_of(self, claim: Object) -> dict[int, bool]:
+        return self._started.runtime().entries_of(claim)
 
     def cut_off(self, pod: Object) -> None:
         self._cuts[uid_of(pod)] = self._started.runtime().cut_off(pod)

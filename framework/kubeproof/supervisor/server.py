@@ -8,6 +8,7 @@ import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import partial
 from multiprocessing.connection import Connection, Listener
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -157,7 +158,8 @@ class Server:
                 ticket = self._pool.hold(chosen)
             else:
                 ticket = self._pool.request(request.need, request.backlog)
-            reservation = run.reservations[peer] = ServedReservation(ticket, self._prepare)
+            memory = partial(self._environments.memory_for_operands, run.owner.pid)
+            reservation = run.reservations[peer] = ServedReservation(ticket, self._prepare, memory)
         is_released = False
         try:
             peer.send(None)

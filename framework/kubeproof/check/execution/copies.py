@@ -4,8 +4,8 @@ import re
 import threading
 import time
 
-from kubeproof.api import Object, is_terminating, name_of, namespace_of, uid_of
-from kubeproof.check.kinds import is_custom, is_workload, owners_of
+from kubeproof.api import Object, is_terminating, name_of, namespace_of, uid_of, version_of
+from kubeproof.check.kinds import is_custom, is_ready, is_workload, owners_of
 from kubeproof.check.scenario import Sample
 from kubeproof.check.trace import Change, History, LogEntry, Snapshot
 from kubeproof.clusters.ownership import is_made_by_kubernetes
@@ -31,10 +31,16 @@ class Copy:
         self.is_alone = is_alone
         """What bears no sign of any copy is then taken for this one's."""
         self.began = self.touched = self.changed = self.restructured = time.time()
+        self.last_ready = 0.0
+        """When one of its pods last became ready for the first time."""
         self.created_at = 0.0
         """Of its sample, until the operator has acted on that."""
         self.written: Object = {}
         self.is_varied = False
+        self.may_be_hurried = False
+        """It is only on its way up, and no rule is about how it gets there."""
+        self.prompts: set[str] = set()
+        """The versions of its sample that only asked for a reconcile."""
         self.made: dict[str, Object] = {}
         """All that kubeproof created for it, by uid."""
         self.expected: set[Key] = set()
@@ -48,6 +54,7 @@ class Copy:
         self._changes: list[Change] = []
         self._ever: dict[str, Object] = {}
         self._stateful_sets: set[str] = set()
+        self._were_ready: set[str] = set()
 
     def note(self, change: Change) -> None:
         obj = change.object
@@ -59,10 +66,17 @@ class Copy:
                 del self.objects[uid_of(obj)]
             if obj["kind"] == "StatefulSet" and not is_custom(obj):
                 self._stateful_sets.add(name_of(obj))
+            if obj["kind"] == "Pod" and uid_of(obj) not in self._were_ready and is_ready(obj):
+                self._were_ready.add(uid_of(obj))
+                self.last_ready = change.at
             self._changes.append(change)
             self.changed = self.changed if change.is_only_of_times else change.at
             self.restructured = change.at if change.is_structural else self.restructured
         self.wake.set()
+
+    @property
+    def progressed(self) -> float:
+        return max(self.touched, self.restructured, self.last_ready)
 
     @property
     def has_new_spec(self) -> bool:
@@ -84,6 +98,7 @@ class Copy:
             [obj for obj in own if not self._is_made_by_a_workload(obj)],
             [obj for obj in own if obj["kind"] == "Pod" and not is_terminating(obj)],
             [obj for obj in own if obj["kind"] == "PersistentVolumeClaim"],
+            [obj for obj in own if obj["kind"] == "Pod" and is_terminating(obj)],
         )
 
     def history(self) -> History:
@@ -91,7 +106,8 @@ class Copy:
         children = [
             uid_of(obj) for obj in own if not (self._is_made_by_a_workload(obj) or self._is_of_a_neighbour(obj))
         ]
-        return History(self._changes[:], self.events[:], self.requests[:], self.log[:], children)
+        changes = [each for each in self._changes[:] if version_of(each.object) not in self.prompts]
+        return History(changes, self.events[:], self.requests[:], self.log[:], children)
 
     def is_proved_ours(self, obj: Object, depth: int = 8) -> bool:
         """What is observed as a child may be a guess. What is deleted or changed in a shared cluster may not."""

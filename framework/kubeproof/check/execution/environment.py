@@ -28,6 +28,7 @@ from kubeproof.api import (
 )
 from kubeproof.check import logs
 from kubeproof.check.execution.copies import Copy, key_of
+from kubeproof.check.execution.operands import Operands
 from kubeproof.check.execution.recorder import Recorder
 from kubeproof.check.execution.removal import Remover
 from kubeproof.check.execution.restarts import Restarts, Wish
@@ -67,6 +68,7 @@ class Shared:
     timeouts: Timeouts
     previous: Path | None
     """The target file of the previous release."""
+    assets: str | None
     salt: bytes
     stopping: threading.Event
     on_supplied: Callable[[str], None]
@@ -125,6 +127,7 @@ class Environment:
         watching = Client(Connection(facts.kubeconfig), "kubeproof/check")
         self.client = watching.named("kubeproof/check")
         self.client.on_sent = self.secrets.sent
+        self._nodes = 0 if facts.is_shared else sum(not dig(x, "spec", "taints") for x in self.client.list("v1/Node"))
         self.recorder = Recorder(
             watching, shared.salt, is_shared=facts.is_shared, sees_requests=Need.REQUESTS in self.can
         )
@@ -132,6 +135,7 @@ class Environment:
         self.recorder.on_change = self._on_change
         self.supplies = Supplies(watching, facts, lambda: reservation.node_addresses(1)[0], shared.on_supplied)
         self.remover = Remover(self.client, facts, shared.run, shared.timeouts, shared.on_left)
+        self.operands = Operands(reservation, self.client)
         self.recorder.start()
         self.supplies.start()
         threading.Thread(target=self._follow_operator, name="operator", daemon=True).start()
@@ -144,6 +148,8 @@ class Environment:
             Need.RESTARTS: operator.fixed_configuration is None,
             Need.ACCOUNT: operator.service_account,
             Need.REPLICAS: operator.write_lock and operator.deployment,
+            Need.NODES: self._nodes > 1,
+            Need.CUTS: self.facts.cluster == "local",
             Need.PREVIOUS: self.shared.previous,
         }
         return frozenset(need for need, is_able in able.items() if is_able)
@@ -172,6 +178,7 @@ class Environment:
         if copy.has_own_namespace or not self.client.find(reference("v1", "Namespace", name)):
             self._new_namespace(name)
         self.recorder.add(copy)
+        self.operands.run_for(copy, baseline)
         return copy
 
     def placed(self, copy: Copy, baseline: Baseline, manifest: Object) -> Object:
@@ -233,6 +240,7 @@ class Environment:
         if self.is_disturbed or (is_ending and not self.facts.is_shared):
             return
         self.remover.remove(copy, baseline.patience, lambda: self.is_disturbed, waits=not baseline.allows_neighbours)
+        self.operands.end_for(copy)
         if not self.is_disturbed:
             self.recorder.drop(copy)
 
@@ -273,6 +281,7 @@ class Environment:
         if can_restart:
             self.reservation.kill_operator()
         for copy in self.recorder.copies():
+            self.operands.end_for(copy)
             self.remover.remove(copy, 0, lambda: False, waits=not copy.has_own_namespace)
             self.recorder.drop(copy)
         self.read_operator()

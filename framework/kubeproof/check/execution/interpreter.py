@@ -7,11 +7,13 @@ from dataclasses import replace
 from typing import Literal, TypeAlias
 
 from kubeproof.api import ApiError
-from kubeproof.check import logs
+from kubeproof.check import logs, members
 from kubeproof.check import scenario as steps
 from kubeproof.check.execution import operator_steps
 from kubeproof.check.execution.actions import Actions
 from kubeproof.check.execution.copies import Copy
+from kubeproof.check.execution.data import Values
+from kubeproof.check.execution.disruptions import Disruptions
 from kubeproof.check.execution.environment import Disturbed, Environment
 from kubeproof.check.execution.restarts import Wish
 from kubeproof.check.execution.waiting import Waiter
@@ -19,7 +21,7 @@ from kubeproof.check.rule import Need, NotJudged, Rule
 from kubeproof.check.rules.settling import repeated_changes, repeated_writes
 from kubeproof.check.scenario import Action, Scenario, Step
 from kubeproof.check.status import is_at_work
-from kubeproof.check.trace import Access, Baseline, Healing, History, Record, Refusal, Snapshot, Trace
+from kubeproof.check.trace import Access, Baseline, Contents, Healing, History, Record, Refusal, Snapshot, Trace
 from kubeproof.check.waits import WAITS
 from kubeproof.check.workability import has_lost_a_workload
 from kubeproof.errors import OperatorExited
@@ -51,6 +53,9 @@ class Execution:
         self._healing: tuple[Healing | None, float] = None, 0
         self._failover_until = 0.0
         self._must_restore = False
+        self._values: dict[str, Values] = {}
+        self._contents: Contents | None = None
+        self._last_words: list[str] = []
 
     def run(self, escalation: Escalation = None, resync: float = 0) -> Trace:
         """Raises Disturbed if another trial has brought the operator down."""
@@ -62,6 +67,7 @@ class Execution:
                         break
                 if escalation and isinstance(step, steps.Expect) and step.eventually and not self._records[-1].is_met:
                     self._escalate(step, escalation, resync)
+                self._note_last_words(step.copy)
                 self._await_an_exit(is_confirming=escalation is not None)
             except NotJudged as reason:
                 cut_short = str(reason)
@@ -80,6 +86,9 @@ class Execution:
         if self._environment.is_disturbed:
             raise Disturbed
         began, refusal, is_met = time.time(), None, True
+        if isinstance(step, Action | steps.OnOperator | steps.Disruption):
+            for label, copy in self.copies.items():
+                copy.may_be_hurried &= label != step.copy and not isinstance(step, steps.OnOperator)
         try:
             is_met = self._do(step, began)
         except ApiError as error:
@@ -92,7 +101,10 @@ class Execution:
             if step != steps.Install(release="current"):
                 raise
             refusal = Refusal(0, str(error))
-        self._records.append(self._record(step, began, is_met, refusal))
+        self._records.append(replace(self._record(step, began, is_met, refusal), contents=self._contents))
+        self._contents = None
+        if isinstance(step, steps.Create) and not refusal:
+            self.copies[step.copy].may_be_hurried = self._scenario.rule != "OP-01" or not self._scenario.is_case
         match step:
             case steps.Expect():
                 return is_met != step.is_last_if_met
@@ -110,7 +122,6 @@ class Execution:
             self.baseline,
             [*self._records, *filter(None, [under_way])],
             {label: copy.history() for label, copy in self.copies.items()},
-            self._environment.facts.real_containers,
             self._environment.operator_pods.copy(),
             self._access,
             is_alone=self._is_alone,
@@ -132,6 +143,10 @@ class Execution:
                 self._environment.reservation.upgrade(None)
             if not self._environment.is_disturbed:
                 self._environment.restarts.join(Wish())
+
+    def _note_last_words(self, label: str) -> None:
+        if self.baseline.has_real_pods and label in self.copies and label not in self._removed:
+            self._last_words += self._environment.operands.last_words(self.copies[label])
 
     def _await_an_exit(self, *, is_confirming: bool) -> None:
         """Its pod tells of one only later, when the next trial would be blamed."""
@@ -165,7 +180,17 @@ class Execution:
                 self._observe(step, began)
             case steps.Expect():
                 return self._expect(step, began)
+            case steps.Kill() | steps.CutOff() | steps.Drain():
+                return Disruptions(environment, self._copy(step.copy), baseline, self.waiter(step.copy)).cause(step)
+            case steps.Write():
+                values = self._values[step.copy] = Values(
+                    environment, self._copy(step.copy), baseline, self.waiter(step.copy)
+                )
+                self._contents = values.write(step.data)
+            case steps.Read():
+                self._contents = self._values[step.copy].read()
             case steps.Remove():
+                self._note_last_words(step.copy)
                 self._remove(step.copy)
             case steps.Restart():
                 environment.restarts.join(Wish())
@@ -268,6 +293,8 @@ class Execution:
                 self.seconds_to_come_up.append(time.time() - began)
                 waiter.settle(baseline.quiet / 2)
                 return waiter.until(is_over, baseline.patience)
+            case "up":
+                return self._await_recovery(step, is_over)
             case "collected" | "emptying":
                 # The collector learns of a kind that the operator has registered only at its next discovery.
                 return waiter.at_most(is_over, self._environment.seconds("garbage_collection"))
@@ -276,6 +303,22 @@ class Execution:
             case "changed":
                 return self._patiently(step, is_over, 2 * baseline.quiet)
         return self._patiently(step, is_over, baseline.patience if step.is_required else 2 * baseline.quiet)
+
+    def _await_recovery(self, step: steps.Await, is_up: Callable[[], object]) -> bool:
+        """What comes back once it is prompted may have a slow timer or none, and that cannot be told apart."""
+        copy, waiter, baseline = self._copy(step.copy), self.waiter(step.copy), self.baseline
+        is_up_when_prompted = waiter.or_prompting(is_up)
+        if copy.may_be_hurried:
+            return waiter.while_it_progresses(is_up_when_prompted, baseline.recovery)
+        has_given_up = any(each.step == step and not each.is_met for each in self._records[-2:])
+        if has_given_up:
+            return bool(is_up())
+        if waiter.while_it_progresses(is_up, baseline.recovery + baseline.patience):
+            return True
+        is_unprompted = members.are_members_ready(copy.snapshot())
+        if is_unprompted and waiter.at_most(is_up_when_prompted, baseline.recovery / 4):
+            raise NotJudged("it came up only once the operator was prompted; to wait longer, raise --timeout pod_start")
+        return False
 
     def _patiently(self, step: Step, holds: Callable[[], object], quiet: float) -> bool:
         copy, waiter = self._copy(step.copy), self.waiter(step.copy)
@@ -383,4 +426,5 @@ class Execution:
             healing=self._healing[0],
             healed_after=self._healing[1],
             cut_short=cut_short,
+            last_words=self._last_words,
         )

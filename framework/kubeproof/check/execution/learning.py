@@ -5,12 +5,14 @@ import time
 from dataclasses import replace
 from itertools import pairwise
 
-from kubeproof.api import name_of, namespace_of, uid_of
+from kubeproof.api import is_terminating, name_of, namespace_of, uid_of
 from kubeproof.check import logs
 from kubeproof.check.dialect import Dialect
 from kubeproof.check.execution.environment import Disturbed, Environment
 from kubeproof.check.execution.interpreter import Execution
-from kubeproof.check.readiness import failed_connection, obstacles, restlessness
+from kubeproof.check.execution.waiting import Waiter
+from kubeproof.check.members import are_members_ready, is_being_created, is_busy, is_starting, keeps_crashing
+from kubeproof.check.readiness import failed_connection, obstacles, pods_that_cannot_run, restlessness
 from kubeproof.check.rules import RULES
 from kubeproof.check.scenario import MAIN, OTHER, Create, Remove, Sample, Scenario, Settle
 from kubeproof.check.status import claims_of_readiness, is_at_work
@@ -26,9 +28,22 @@ class NeedsToBeAlone(Exception):
     """The sample cannot be learnt beside others."""
 
 
-def learn(environment: Environment, sample: Sample, dialect: Dialect, *, is_alone: bool) -> Baseline:
+class NeedsOperands(Exception):
+    """The operator has shown that simulated pods will not do. The message says how."""
+
+
+class CannotRun(Exception):
+    """The sample's real pods do not become ready. The message says why."""
+
+    def __init__(self, why: str, *, is_our_limit: bool) -> None:
+        super().__init__(why)
+        self.is_our_limit = is_our_limit
+
+
+def learn(environment: Environment, sample: Sample, known: Baseline, *, is_alone: bool, may_give_up: bool) -> Baseline:
+    """`known` is what the target file says. With `may_give_up`, it raises NeedsOperands as soon as that shows."""
     try:
-        return _Learning(environment, sample, dialect, is_alone).learn()
+        return _Learning(environment, sample, known, is_alone, may_give_up).learn()
     except Disturbed:
         if not is_alone:
             raise NeedsToBeAlone from None
@@ -36,24 +51,40 @@ def learn(environment: Environment, sample: Sample, dialect: Dialect, *, is_alon
         raise BadTarget(f"no rule can be judged, because on {sample.file} as it is, {what}") from None
 
 
+def first_guess(environment: Environment, sample: Sample, dialect: Dialect, *, has_real_pods: bool) -> Baseline:
+    return Baseline(
+        _FIRST_QUIET * environment.seconds("quiet"),
+        environment.seconds(dialect.patience),
+        environment.client.resource(sample.manifest).namespaced,
+        has_real_pods=has_real_pods,
+        recovery=environment.seconds("pod_start") * has_real_pods,
+        ready=dialect.ready,
+    )
+
+
 class _Learning:
-    def __init__(self, environment: Environment, sample: Sample, dialect: Dialect, is_alone: bool) -> None:
+    def __init__(
+        self, environment: Environment, sample: Sample, known: Baseline, is_alone: bool, may_give_up: bool
+    ) -> None:
         self._environment = environment
         self._sample = sample
         self._is_alone = is_alone
         self._seconds = environment.seconds
-        self._known = Baseline(
-            _FIRST_QUIET * self._seconds("quiet"),
-            self._seconds(dialect.patience),
-            environment.client.resource(sample.manifest).namespaced,
-            ready=dialect.ready,
-        )
+        self._known = known
+        self._may_give_up = may_give_up
         self._began = time.time()
 
     def learn(self) -> Baseline:
         run = self._first_copy()
+        try:
+            return self._learn_from(run)
+        except NeedsOperands:
+            run.clean_up()
+            raise
+
+    def _learn_from(self, run: Execution) -> Baseline:
         recorder, has_second = self._environment.recorder, False
-        if run.waiter(MAIN).settle(self._known.quiet / 4) and self._has_room_beside(run, MAIN):
+        if self._has_a_pause(run) and self._has_room_beside(run, MAIN):
             has_second = run.take(Create(copy=OTHER))  # Their waits then overlap.
         settles = self._come_up(run, MAIN)
         first = self._view(run, MAIN)
@@ -64,19 +95,33 @@ class _Learning:
         if not settles:
             baseline = replace(baseline, why_not_up=str(restlessness(first)), has_shared_children=True)
         elif obstacle := next(obstacles(first), None):
-            is_waiting = first.now.ready_pods and not first.has_real_pods and is_at_work(first.now, Snapshot())
+            is_waiting = first.now.ready_pods and not baseline.has_real_pods and is_at_work(first.now, Snapshot())
             is_only_cause = not (obstacle.is_lasting or failed_connection(first, since=0))
             baseline = replace(baseline, why_not_up=str(obstacle), waits_for_operand=bool(is_waiting and is_only_cause))
+        if self._may_give_up and baseline.waits_for_operand:
+            raise NeedsOperands("its simulated pods are ready, and its status waits for more")
+        if baseline.has_real_pods and baseline.why_not_up and not are_members_ready(first.now):
+            words = self._environment.operands.last_words(run.copies[MAIN])[:1]
+            baseline = replace(baseline, why_not_up=". ".join([baseline.why_not_up, *words]))
+            if self._environment.operands.are_local:
+                run.clean_up()
+                raise CannotRun(str(baseline.why_not_up), is_our_limit=any(pods_that_cannot_run(first)))
         if settles:
             if not has_second:
                 run.take(Remove())
                 run.take(Create(copy=OTHER))
             second = self._follow(run, baseline)
+            if baseline.has_real_pods and has_second:  # The first may only have been waiting for its turn.
+                run.waiter(MAIN).settle(0)
+                first = self._view(run, MAIN)
+                baseline = replace(baseline, first=first.now)
             is_shared = bool(_shared_children(first.now) and _shared_children(second))
             # The first may have waited for the operator to finish starting.
             timed = self._timed(first, settles, _seconds_to_act(self._view(run, OTHER)))
             baseline = replace(baseline, quiet=timed.quiet, patience=timed.patience, seconds=timed.seconds)
-            baseline = replace(baseline, second=second, has_shared_children=is_shared)
+            baseline = replace(baseline, second=second, has_shared_children=is_shared, recovery=timed.recovery)
+        self._give_up_if_it_dials(run)
+        baseline = replace(baseline, memory=self._environment.operands.memory_of_each())
         errors = (each.text for copy in run.copies.values() for each in copy.log if logs.is_error(each.text))
         warnings = (each.object for each in first.history.events if each.object.get("type") == "Warning")
         usual = {*map(logs.gist_of, (*errors, *(each.get("message", "") for each in warnings)))}
@@ -94,7 +139,7 @@ class _Learning:
         for way in [self._known, *(ways if self._known.is_namespaced else [replace(self._known, keeps_name=True)])]:
             if not (way.allows_neighbours or self._is_alone):
                 raise NeedsToBeAlone
-            scenario = Scenario("OP-01", sample.file, sample, (Create(),))
+            scenario = Scenario("OP-01", sample.file, sample, (Create(),), is_case=False)
             run = Execution(self._environment, scenario, way, RULES["OP-01"], is_alone=self._is_alone)
             if not run.take(Create()):
                 refusal = refusal or run.trace().last.refusal
@@ -118,15 +163,25 @@ class _Learning:
     def _view(self, run: Execution, label: str) -> Trace:
         return run.view(Settle(copy=label), self._began)
 
+    def _give_up_if_it_dials(self, run: Execution) -> None:
+        if self._may_give_up and (words := failed_connection(self._view(run, MAIN), since=0)):
+            raise NeedsOperands(f"the operator talks to its pods ({words})")
+
+    def _has_a_pause(self, run: Execution) -> bool:
+        """Real pods take so long that the second copy cannot wait for the first one's."""
+        waiter = Waiter(self._environment, run.copies[MAIN], replace(self._known, has_real_pods=False), is_alone=True)
+        return (waiter if self._known.has_real_pods else run.waiter(MAIN)).settle(self._known.quiet / 4)
+
     def _has_room_beside(self, run: Execution, label: str) -> bool:
         return self._known.allows_neighbours and not _shared_children(self._view(run, label).now)
 
     def _come_up(self, run: Execution, label: str) -> bool:
         """Wait until it is up, or plainly will not be. False if it never settles."""
-        waiter, known, has_real_pods = run.waiter(label), self._known, self._environment.facts.real_containers
+        waiter, known = run.waiter(label), self._known
 
         def is_surely_up() -> bool:
             """One that has no pods and no status may only be between two steps."""
+            self._give_up_if_it_dials(run)
             trace = self._view(run, label)
             has_word = claims_of_readiness(trace.now.status, known.ready) or "observedGeneration" in trace.now.status
             return bool(trace.now.pods or has_word) and not any(obstacles(trace))
@@ -138,19 +193,27 @@ class _Learning:
             if is_surely_up():
                 return True
             copy, pods = run.copies[label], self._view(run, label).now.pods
-            rested, is_starting = copy.restructured, has_real_pods and bool(pods)
-            longest = self._seconds("pod_start") if is_starting else _SLOW * known.patience - known.quiet
+            if any(pods_that_cannot_run(self._view(run, label))):
+                return True
+            rested = copy.progressed if known.has_real_pods else copy.restructured
+            may_start = known.has_real_pods and any(not keeps_crashing(pod) for pod in pods)
+            longest = self._seconds("pod_start") if may_start else _SLOW * known.patience - known.quiet
 
             def has_moved(rested: float = rested) -> bool:
-                return copy.restructured > rested or is_surely_up()  # noqa: B023
+                if known.has_real_pods:
+                    waiter.prompt()
+                return (copy.progressed if known.has_real_pods else copy.restructured) > rested or is_surely_up()  # noqa: B023
 
             is_resting = not waiter.at_most(has_moved, known.patience - known.quiet)
-            if is_resting and is_stuck() and not is_starting:
+            if is_resting and is_stuck() and not may_start:
                 return True
-            if is_resting and not waiter.at_most(has_moved, longest - known.patience):
+            is_pulling = known.has_real_pods and any(map(is_being_created, pods))
+            if is_resting and not waiter.at_most(has_moved, longest - known.patience) and not is_pulling:
                 return True
-            if time.time() > self._began + self._seconds("pod_start") + _SLOW * known.patience:
-                return is_surely_up()
+            allowed = self._seconds("pod_start") + _SLOW * (known.patience + known.recovery)
+            if time.time() > self._began + allowed:
+                return is_surely_up() or known.has_real_pods
+        self._give_up_if_it_dials(run)
         return False
 
     def _timed(self, trace: Trace, settles: bool, seconds_to_act: float = math.inf) -> Baseline:
@@ -160,11 +223,15 @@ class _Learning:
         steps = sorted({created, *(each.at for each in own if each.previous or uid_of(each.object) != trace.now.uid)})
         structural = sorted({*steps[:2], *(each.at for each in trace.changes(created) if each.is_structural)})
         pause = max((later - earlier for earlier, later in pairwise(structural)), default=0)
+        if self._known.has_real_pods:
+            pause = max(_pause_with_pods_at_rest(trace, created), self._known.quiet / 1.3)
+            times = sorted({*times, *steps})  # Its status tells when they have found each other.
         quiet, seconds = max(self._seconds("quiet"), 1.3 * pause), min(times[-1] - times[0], self._seconds("pod_start"))
         if not settles:
             quiet, seconds = self._known.quiet, 0
-        patience = max(self._known.patience, 1.5 * quiet, seconds * self._environment.facts.real_containers)
-        return replace(self._known, quiet=quiet, patience=patience, seconds=seconds, settles=settles)
+        patience = max(self._known.patience, 1.5 * quiet, seconds / 2 * self._known.has_real_pods)
+        timed = replace(self._known, quiet=quiet, patience=patience, seconds=seconds, settles=settles)
+        return replace(timed, recovery=max(timed.recovery, 2 * seconds * timed.has_real_pods))
 
     def _follow(self, run: Execution, baseline: Baseline) -> Snapshot:
         """The second copy, once it has got as far as the first."""
@@ -177,15 +244,32 @@ class _Learning:
             now = self._view(run, OTHER)
             # The first may have been given what the operator made once, for all samples or for itself.
             has_all = _own_children(now.now) >= _own_children(first) and now.now.ready_pods >= first.ready_pods
+            has_all = has_all and not (baseline.has_real_pods and is_busy(now.now, baseline))
             says_as_much = bool(now.now.status) >= bool(first.status) and says_ready(now.now) >= says_ready(first)
             return has_all and was_acted_on(now) and says_as_much
 
         run.baseline = baseline
         waiter = run.waiter(OTHER)
-        waiter.until(is_as_far, 2 * baseline.patience)
+        if baseline.has_real_pods:
+            waiter.while_it_progresses(waiter.or_prompting(is_as_far), baseline.recovery)
+        else:
+            waiter.until(is_as_far, 2 * baseline.patience)
         if copy.restructured > time.time() - baseline.quiet:
             waiter.settle(baseline.quiet)
         return copy.snapshot()
+
+
+def _pause_with_pods_at_rest(trace: Trace, since: float) -> float:
+    """The longest before a step of the operator's. While a pod starts or stops, it is known that more is to come."""
+    busy, last, longest = set[str](), since, 0.0
+    for each in trace.changes(since):
+        obj = each.object
+        if each.is_structural:
+            longest = max(longest, 0 if busy else each.at - last)
+        last = each.at if each.is_structural or obj["kind"] == "Pod" else last
+        is_busy = obj["kind"] == "Pod" and not each.is_deletion and (is_starting(obj) or is_terminating(obj))
+        busy = busy | {uid_of(obj)} if is_busy else busy - {uid_of(obj)}
+    return longest
 
 
 def _seconds_to_act(trace: Trace) -> float:

@@ -11,6 +11,7 @@ from kubeproof.check.trace import Baseline
 
 _MOST_AT_ONCE = 32
 _MOST_IN_A_RESTART = 32
+_AT_FIRST_WITH_OPERANDS = 3  # Operators wait for their members within a reconcile, and so have fewer to spare.
 _WORTH_A_RULE = 10  # Seconds, for which its first case may hold the others up.
 _FULL_LOAD, _ENOUGH_FOR_A_FULL_MACHINE, _NARROWING_SECONDS = 96, 5, 4
 _REQUESTS_AT_FIRST = 300  # For all the copies that are begun with. Most operators send at most 20 a second.
@@ -29,6 +30,8 @@ class Workload:
         self._least = 1 if is_slow else 2
         requests = max(each.requests for each in baselines)
         self._width = 2.0 if is_slow else min(max(_REQUESTS_AT_FIRST / max(requests, 1), 4), 12)
+        if any(each.has_real_pods for each in baselines):
+            self._width = min(self._width, _AT_FIRST_WITH_OPERANDS)
         self._narrowed = 0.0
         self._empty_at: float | None = None
         """When the trials will have ended that ran as the wait began."""

@@ -8,14 +8,17 @@ import shlex
 from kubeproof.api import Object, name_of, namespace_of, version_of
 from kubeproof.api.documents import to_yaml
 from kubeproof.check import scenario as steps
+from kubeproof.check.dialect import KEY, VALUE
 from kubeproof.check.generation import contents
 from kubeproof.check.kinds import group_of, is_custom
+from kubeproof.check.members import member_at
 from kubeproof.check.patches import patched, replaced
 from kubeproof.check.scenario import REFERENCE, SECOND_REFERENCE, Step
 from kubeproof.check.state import NAMESPACE
 from kubeproof.check.trace import Snapshot, Trace
 
 _WAIT = "--timeout=60s"
+_NODE_NAME = "jsonpath={.spec.nodeName}"
 
 
 class Commands:
@@ -74,6 +77,10 @@ class Commands:
             case steps.LabelNamespace():
                 labels = (f"{key}={value}" for key, value in step.labels.items())
                 self._act(shlex.join(["kubectl", "label", "namespace", self._namespace(step.copy), *labels]))
+            case steps.Kill() | steps.CutOff() | steps.Drain():
+                self._disrupt(step)
+            case steps.Write() | steps.Read():
+                self._use_data(step)
             case steps.Await():
                 self._await(step)
             case steps.Settle():
@@ -178,6 +185,30 @@ class Commands:
         kinds = sorted({_kind_of(obj) for obj in inside if not (step.what == "contents" and is_custom(obj))})
         if kinds:
             self._act(self._kubectl(step.copy, "delete", ",".join(kinds), "--all", "--wait=false"))
+
+    def _disrupt(self, step: steps.Disruption) -> None:
+        before = self._before[step.copy]
+        pods = before.pods if step.member is None else [*filter(None, [member_at(before, step.member)])]
+        names = [name_of(pod).replace(before.namespace, self._namespace(step.copy)) for pod in pods]
+        if isinstance(step, steps.Kill):
+            self._act(self._kubectl(step.copy, "delete", "pod", *names, "--force", "--grace-period=0"))
+        elif isinstance(step, steps.CutOff):
+            seconds = self._record.ended - self._record.began
+            self._act(f"# drop all packets between the pod {' '.join(names)} and the others, for {seconds:.0f} s")
+        else:
+            self.lines.append(f"node=$({self._kubectl(step.copy, 'get', 'pod', *names, '-o', _NODE_NAME)})")
+            self._act(f'kubectl drain "$node" --ignore-daemonsets --delete-emptydir-data {_WAIT}')
+            self.lines.append('kubectl uncordon "$node"')
+
+    def _use_data(self, step: steps.Write | steps.Read) -> None:
+        writes = (each.step for each in self._trace.records if isinstance(each.step, steps.Write))
+        data, member = next(writes).data, member_at(self._record.copies[step.copy], 0)
+        if data and member:
+            command, what = (data.write, "store a value") if isinstance(step, steps.Write) else (data.read, "read it")
+            words = (each.replace(KEY, "colour").replace(VALUE, "red") for each in command)
+            options = [f"--container={data.container}"] if data.container else []
+            line = self._kubectl(step.copy, "exec", name_of(member), *options, "--", *words)
+            self._act(f"{line}  # {what}, on whichever member takes that")
 
     def _await(self, step: steps.Await) -> None:
         copy = self._record.copies[step.copy]

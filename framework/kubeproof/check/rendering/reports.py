@@ -58,7 +58,7 @@ def report_of(bug: Bug, deployment: tuple[str, str] | None) -> dict[str, Any]:
         files |= commands.files
         fields |= {"steps": commands.lines, "timeline": _timeline(trace, commands)}
         fields["requests"] = violation.requests or _requests(trace)
-        fields["log"] = violation.log or _log(trace)
+        fields["log"] = violation.log or [*_log(trace), *trace.last_words]
         fields = _as_shown(fields, commands)
     return fields | {
         "why": RULES[bug.rule].why,

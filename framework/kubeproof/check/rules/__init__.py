@@ -2,6 +2,7 @@
 
 from kubeproof.check.rule import Rule
 from kubeproof.check.rules import (
+    continuity,
     conventions,
     deletion,
     drift,
@@ -10,6 +11,7 @@ from kubeproof.check.rules import (
     isolation,
     older_views,
     permissions,
+    recovery,
     references,
     resilience,
     rollouts,
@@ -20,7 +22,7 @@ from kubeproof.check.rules import (
 
 _MODULES = (
     *(settling, drift, deletion, isolation, edits, inputs, permissions, conventions, resilience),
-    *(series, variants, rollouts, references, older_views),
+    *(series, variants, rollouts, references, older_views, recovery, continuity),
 )
 _EVERY = (each for module in _MODULES for each in vars(module).values() if isinstance(each, Rule))
 RULES = {each.id: each for each in sorted(_EVERY, key=lambda each: each.id)}

@@ -4,7 +4,6 @@ import json
 
 from kubeproof.api import Object, dig, uid_of
 from kubeproof.check.generation.cases import whole_life
-from kubeproof.check.readiness import USE_KIND
 from kubeproof.check.rule import (
     Case,
     Cases,
@@ -39,7 +38,7 @@ def _readiness_cases(subject: Subject) -> Cases:
         raise NotJudged("the sample has no pods that become ready")
     if not claims_of_readiness(baseline.second.status, baseline.ready):
         never = "its status never says Ready or Available; name what means that as `ready` in the dialect"
-        raise NotJudged(f"its operand does not answer. {USE_KIND}" if baseline.dials_operand else never)
+        raise NotJudged(f"its operand does not answer. {baseline.why_simulated}" if baseline.dials_operand else never)
     need_own_namespace(subject)
     yield Case("too early", (_NO_PODS, Create(), Await(until="acted on"), Settle(times=2), Expect()))
     lost = (_NO_PODS, DeleteAll(what="pods"), Await(until="no pod ready"), Settle())

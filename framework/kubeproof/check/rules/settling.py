@@ -7,6 +7,7 @@ from dataclasses import replace
 from kubeproof.api import dig, is_terminating, uid_of
 from kubeproof.check.generation.cases import fresh, of_edits
 from kubeproof.check.kinds import is_custom, is_finished, template_of
+from kubeproof.check.members import members_of
 from kubeproof.check.readiness import failed_connection, restlessness
 from kubeproof.check.rule import (
     Breakdown,
@@ -19,13 +20,21 @@ from kubeproof.check.rule import (
     Violation,
     Violations,
     need_children,
-    one_case,
 )
 from kubeproof.check.rules.variants import shown_parts
 from kubeproof.check.scenario import Await, Create, Expect, Observe, Restart, Settle, usual
 from kubeproof.check.state import changed_fields, dotted
 from kubeproof.check.trace import Trace
 from kubeproof.check.waits import was_acted_on
+
+
+def _settling_cases(subject: Subject) -> Cases:
+    """Other copies with real pods are prompted on their way up, so this one shows that they need not be."""
+    is_awaited = (
+        subject.baseline.has_real_pods and members_of(subject.baseline.second) and not subject.baseline.why_not_up
+    )
+    up = (Await(until="up"),) if is_awaited else ()
+    yield Case(subject.sample.file, (Create(), Await(until="acted on", is_required=False), Settle(), *up, Expect()))
 
 
 def _judge_settling(trace: Trace) -> Violations:
@@ -44,7 +53,7 @@ OP_01 = Rule(
     "settling",
     "The operator MUST act on the sample, and settle.",
     "Every other rule starts from a settled sample, and so does every user.",
-    one_case(Create(), Await(until="acted on", is_required=False), Settle(), Expect()),
+    _settling_cases,
     _judge_settling,
 )
 
