@@ -1,4 +1,4 @@
-"""Record the traces of tests/check/traces: the small operator as it is, and with each planted bug.
+"""Record the traces of tests/check/traces: the small operators as they are, and with each planted bug.
 
 Each run loads this module as a pytest plugin, which keeps every trace that is judged.
 """
@@ -16,8 +16,10 @@ from pathlib import Path
 
 from kubeproof.check import coordinator
 from kubeproof.check.judging import judge
+from kubeproof.check.rule import OPERANDS
 from kubeproof.check.rules import RULES
 from tests.check.recorded import ADAPTER, FOLDER
+from tests.mutants import stores
 from tests.mutants.operator import CLEAN, MUTANTS
 from tests.project import ROOT
 
@@ -35,6 +37,7 @@ def pytest_configure():
 def traces_of(mutant, rules):
     with tempfile.TemporaryDirectory() as scratch:
         options = [f"--target={mutant.plant(Path(scratch))}", f"--focus={'|'.join(rules)}", f"--out={scratch}/out"]
+        options.append("--timeout=pod_start=15")
         variables = os.environ | {"PYTEST_PLUGINS": __spec__.name, "PYTHONPATH": str(ROOT), "TRACES": scratch}
         done = subprocess.run(
             [sys.executable, "-m", "kubeproof", "check", *options], env=variables, text=True, capture_output=True
@@ -57,7 +60,9 @@ def main():
     parser.add_argument("rules", nargs="*", default=[*RULES], help="such as OP-04 (default: all)")
     rules = parser.parse_args().rules
     mutants = [each for each in MUTANTS if each.fails.keys() & rules]
-    clean = traces_of(CLEAN, rules)
+    with_operands = [each for each in rules if RULES[each].feature == OPERANDS]
+    sorts = ((CLEAN, [each for each in rules if each not in with_operands]), (stores.CLEAN, with_operands))
+    clean = [trace for operator, own in sorts if own for trace in traces_of(operator, own)]
     with ThreadPoolExecutor(3) as pool:
         broken = [*zip(mutants, pool.map(showing_the_bug, mutants), strict=True)]
     for rule in rules:

@@ -4,6 +4,7 @@ import shlex
 import sys
 from pathlib import Path
 
+from tests.mutants import stores
 from tests.mutants.mutant import Mutant
 
 
@@ -321,4 +322,5 @@ MUTANTS = [
         '    for namespace, name in map(key_of, filter(is_terminating, listed["items"])):\n'
         '        client.delete(reference("v1", "Secret", f"{name}-login", namespace))\n',
     ),
+    *stores.MUTANTS,
 ]

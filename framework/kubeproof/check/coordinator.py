@@ -9,6 +9,7 @@ from dataclasses import replace
 import psutil
 
 from kubeproof.api import Object
+from kubeproof.check.borrowing import borrowed, can_borrow
 from kubeproof.check.dialect import Dialect
 from kubeproof.check.execution.environment import Disturbed, Stopped
 from kubeproof.check.execution.interpreter import Escalation, Execution
@@ -16,7 +17,7 @@ from kubeproof.check.execution.room import Room
 from kubeproof.check.execution.workload import Workload
 from kubeproof.check.judging import Purpose, Trial, judge
 from kubeproof.check.patches import includes
-from kubeproof.check.planning import NEXT_OF_ITS_RULE, TO_CONFIRM, Job, Plan
+from kubeproof.check.planning import NEXT_OF_ITS_RULE, TO_CONFIRM, Job, Plan, rank_of_the_next
 from kubeproof.check.rules import RULES
 from kubeproof.check.scenario import Await, Create, Edit, Scenario
 from kubeproof.check.trace import Trace
@@ -78,7 +79,7 @@ class Coordinator:
                 is_idle = not any(each.running or each.next_alone for each in self._workloads)
                 found = self._retry_suspicions(at_once=is_idle)
                 self.queue = [job for job in self.queue if self._has_time_for(job)]
-                for workload in self._workloads:
+                for workload in sorted(self._workloads, key=lambda each: each.with_operands):  # They take turns.
                     self._fill(workload)
                 is_busy = any(each.running or each.next_alone or each.is_recovering for each in self._workloads)
             on_tick(found)
@@ -154,9 +155,9 @@ class Coordinator:
 
     def _choose(self, workload: Workload) -> Job | None:
         """Restarts and trials that must be alone leave an environment idle for a while, so the first is spared them."""
-        waits = bool(workload.running) and not self._is_time_to_confirm()
+        waits = bool(workload.running) and not (workload.with_operands or self._is_time_to_confirm())
         due = (job for job in self.queue if not (waits and job.is_alone and job.purpose == "confirm"))
-        possible = (job for job in due if workload.can_take(job))
+        possible = (job for job in due if workload.can_take(job) and not self._can_borrow(job))
         is_first, has_others = workload is self._workloads[0], len(self._workloads) > 1
         fallback: Job | None = None
         for job in possible:
@@ -172,6 +173,19 @@ class Coordinator:
             if not (job.is_alone and workload.running and len(self._workloads) > 1):
                 fallback = fallback or job
         return fallback
+
+    def _can_borrow(self, job: Job) -> bool:
+        started = (each for workload in self._workloads for each in (*workload.running, workload.next_alone) if each)
+        is_slow = job.baseline.has_real_pods and job.purpose == "first"
+        return is_slow and any(can_borrow(job.scenario, each.scenario) for each in started)
+
+    def _lend(self, trace: Trace) -> None:
+        for job in [each for each in self.queue if each.purpose == "first" and each.baseline.has_real_pods]:
+            if trial := borrowed(job.scenario, trace, self._rules):
+                self.queue.remove(job)
+                self._take_in(trial)
+                if trial.why_not_judged:
+                    self._bring_forward(job.scenario.rule)
 
     def _is_time_to_confirm(self) -> bool:
         """Emptying an environment costs as much as a confirmation, so they are gathered and run one after another."""
@@ -225,6 +239,8 @@ class Coordinator:
         with self._changed:
             if trial:
                 self._take_in(replace(trial, began=began, seconds=time.time() - began))
+            if trial and trial.trace and trial.purpose == "first":
+                self._lend(trial.trace)
             if trial and trial.trace and trial.trace.exits and trial.scenario.rule == "OP-18":
                 self._spare_the_same_exit(trial.scenario)
             if trial and trial.why_not_judged:
@@ -259,7 +275,7 @@ class Coordinator:
         """The next case of a rule that has yet to be judged at all."""
         if all(each.why_not_judged for each in self.trials if each.scenario.rule == rule and each.scenario.is_case):
             for job in [each for each in self.queue if each.scenario.rule == rule][:1]:
-                self.queue[self.queue.index(job)] = replace(job, rank=min(job.rank, NEXT_OF_ITS_RULE))
+                self.queue[self.queue.index(job)] = replace(job, rank=min(job.rank, rank_of_the_next(job)))
 
     def _note_misfit(self, trace: Trace) -> None:
         refusal, is_written = trace.last.refusal, isinstance(trace.last.step, Create | Edit)

@@ -55,8 +55,12 @@ def claims_left_behind(before: Snapshot, now: Snapshot) -> list[Object]:
     return [each for each in claims_in_use(before) if uid_of(each) not in used]
 
 
+def restarts_of(pod: Object) -> int:
+    return max((each["restartCount"] for each in container_statuses(pod)), default=0)
+
+
 def keeps_crashing(pod: Object) -> bool:
-    return not is_ready(pod) and any(each["restartCount"] >= _CRASHES for each in container_statuses(pod))
+    return not is_ready(pod) and restarts_of(pod) >= _CRASHES
 
 
 def is_being_created(pod: Object) -> bool:

@@ -35,7 +35,8 @@ from kubeproof.check.unsteadiness import Unsteadiness
 from kubeproof.errors import BadTarget
 
 STORED, FIRST_OF_ITS_RULE, NEXT_OF_ITS_RULE, TO_CONFIRM, TO_SHRINK = -1.0, 0.0, 0.25, 0.5, 0.75
-_SHOWN_BY_OPERANDS = ("OP-16", "OP-25", "OP-34")
+_ALONE_WITH_OPERANDS, _FIRST_WITH_OPERANDS = -0.75, -0.5  # An environment is empty only at its start.
+_LATER_WITH_OPERANDS = 0.6
 _EARLY_CASES = 3
 _NEVER_SETTLES = "the sample never settles; see OP-01"
 
@@ -296,9 +297,7 @@ class Plan:
         is_first = [not each.is_case and rule.builds_on is None for each in ordered]
         ranks = (FIRST_OF_ITS_RULE if each else self._rank(rule, queue, rule.share) for each in is_first)
         jobs = [Job(each, self.baseline_of(each), rank) for each, rank in zip(ordered, ranks, strict=True)]
-        return [
-            replace(job, rank=_with_real_pods(rule, job.rank)) if job.baseline.has_real_pods else job for job in jobs
-        ]
+        return [replace(job, rank=_with_real_pods(rule, job)) if job.baseline.has_real_pods else job for job in jobs]
 
     def _rank(self, rule: Rule, queue: str, share: float) -> float:
         number = self._numbers[rule.id, queue]
@@ -306,11 +305,28 @@ class Plan:
         return 1 + (number - 1) / share if number else FIRST_OF_ITS_RULE
 
 
-def _with_real_pods(rule: Rule, rank: float) -> float:
-    """Each trial is then so slow that a run has only a few dozen. Those that need the operand get them first."""
-    if rank == FIRST_OF_ITS_RULE and (rule.feature == OPERANDS or rule.id in _SHOWN_BY_OPERANDS):
-        return STORED / 2
-    return (rank - _EARLY_CASES) / _EARLY_CASES / 4 if rule.feature == OPERANDS and rank < _EARLY_CASES else rank
+def _with_real_pods(rule: Rule, job: Job) -> float:
+    """Each trial is then so slow that a run has only a few dozen. The first go to what only an operand can show.
+
+    Those of the other rules wait for any confirmation, as a suspicion that is left over is of little use.
+    """
+    if not _is_shown_by_operands(rule):
+        return job.rank + _LATER_WITH_OPERANDS
+    if job.rank == FIRST_OF_ITS_RULE:
+        return _ALONE_WITH_OPERANDS if job.is_alone else _FIRST_WITH_OPERANDS
+    is_early = rule.feature == OPERANDS and job.rank < _EARLY_CASES and not job.is_alone
+    return _FIRST_WITH_OPERANDS * (1 - job.rank / _EARLY_CASES) if is_early else TO_CONFIRM + job.rank / 20
+
+
+def rank_of_the_next(job: Job) -> float:
+    """For a further case of a rule that has yet to be judged at all."""
+    if not job.baseline.has_real_pods:
+        return NEXT_OF_ITS_RULE
+    return _FIRST_WITH_OPERANDS if _is_shown_by_operands(RULES[job.scenario.rule]) else TO_SHRINK
+
+
+def _is_shown_by_operands(rule: Rule) -> bool:
+    return rule.feature == OPERANDS or rule.id in ("OP-16", "OP-25", "OP-34")
 
 
 def _first_cases(rule: Rule, subject: Subject, only: str | None) -> Cases:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from kubeproof.api import Object, condition, dig, name_of, uid_of
 from kubeproof.check import logs
 from kubeproof.check.kinds import ROLL_OUT, is_finished, is_ready, is_workload
-from kubeproof.check.members import lacks_readiness, members_of
+from kubeproof.check.members import lacks_readiness, members_of, restarts_of
 from kubeproof.check.status import denial_of_readiness
 from kubeproof.check.trace import Trace
 from kubeproof.nodes.pod_status import container_statuses
@@ -19,6 +19,7 @@ _ROUTINE_WAITS = ("ContainerCreating", "PodInitializing")
 _FAILED_PULLS = ("ErrImagePull", "ImagePullBackOff")
 _NOT_SUPPORTED = re.compile(r"kubeproof cannot run|needs more than one user id")
 _ERRORS_THAT_STAND = 3
+_SECONDS_TO_STAY_UP = 8
 
 
 class Obstacle(NamedTuple):
@@ -50,11 +51,20 @@ def why_not_up(trace: Trace) -> str | None:
     now = trace.now
     if why := why_pods_are_not_ready(trace):
         return why
+    if pod := _just_restarted(trace):
+        return f"{trace.title_of(pod)} has only just been restarted"
     if now.leaving:
         return f"{trace.title_of(now.leaving[0])} is still being deleted"
     if lacks_readiness(now, trace.baseline):
         return f"its status says {denial_of_readiness(now.status, trace.baseline.ready) or 'that it is not done'}"
     return None if members_of(now) else "it has no pod"
+
+
+def _just_restarted(trace: Trace) -> Object | None:
+    """A container without a readiness probe is ready between two crashes."""
+    recent = (each for each in trace.changes(trace.last.ended - _SECONDS_TO_STAY_UP) if each.previous)
+    pods = (each for each in recent if each.object["kind"] == "Pod" and trace.now.now(each.object))
+    return next((each.object for each in pods if restarts_of(each.object) > restarts_of(each.previous or {})), None)
 
 
 def why_pods_are_not_ready(trace: Trace) -> str | None:

@@ -164,6 +164,8 @@ class Write(_Step):
 
     do: Literal["write"] = "write"
     data: Data | None = None
+    count: int = 8
+    """So that each shard of an operand is likely to get one."""
 
 
 @dataclass(frozen=True, kw_only=True)

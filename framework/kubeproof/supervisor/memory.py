@@ -11,6 +11,7 @@ from kubeproof.runtime.usage import Usage
 
 _LEAST_ENVIRONMENT_BYTES = 750e6  # What a control plane and a small operator grow to, though they start smaller.
 _GROWTH = 3  # What large CRDs add to that grows with the work, as Go's heap does to three times what is live.
+_GROWTH_WITH_OPERANDS = 1.5  # There is then far less work for the control plane.
 _CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 
 
@@ -26,7 +27,7 @@ class MemoryBudget:
         """Call it in the supervisor, whose children are the `started` environments."""
         environments, others = _taken(owner_pid, operands)
         surplus = max(environments / started - _LEAST_ENVIRONMENT_BYTES, 0)
-        each = _LEAST_ENVIRONMENT_BYTES + _GROWTH * surplus
+        each = _LEAST_ENVIRONMENT_BYTES + (_GROWTH_WITH_OPERANDS if operands.own else _GROWTH) * surplus
         return others + operands.own + wanted * each <= self._bytes
 
     def for_operands(self, owner_pid: int, operands: Usage) -> float:

@@ -16,7 +16,6 @@ from kubeproof.errors import ClusterError
 from kubeproof.kube import containers
 from kubeproof.targets.inference import operator_container
 
-_MOST_VALUES = 8
 _RETRY_SECONDS = 2  # Nothing tells when a member that is ready also serves.
 _LONGEST_WORDS = 300
 
@@ -35,12 +34,11 @@ class Values:
         """By key, the place of the member that last answered for it."""
         self._words = ""
 
-    def write(self, data: Data | None) -> Contents:
-        """Several, so that each shard of an operand is likely to get one."""
+    def write(self, data: Data | None, count: int) -> Contents:
         self._data, self._stored = data, {}
         if data is None:
             return Contents(self._entries())
-        count = _MOST_VALUES if KEY in " ".join(data.write) else 1
+        count = count if KEY in " ".join(data.write) else 1
         wanted = {_new_word(): _new_word() for _ in range(count)}
         missing = self._left_over(wanted, self._is_written)
         self._stored = {key: value for key, value in wanted.items() if key not in missing}

@@ -258,7 +258,7 @@ class Environment:
                 return
             sample, baseline = self._probed
             copy, began = self.new_copy(sample, baseline, is_alone=False), time.time()
-            seconds = max(self.seconds("reaction"), 4 * baseline.patience)
+            seconds = max(self.seconds("reaction"), 4 * baseline.patience) + baseline.recovery
             seconds += self.seconds(_ELECTION_SECONDS) if after_a_start else 0
             while self.last_served <= since and not self.is_disturbed:
                 self.raise_if_broken()

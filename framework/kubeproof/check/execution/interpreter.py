@@ -186,7 +186,7 @@ class Execution:
                 values = self._values[step.copy] = Values(
                     environment, self._copy(step.copy), baseline, self.waiter(step.copy)
                 )
-                self._contents = values.write(step.data)
+                self._contents = values.write(step.data, step.count)
             case steps.Read():
                 self._contents = self._values[step.copy].read()
             case steps.Remove():

@@ -229,9 +229,9 @@ class _Learning:
         quiet, seconds = max(self._seconds("quiet"), 1.3 * pause), min(times[-1] - times[0], self._seconds("pod_start"))
         if not settles:
             quiet, seconds = self._known.quiet, 0
-        patience = max(self._known.patience, 1.5 * quiet, seconds / 2 * self._known.has_real_pods)
+        patience = max(self._known.patience, 1.5 * quiet, seconds / 4 * self._known.has_real_pods)
         timed = replace(self._known, quiet=quiet, patience=patience, seconds=seconds, settles=settles)
-        return replace(timed, recovery=max(timed.recovery, 2 * seconds * timed.has_real_pods))
+        return replace(timed, recovery=max(timed.recovery, 1.5 * seconds * timed.has_real_pods))
 
     def _follow(self, run: Execution, baseline: Baseline) -> Snapshot:
         """The second copy, once it has got as far as the first."""

@@ -11,7 +11,7 @@ from kubeproof.check.trace import Baseline
 
 _MOST_AT_ONCE = 32
 _MOST_IN_A_RESTART = 32
-_AT_FIRST_WITH_OPERANDS = 3  # Operators wait for their members within a reconcile, and so have fewer to spare.
+_AT_FIRST_WITH_OPERANDS = 2  # Operators wait for their members within a reconcile, and so have fewer to spare.
 _WORTH_A_RULE = 10  # Seconds, for which its first case may hold the others up.
 _FULL_LOAD, _ENOUGH_FOR_A_FULL_MACHINE, _NARROWING_SECONDS = 96, 5, 4
 _REQUESTS_AT_FIRST = 300  # For all the copies that are begun with. Most operators send at most 20 a second.
@@ -43,6 +43,10 @@ class Workload:
         waiting = len(self.environment.restarts.waiting)
         active = sum(not each.is_parked for each in self.running.values()) - waiting
         return active < self._width and len(self.running) < 3 * _MOST_AT_ONCE
+
+    @property
+    def with_operands(self) -> int:
+        return sum(each.baseline.has_real_pods for each in self.running)
 
     def can_take(self, job: Job) -> bool:
         if any(each.purpose == "resync" for each in self.running):  # A restart would put its violation right.
@@ -82,9 +86,13 @@ class Workload:
         now = time.time()
         for job, execution in self.running.items():
             late = 1.5 * job.baseline.seconds + job.baseline.patience / 2
+            # With real pods there are few copies to go by, and the baseline's time is already that of two at once.
+            late, narrowing = (
+                (1.3 * job.baseline.seconds + job.baseline.quiet, 0.7) if job.baseline.has_real_pods else (late, 0.93)
+            )
             while execution.seconds_to_come_up:
                 is_late = execution.seconds_to_come_up.pop() > late
-                self._width = self._width * 0.93 if is_late else self._width + 0.5 * (load < _FULL_LOAD)
+                self._width = self._width * narrowing if is_late else self._width + 0.5 * (load < _FULL_LOAD)
             is_ignored = any(0 < each.created_at < now - late for each in [*execution.copies.values()])
             if is_ignored and now > self._narrowed + late and not self.environment.restarts.is_under_way:
                 self._width, self._narrowed = self._width * 0.7, now

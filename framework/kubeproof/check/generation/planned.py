@@ -21,16 +21,18 @@ class PlannedEdit(NamedTuple):
     start: Object
     end: Object
     """Both are patches of the sample."""
+    adds_members: bool = False
+    removes_members: bool = False
 
 
-def scalings(subject: Subject) -> list[PlannedEdit]:
+def _scalings(subject: Subject) -> list[PlannedEdit]:
     """Down from one more is always a size that the operator supports, and one fewer may not be."""
     fields = [each for each in _plain_fields(subject) if _is_a_count(each)][:_MOST_OF_A_SORT]
     more, fewer = ([(each.name, _with(subject, each, each.usual + step)) for each in fields] for step in (1, -1))
     return [
-        *(PlannedEdit(f"{name} grows", {}, patch) for name, patch in more if patch),
-        *(PlannedEdit(f"{name} shrinks again", patch, {}) for name, patch in more if patch),
-        *(PlannedEdit(f"{name} shrinks", {}, patch) for name, patch in fewer if patch),
+        *(PlannedEdit(f"{name} shrinks again", patch, {}, removes_members=True) for name, patch in more if patch),
+        *(PlannedEdit(f"{name} grows", {}, patch, adds_members=True) for name, patch in more if patch),
+        *(PlannedEdit(f"{name} shrinks", {}, patch, removes_members=True) for name, patch in fewer if patch),
     ]
 
 
@@ -43,15 +45,15 @@ def restarting_edits(subject: Subject) -> list[PlannedEdit]:
     return [PlannedEdit(x.name, {}, subject.survey.patch([x])) for x in map(subject.survey.edit, names) if x]
 
 
-def in_turns(*sorts: list[PlannedEdit]) -> list[PlannedEdit]:
-    return [each for turn in zip_longest(*sorts) for each in turn if each]
+def planned_edits(subject: Subject) -> list[PlannedEdit]:
+    return [each for turn in zip_longest(restarting_edits(subject), _scalings(subject)) for each in turn if each]
 
 
 def _plain_fields(subject: Subject) -> list[Field]:
-    """The nearest first."""
+    """Those that the sample sets come first, and then the nearest."""
     edits = (each for each in subject.survey.edits.valid.values() if each.name == each.field.name and not each.options)
     wanted = (each.field for each in edits if subject.survey.is_wanted(each.field) and not each.is_option)
-    return sorted(wanted, key=lambda each: (each.absent_parents, len(each.path), each.name))
+    return sorted(wanted, key=lambda each: (each.current is None, each.absent_parents, len(each.path), each.name))
 
 
 def _is_a_count(field: Field) -> bool:

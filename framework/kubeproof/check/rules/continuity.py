@@ -1,11 +1,8 @@
 """Through a planned change, a running operand keeps its data and goes on serving."""
 
-from collections.abc import Callable
-from dataclasses import replace
-
 from kubeproof.api import Object, uid_of
 from kubeproof.check import downtime
-from kubeproof.check.generation.planned import PlannedEdit, in_turns, restarting_edits, scalings
+from kubeproof.check.generation.planned import PlannedEdit, planned_edits
 from kubeproof.check.members import by_role, claims_in_use, claims_left_behind, has_lost_a_member, members_of
 from kubeproof.check.readiness import why_not_up
 from kubeproof.check.rule import (
@@ -31,7 +28,7 @@ _FEWEST_FILES = 3  # Fewer may all be replaced in the ordinary course of things,
 def _cases_of(subject: Subject, edits: list[PlannedEdit]) -> Cases:
     yield from (Case(each.name, (*edited(subject, each), Expect())) for each in edits)
     if Need.NODES in subject.can:
-        steps = (each for each in drained(subject) if not isinstance(each, Expect))
+        steps = (each for each in drained(subject, 1) if not isinstance(each, Expect))
         yield Case("a drain", (*steps, Expect()))
     if {Need.PREVIOUS, Need.RESTARTS} <= subject.can:
         earlier = (Install(release="previous"), Create(), Await(until="acted on"), Settle(), Await(until="up"))
@@ -56,27 +53,12 @@ def _require_it_back(trace: Trace) -> None:
         raise NotJudged(f"it did not come up after the change, as {why}; see OP-40")
 
 
-def _looking(rule: str, judge: Callable[[Trace], Violations]) -> Callable[[Trace], Violations]:
-    """Real operands are slow, so each planned change is put to all these rules."""
-
-    def look(trace: Trace) -> Violations:
-        reads = [number for number, each in enumerate(trace.records, 1) if isinstance(each.step, Read)]
-        if reads and trace.scenario.rule != rule:
-            try:
-                yield from judge(replace(trace, records=trace.records[: reads[0]]))
-            except NotJudged:
-                return
-
-    return look
-
-
 def _data_cases(subject: Subject) -> Cases:
     need_members(subject)
     if not (subject.dialect.data or claims_in_use(subject.baseline.second)):
         raise NotJudged(f"its pods have no claims; {_GIVE_COMMANDS}")
     # Only a value shows whether a member's data was moved off before it went.
-    sizes = sorted(scalings(subject), key=lambda each: not each.start) if subject.dialect.data else []
-    yield from _cases_of(subject, in_turns(sizes, restarting_edits(subject)))
+    yield from _cases_of(subject, [x for x in planned_edits(subject) if subject.dialect.data or not x.removes_members])
 
 
 def _judge_data(trace: Trace) -> Violations:
@@ -128,7 +110,6 @@ OP_42 = Rule(
     "Nobody takes a backup before changing a number.",
     _data_cases,
     _judge_data,
-    _looking("OP-42", _judge_data),
     of="changes",
 )
 
@@ -137,7 +118,7 @@ def _serving_cases(subject: Subject) -> Cases:
     need_members(subject)
     if all(len(each) == 1 for each in by_role(members_of(subject.baseline.second)).values()):
         raise NotJudged("the sample has no two members that run the same image")
-    yield from _cases_of(subject, [*restarting_edits(subject), *(each for each in scalings(subject) if each.start)])
+    yield from _cases_of(subject, [each for each in planned_edits(subject) if not each.adds_members])
 
 
 def _judge_serving(trace: Trace) -> Violations:
@@ -182,6 +163,5 @@ OP_43 = Rule(
     "Users pay for several members so that a routine change is no outage.",
     _serving_cases,
     _judge_serving,
-    _looking("OP-43", _judge_serving),
     of="changes",
 )

@@ -6,7 +6,7 @@ from dataclasses import replace
 from kubeproof.api import dig, uid_of
 from kubeproof.check.following import unedited
 from kubeproof.check.generation.cases import between, fresh
-from kubeproof.check.generation.planned import PlannedEdit, in_turns, restarting_edits, scalings
+from kubeproof.check.generation.planned import PlannedEdit, planned_edits, restarting_edits
 from kubeproof.check.members import claims_left_behind, member_at, members_of
 from kubeproof.check.readiness import pods_that_cannot_run, why_pods_are_not_ready
 from kubeproof.check.rule import (
@@ -45,6 +45,7 @@ from kubeproof.check.workability import require_success, why_unworkable
 
 NO_EDITS = "the schema has no number of members, and no field that would restart them; name one under `values`"
 _MOST_DRAINS = 3
+_VALUES_TO_SEE_IT_WORK = 4
 _UP = Await(until="up", is_required=False)
 
 
@@ -60,11 +61,11 @@ def edited(subject: Subject, edit: PlannedEdit) -> tuple[Step, ...]:
     return *start, Write(data=subject.dialect.data), Edit(patch=patch), Settle(), *once_it_is_back(Read())
 
 
-def drained(subject: Subject) -> tuple[Step, ...]:
-    """One node after another, as an upgrade of the cluster does."""
-    places = range(min(len(members_of(subject.baseline.second)), _MOST_DRAINS))
-    each = [(Drain(member=place), Expect(label="drained"), Settle(), Await(until="up")) for place in places]
-    return *usual(), Write(data=subject.dialect.data), *(step for steps in each for step in steps), Read()
+def drained(subject: Subject, count: int) -> tuple[Step, ...]:
+    """So many nodes, one after another, as in an upgrade of the cluster."""
+    each = [(Settle(), Await(until="up"), Drain(member=place), Expect(label="drained")) for place in range(count)]
+    drains = [step for steps in each for step in steps][2:]
+    return *usual(), Write(data=subject.dialect.data), *drains, *once_it_is_back(Read())
 
 
 def require_pods_that_can_run(trace: Trace) -> None:
@@ -74,7 +75,7 @@ def require_pods_that_can_run(trace: Trace) -> None:
 
 def _edit_cases(subject: Subject) -> Cases:
     need_members(subject)
-    if not (edits := in_turns(scalings(subject), restarting_edits(subject))):
+    if not (edits := planned_edits(subject)):
         raise NotJudged(NO_EDITS)
     for each in edits:
         # A value with which no pod can ever be ready is the user's fault, or kubeproof's.
@@ -127,7 +128,10 @@ OP_40 = Rule(
 
 def _loss_cases(subject: Subject) -> Cases:
     need_members(subject)
-    count, write = len(members_of(subject.baseline.second)), Write(data=subject.dialect.data)
+    count, write = (
+        len(members_of(subject.baseline.second)),
+        Write(data=subject.dialect.data, count=_VALUES_TO_SEE_IT_WORK),
+    )
     losses: dict[str, Kill | CutOff] = {"all pods are lost": Kill()} if count > 1 else {}
     losses = {"member 0 is lost": Kill(member=0)} | losses | {"member 0 is cut off": CutOff(member=0)}
     for name, loss in losses.items():
@@ -180,7 +184,9 @@ OP_41 = Rule(
 
 def _drain_cases(subject: Subject) -> Cases:
     need_members(subject)
-    yield Case("one node after another", (*drained(subject), Expect()))
+    yield Case("one node", (*drained(subject, 1), Expect()))
+    if (count := min(len(members_of(subject.baseline.second)), _MOST_DRAINS)) > 1:
+        yield Case("one node after another", (*drained(subject, count), Expect()))
     for edit in restarting_edits(subject)[:1]:
         begun = (*usual(), Edit(patch=edit.end), Await(until="disrupted"))
         yield Case(f"in an edit of {edit.name}", (*begun, Drain(member=0), Expect(label="drained")))

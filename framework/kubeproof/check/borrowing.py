@@ -1,0 +1,30 @@
+"""Real operands are slow, so a scenario that only repeats the first steps of another is judged on that one's trace."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from kubeproof.check.judging import Trial, judge
+from kubeproof.check.scenario import Expect, Scenario, Step
+from kubeproof.check.trace import Trace
+
+
+def can_borrow(scenario: Scenario, other: Scenario) -> bool:
+    own = scenario.steps[:-1]
+    is_plain = scenario.is_case and not scenario.parts and scenario.steps[-1:] == (Expect(),)
+    return is_plain and scenario.sample is other.sample and own == _without_expectations(other.steps)[: len(own)]
+
+
+def borrowed(scenario: Scenario, trace: Trace, rules: Collection[str]) -> Trial | None:
+    """None if the trace did not get that far. What the rules that only look see in it has been counted already."""
+    own = [number for number, each in enumerate(trace.records) if not isinstance(each.step, Expect)]
+    length = len(scenario.steps) - 1
+    if not can_borrow(scenario, trace.scenario) or len(own) < length or own[length - 1] + 1 == len(trace.records):
+        return None
+    records = [trace.records[number] for number in own[:length]]
+    records.append(replace(records[-1], step=Expect(), began=records[-1].ended, is_met=True, contents=None))
+    trial = judge(replace(trace, scenario=scenario, records=records, cut_short=None, exits=[]), rules)
+    return replace(trial, seen=tuple(each for each in trial.seen if each.is_own), began=records[0].began)
+
+
+def _without_expectations(steps: tuple[Step, ...]) -> tuple[Step, ...]:
+    return tuple(each for each in steps if not isinstance(each, Expect))
