@@ -8,7 +8,7 @@ import sys
 import tempfile
 import textwrap
 
-from hack.bench import check, explain, faults, growth, operators, overhead, peers, redaction, report, suites
+from hack.bench import check, explain, faults, growth, operands, operators, overhead, peers, redaction, report, suites
 from hack.bench.running import Broken
 
 DEFAULT = (
@@ -28,7 +28,10 @@ DEFAULT = (
     operators.training,
     operators.queueing,
 )
-ON_REQUEST = (suites.each_suite, suites.workers, faults.faults, check.check_minute, check.check_cases, *growth.ALL)
+ON_REQUEST = (
+    *(suites.each_suite, suites.workers, faults.faults, *growth.ALL),
+    *(check.check_minute, check.check_cases, check.check_operands, operands.sample_up),
+)
 _PATHS = (
     "KRUISE_MANAGER",
     "KRUISE_CONFIG",

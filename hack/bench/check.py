@@ -11,6 +11,7 @@ from kubeproof.check.tally import NO_TIME
 from kubeproof_reports.results import Results
 
 _VERDICTS = (0, 1, 5)
+_OF_OPERANDS = ("OP-16", "OP-25", "OP-40", "OP-41", "OP-42", "OP-43", "OP-44")
 
 
 def check_minute() -> Iterator[Figure]:
@@ -39,6 +40,17 @@ def check_cases() -> Iterator[Figure]:
             used, earlier = _check(target, Path(baseline, ".nox/dev/bin"))
             yield Figure(f"{target.stem}, judged by the baseline in {used.seconds:.0f} s", [_judged(earlier)], "cases")
             yield Figure(f"{target.stem}, more cases by", [_judged(results) / _judged(earlier)], "times", at_least=3)
+
+
+def check_operands() -> Iterator[Figure]:
+    """`kubeproof check --memory=4G --seed=1`, once with each target file in KUBEPROOF_CORPUS, for real operands."""
+    for target in _targets():
+        used, results = _check(target, PROGRAMS, "--memory=4G")
+        left = [spec.id for spec in results.specs if spec.id in _OF_OPERANDS and not (spec.cases and spec.cases.judged)]
+        yield Figure(f"{target.stem}, from start to exit", [used.seconds], "s", at_most=600)
+        yield Figure(f"{target.stem}, peak memory", [used.gigabytes], "GB")
+        yield Figure(f"{target.stem}, not judged ({', '.join(left) or 'none'})", [len(left)], "rules", at_most=0)
+        yield Figure(f"{target.stem}, judged", [_judged(results)], "cases")
 
 
 def _targets() -> list[Path]:

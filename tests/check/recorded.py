@@ -79,6 +79,12 @@ def refused(trace, code, message):
     return replace(trace, records=[*trace.records[:-1], replace(trace.last, refusal=Refusal(code, message))])
 
 
+def with_contents(trace, kind, **fields):
+    record = trace.latest(kind)
+    changed = replace(record, contents=replace(record.contents, **fields))
+    return replace(trace, records=[changed if each is record else each for each in trace.records])
+
+
 def with_log(trace, *texts):
     return _with_more(trace, "log", [LogEntry(trace.last.ended, text) for text in texts])
 

@@ -69,4 +69,5 @@ def test_only_a_connection_to_the_copys_own_pods_excuses(host, is_its_own):
     pod = child(trace, "Pod")
     text = f"ERROR dial tcp {host.format(pod=name_of(pod), ip=pod['status']['podIP'])}: connection refused"
     assert bool(failed_connection(with_log(trace, text))) == is_its_own
-    assert failed_connection(replace(with_log(trace, text), has_real_pods=True)) is None
+    real = replace(trace.baseline, has_real_pods=True)
+    assert failed_connection(replace(with_log(trace, text), baseline=real)) is None

@@ -10,7 +10,7 @@ from kubeproof.check.execution.operator_steps import electors
 from kubeproof.check.following import unedited
 from kubeproof.check.judging import judge
 from kubeproof.check.rules import RULES
-from kubeproof.check.scenario import OTHER, REFERENCE, Edit, Expect, Install, Restart, Supply
+from kubeproof.check.scenario import OTHER, REFERENCE, Edit, Expect, Install, Read, Restart, Supply
 from kubeproof.check.triage import triage
 from kubeproof.check.waits import WAITS
 from tests.check.recorded import (
@@ -25,6 +25,7 @@ from tests.check.recorded import (
     verdict,
     with_change,
     with_child,
+    with_contents,
     with_log,
     with_request,
     with_status,
@@ -173,6 +174,20 @@ def with_a_reference_in_mid_edit(trace):
     )
 
 
+def locked_out(trace):
+    return with_contents(trace, Read, takes_values=False)
+
+
+def all_unready_for_a_moment(trace):
+    for pod in trace.now.pods:
+        trace = with_change(trace, pod, pod | {"status": pod["status"] | {"conditions": []}})
+    return trace
+
+
+def closed_budget():
+    return child(broken("OP-44"), "PodDisruptionBudget")
+
+
 NEAR_MISSES = [
     ("OP-01", "a kind that has no children", clean, no_children, "passed"),
     ("OP-02", "one late change", clean, changed_once, "passed"),
@@ -264,6 +279,17 @@ NEAR_MISSES = [
     ),
     ("OP-39", "a Service is replaced", clean, on_an_older_view("Service"), "advice: on an older view"),
     ("OP-39", "what is old is deleted", clean, on_an_older_view("ReplicaSet"), "passed"),
+    (
+        "OP-40",
+        "the status says why",
+        broken,
+        lambda trace: with_status(trace, message="a member cannot join"),
+        "passed",
+    ),
+    ("OP-41", "it notices only after the wait", clean, lambda trace: with_status(trace, phase="Pending"), "passed"),
+    ("OP-42", "the edit changes the way to log in", broken, locked_out, "not judged: the commands under `data` no"),
+    ("OP-43", "the others are unready for a moment", clean, all_unready_for_a_moment, "passed"),
+    ("OP-44", "a budget is closed after the drain", clean, lambda trace: with_child(trace, closed_budget()), "passed"),
 ]
 
 

@@ -28,6 +28,7 @@ from kubeproof.check.generation.examples import read_examples
 from kubeproof.check.generation.survey import Survey
 from kubeproof.check.generation.values import Values
 from kubeproof.check.judging import Trial, judge
+from kubeproof.check.members import members_of
 from kubeproof.check.planning import Plan
 from kubeproof.check.rule import OPERANDS, NotJudged, Subject, need_members
 from kubeproof.check.rules import RULES
@@ -254,6 +255,8 @@ class Engine:
                 baseline = choice.baseline_of(sample, is_alone=is_alone)
             except NeedsToBeAlone:
                 return None
+            if baseline.has_real_pods and not baseline.why_not_up and (count := len(members_of(baseline.second))):
+                self._host.say(f"{sample.file} is up, with {count} of its pods ready")
             self._runs_operands |= baseline.has_real_pods and environment.operands.are_local
             return baseline
 

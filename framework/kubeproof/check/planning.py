@@ -37,7 +37,7 @@ from kubeproof.errors import BadTarget
 STORED, FIRST_OF_ITS_RULE, NEXT_OF_ITS_RULE, TO_CONFIRM, TO_SHRINK = -1.0, 0.0, 0.25, 0.5, 0.75
 _ALONE_WITH_OPERANDS, _FIRST_WITH_OPERANDS = -0.75, -0.5  # An environment is empty only at its start.
 _LATER_WITH_OPERANDS = 0.6
-_EARLY_CASES = 3
+_EARLY_CASES = 4
 _NEVER_SETTLES = "the sample never settles; see OP-01"
 
 

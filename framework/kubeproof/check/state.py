@@ -162,8 +162,9 @@ def dotted(path: tuple[str | int | Item, ...]) -> str:
 
 
 def without_times(obj: Object) -> Object:
-    """And without the versions that the server keeps."""
-    metadata = {key: value for key, value in obj["metadata"].items() if key not in ("resourceVersion", "generation")}
+    """And without the versions that the server keeps, and the field by which kubeproof prompts an operator."""
+    left_out = ("resourceVersion", "generation", "generateName")
+    metadata = {key: value for key, value in obj["metadata"].items() if key not in left_out}
     plain: Object = json.loads(_TIME.sub(TIME, json.dumps(obj | {"metadata": metadata})))
     return plain
 

@@ -10,6 +10,7 @@ _READY = re.compile(r"(?<!not)(?<!un)(ready|available)$", re.IGNORECASE)
 _AT_WORK = re.compile(
     r"progressing|reconciling|pending|creating|updating|initiali[sz]ing|provisioning|in ?progress|bootstrap|starting"
 )
+_DONE = re.compile(r"\b(completed?|finished|succeeded|done|bootstrapped|available)$")
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|_")
 _NONE_WRONG = re.compile(r"\b(0|no|without) (errors?|failed|failures?)\b|\b(errors?|failed|failures?)[:=] ?0\b")
 _WRONG = re.compile(
@@ -50,7 +51,7 @@ def denial_of_readiness(status: Object, ready: str | None) -> str | None:
     if ready:
         return f"nothing of {ready}"
     phases = (f"{key} is {value}" for key, value in status.items() if key in ("phase", "state") and value)
-    return next((text for text in phases if _says_wrong(text) or _AT_WORK.search(_words(text))), None)
+    return next((text for text in phases if _says_wrong(text) or _says_at_work(text)), None)
 
 
 def is_at_work(now: Snapshot, usual: Snapshot) -> bool:
@@ -60,7 +61,7 @@ def is_at_work(now: Snapshot, usual: Snapshot) -> bool:
         true = (f"{each.get('type')} {each.get('reason')}" for each in conditions_of(status) if _is_true(each))
         unready = (str(each.get("reason")) for each in conditions_of(status) if not _is_true(each))
         phases = (str(status.get(key)) for key in ("phase", "state"))
-        return {text for text in (*true, *unready, *phases) if _AT_WORK.search(_words(text))}
+        return {text for text in (*true, *unready, *phases) if _says_at_work(text)}
 
     return bool(signs(now.status) - signs(usual.status))
 
@@ -105,6 +106,10 @@ def _is_true(condition: Object) -> bool:
 def _in_words(condition: Object) -> str:
     why = ": ".join(str(condition[key]) for key in ("reason", "message") if condition.get(key))
     return f"{condition.get('type')}={condition.get('status')}" + (f" ({why})" if why else "")
+
+
+def _says_at_work(text: str) -> bool:
+    return bool(_AT_WORK.search(_words(text))) and not _DONE.search(_words(text))
 
 
 def _says_wrong(text: str) -> bool:

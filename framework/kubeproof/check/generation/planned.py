@@ -46,7 +46,15 @@ def restarting_edits(subject: Subject) -> list[PlannedEdit]:
 
 
 def planned_edits(subject: Subject) -> list[PlannedEdit]:
-    return [each for turn in zip_longest(restarting_edits(subject), _scalings(subject)) for each in turn if each]
+    """A rollout and a scaling at once get in each other's way, and a push to Git often has both."""
+    restarts, sizes = restarting_edits(subject), _scalings(subject)
+    both = [
+        size._replace(name=f"{size.name} in an edit of {restart.name}", end=restart.end)
+        for size in sizes
+        for restart in restarts[:1]
+        if size.start
+    ]
+    return [each for turn in zip_longest(restarts, sizes, both) for each in turn if each]
 
 
 def _plain_fields(subject: Subject) -> list[Field]:

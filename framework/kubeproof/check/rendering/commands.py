@@ -84,11 +84,11 @@ class Commands:
             case steps.Await():
                 self._await(step)
             case steps.Settle():
-                self._sleep(step.times * self._trace.baseline.quiet + 1, "until the operator has settled")
+                self._sleep(self._waited(step.times * self._trace.baseline.quiet) + 1, "until the operator has settled")
             case steps.Observe():
                 self._sleep(self._record.ended - self._record.began, "and watch what changes")
             case steps.Expect(eventually=True):
-                self._sleep(self._trace.baseline.patience, "for the operator to react")
+                self._sleep(self._waited(self._trace.baseline.patience), "for the operator to react")
             case steps.Remove() if self._record.copies[step.copy].sample:
                 self._act(self._on_sample(step.copy, "delete"))
             case steps.Restart():
@@ -107,6 +107,10 @@ class Commands:
     def _act(self, line: str) -> None:
         self.lines.append(line)
         self.timed.append((self._record.began, line.removeprefix("# ")))
+
+    def _waited(self, least: float) -> float:
+        """Real pods take their own time."""
+        return max(least, (self._record.ended - self._record.began) * self._trace.baseline.has_real_pods)
 
     def _sleep(self, seconds: float, why: str) -> None:
         if self.lines and (earlier := re.fullmatch(rf"sleep (\d+)  # {why}", self.lines[-1])):

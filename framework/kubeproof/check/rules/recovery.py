@@ -8,7 +8,7 @@ from kubeproof.check.following import unedited
 from kubeproof.check.generation.cases import between, fresh
 from kubeproof.check.generation.planned import PlannedEdit, planned_edits, restarting_edits
 from kubeproof.check.members import claims_left_behind, member_at, members_of
-from kubeproof.check.readiness import pods_that_cannot_run, why_pods_are_not_ready
+from kubeproof.check.readiness import pods_that_cannot_run, why_not_up, why_pods_are_not_ready
 from kubeproof.check.rule import (
     OPERANDS,
     Case,
@@ -44,8 +44,9 @@ from kubeproof.check.waits import why_not_whole
 from kubeproof.check.workability import require_success, why_unworkable
 
 NO_EDITS = "the schema has no number of members, and no field that would restart them; name one under `values`"
-_MOST_DRAINS = 3
+_MOST_DRAINS, _MOST_LOSSES = 3, 6
 _VALUES_TO_SEE_IT_WORK = 4
+_AS_BEFORE = "it is up, as before"
 _UP = Await(until="up", is_required=False)
 
 
@@ -63,8 +64,8 @@ def edited(subject: Subject, edit: PlannedEdit) -> tuple[Step, ...]:
 
 def drained(subject: Subject, count: int) -> tuple[Step, ...]:
     """So many nodes, one after another, as in an upgrade of the cluster."""
-    each = [(Settle(), Await(until="up"), Drain(member=place), Expect(label="drained")) for place in range(count)]
-    drains = [step for steps in each for step in steps][2:]
+    each = [(Settle(), _UP, Expect(), Drain(member=place), Expect(label="drained")) for place in range(count)]
+    drains = [step for steps in each for step in steps][3:]
     return *usual(), Write(data=subject.dialect.data), *drains, *once_it_is_back(Read())
 
 
@@ -85,10 +86,10 @@ def _edit_cases(subject: Subject) -> Cases:
 
 def _unready_in_silence(trace: Trace, instance: str) -> Violations:
     """Of the main copy, after its edit."""
-    why = why_pods_are_not_ready(trace)
+    why = why_not_up(trace)
     if why and not complaints(trace, unedited(trace).status, trace.latest(Edit, MAIN).began):
-        title = "after an edit a pod is not ready, and the status does not say why"
-        yield Violation(title, instance, "every pod ready, or the reason in the status", why)
+        what = "after an edit a pod is not ready" if why_pods_are_not_ready(trace) else "an edit never finishes"
+        yield Violation(f"{what}, and the status does not say why", instance, "it is up, or the status says why", why)
 
 
 def _judge_edit(trace: Trace) -> Violations:
@@ -99,7 +100,7 @@ def _judge_edit(trace: Trace) -> Violations:
     if not trace.latest(Await, MAIN).is_met:
         yield from _unready_in_silence(trace, trace.scenario.name)
     is_untouched = {*map(uid_of, unedited(trace).pods)} == {*map(uid_of, trace.now.pods)}
-    if is_untouched and not why_pods_are_not_ready(trace) and not trace.differences_from(trace.state(unedited(trace))):
+    if is_untouched and not why_not_up(trace) and not trace.differences_from(trace.state(unedited(trace))):
         raise NotJudged("the edit changed no pod and no other child; see OP-16")
 
 
@@ -108,7 +109,8 @@ def _look_at_edits(trace: Trace) -> Violations:
     has_ended = isinstance(trace.last.step, Expect) and trace.last.step.copy == MAIN and not trace.cut_short
     is_of_one_edit = trace.scenario.rule == "OP-16" and len(trace.scenario.parts) == 1
     if trace.baseline.has_real_pods and is_of_one_edit and has_ended and REFERENCE in trace.last.copies:
-        has_waited = trace.last.ended - trace.latest(Edit, MAIN).ended > trace.baseline.recovery
+        progress = (each.at for each in trace.changes() if each.is_structural)
+        has_waited = trace.last.ended - max(progress, default=trace.since) > trace.baseline.recovery
         if has_waited and not (why_unworkable(trace, REFERENCE) or any(pods_that_cannot_run(trace))):
             yield from _unready_in_silence(trace, trace.scenario.name)
 
@@ -136,6 +138,9 @@ def _loss_cases(subject: Subject) -> Cases:
     losses = {"member 0 is lost": Kill(member=0)} | losses | {"member 0 is cut off": CutOff(member=0)}
     for name, loss in losses.items():
         yield _if_possible(subject, loss, Case(name, (*usual(), write, loss, *once_it_is_back(write), Expect())))
+    if count > 1:  # Which of them leads is not known, and a copy of its own for each would take far longer.
+        each = ((Kill(member=x), *once_it_is_back(write), Expect()) for x in reversed(range(min(count, _MOST_LOSSES))))
+        yield Case("one member after another is lost", (*usual(), write, *(step for steps in each for step in steps)))
     for edit in restarting_edits(subject)[:1] if count > 1 else ():
         begun = (*usual(), write, Edit(patch=edit.end), Await(until="disrupted"))
         steps = (*usual(), Edit(patch=edit.end), Settle(), Await(until="up"))
@@ -143,8 +148,6 @@ def _loss_cases(subject: Subject) -> Cases:
         for how, loss in (("lost", Kill(member=0)), ("cut off", CutOff(member=0))):
             rest = (loss, *once_it_is_back(write), Expect(is_last_if_met=True), *undisturbed)
             yield _if_possible(subject, loss, Case(f"a member is {how} in an edit of {edit.name}", (*begun, *rest)))
-    for place in range(1, count):
-        yield Case(f"member {place} is lost", (*usual(), write, Kill(member=place), *once_it_is_back(write), Expect()))
 
 
 def _if_possible(subject: Subject, loss: Step, case: Case) -> Case | Untried:
@@ -158,10 +161,10 @@ def _judge_loss(trace: Trace) -> Violations:
     what = "a cut in the network" if isinstance(loss, CutOff) else "the loss of one pod"
     what = "the loss of all pods" if loss == Kill() else what
     what += " in an edit" * any(isinstance(each.step, Edit) for each in trace.records)
-    first, last = (each for each in trace.records if isinstance(each.step, Write))
+    first, *_, last = (each for each in trace.records if isinstance(each.step, Write))
     before, waited = first.copies[MAIN], f"{last.began - trace.latest(type(loss)).ended:.0f} s later"
     if not trace.latest(Await, MAIN).is_met and (why := why_not_whole(trace)):
-        yield Violation(f"it is not up again after {what}", name, "it is up, as before", f"{waited}, {why}")
+        yield Violation(f"it is not up again after {what}", name, _AS_BEFORE, f"{waited}, {why}")
     elif first.contents and last.contents and first.contents.takes_values and last.contents.missing:
         seen = f"{waited}, {len(last.contents.missing)} of the new values are refused: {last.contents.words}"
         yield Violation(f"it looks up after {what}, and does not work", name, "it takes values, as before", seen)
@@ -193,9 +196,12 @@ def _drain_cases(subject: Subject) -> Cases:
 
 
 def _judge_drain(trace: Trace) -> Violations:
+    require_pods_that_can_run(trace)
+    if not (trace.label or trace.latest(Await).is_met) and (why := why_not_whole(trace)):
+        seen = f"{trace.last.ended - trace.latest(Drain).ended:.0f} s later, {why}"
+        yield Violation("it is not up again after a drain", trace.scenario.name, _AS_BEFORE, seen, rule="OP-41")
     if trace.latest(Drain).is_met:
         return
-    require_pods_that_can_run(trace)
     member = member_at(trace.before(Drain), getattr(trace.latest(Drain).step, "member", 0))
     node = dig(member, "spec", "nodeName")
     left = [pod for pod in (*trace.now.pods, *trace.now.leaving) if pod["spec"].get("nodeName") == node]

@@ -139,6 +139,8 @@ class Checking:
         began = psutil.Process(self._run.owner_pid).create_time() if is_first else time.time()
         engine = Engine(self, self._run.id, self._run.seed, self._settings, dialect)
         outcome = engine.check(sorted(self._items), files, earlier, began)
+        for copy in (each.baseline.second for each in outcome.subjects):
+            self._redactor.names |= {name_of(obj) for obj in (*copy.children, *copy.pods, *copy.claims)}
         for sink in self._sinks.values():
             sink.clear()
         for bug in sorted(outcome.bugs, key=lambda each: (each.doubt is not None, each.violation.is_advice)):
