@@ -14,7 +14,7 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from kubeproof.check import coordinator
+from kubeproof.check import borrowing, coordinator
 from kubeproof.check.judging import judge
 from kubeproof.check.rule import OPERANDS
 from kubeproof.check.rules import RULES
@@ -31,7 +31,7 @@ def pytest_configure():
         Path(os.environ["TRACES"], f"{uuid.uuid4()}.json").write_bytes(ADAPTER.dump_json(trace))
         return judge(trace, *more)
 
-    coordinator.judge = judge_and_keep
+    coordinator.judge = borrowing.judge = judge_and_keep
 
 
 def traces_of(mutant, rules):

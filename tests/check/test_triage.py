@@ -103,7 +103,7 @@ def test_a_missing_watch_is_a_finding_only_after_the_wait_for_a_resync():
 def test_a_failed_connection_makes_a_suspicion_unless_such_work_was_done_all_the_same():
     stuck = trial("a", "gone", unreached="dial tcp")
     [bug] = triaged(stuck).bugs
-    assert "could not reach its operand (dial tcp)" in bug.doubt
+    assert bug.doubt == "dial tcp"
     assert triaged(stuck, trial("b", held_without_operand=True)).retrials
 
 

@@ -1,4 +1,4 @@
-# Written by `kubeproof catalogue`. Digest: sha256:9bce04b65d7e2977eb6ac879b4ac67cbc9d43392e1018ad03173fb8fd6bf9e6f
+# Written by `kubeproof catalogue`. Digest: sha256:4cc27645d30a70439dcd20ff5eb31a24f54aa2455eb79e07539bbd3b45b24ec1
 apiVersion: kubeproof.dev/v1
 kind: Catalogue
 suite: operator
@@ -198,4 +198,29 @@ specs:
   level: core
   feature: resilience
   requirement: An operator that restarts onto an older view MUST NOT delete a workload or data that is current.
+  since: 0.2.0
+- id: OP-40
+  level: core
+  feature: operands
+  requirement: After an accepted edit every pod MUST become ready again, or the status MUST say why not.
+  since: 0.2.0
+- id: OP-41
+  level: core
+  feature: operands
+  requirement: After the loss of any one pod, or of all at once, the sample MUST be up again on the same volumes.
+  since: 0.2.0
+- id: OP-42
+  level: core
+  feature: operands
+  requirement: What was written before an edit, scaling, a drain or an upgrade MUST be there to read after it.
+  since: 0.2.0
+- id: OP-43
+  level: core
+  feature: operands
+  requirement: A planned change SHOULD take down one member at a time, and SHOULD NOT leave a Service without an endpoint for longer than a failover takes.
+  since: 0.2.0
+- id: OP-44
+  level: core
+  feature: operands
+  requirement: A drain of a node SHOULD finish.
   since: 0.2.0
