@@ -68,7 +68,7 @@ def test_an_edit_whose_status_stays_at_work_never_finishes():
 
 
 def test_a_store_that_stays_down_after_a_drain_breaks_the_rule_for_losses():
-    trace = timed_out(with_status(clean("OP-44", "one node"), phase="Pending"))
+    trace = timed_out(with_status(clean("OP-44"), phase="Pending"))
     assert verdict(trace, "OP-41") == "failed: it is not up again after a drain"
 
 

@@ -4,8 +4,8 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from kubeproof.check.judging import Trial, judge
-from kubeproof.check.scenario import Expect, Scenario, Step
-from kubeproof.check.trace import Trace
+from kubeproof.check.scenario import Await, Expect, Scenario, Step
+from kubeproof.check.trace import Record, Trace
 
 
 def can_borrow(scenario: Scenario, other: Scenario) -> bool:
@@ -16,14 +16,17 @@ def can_borrow(scenario: Scenario, other: Scenario) -> bool:
 
 def borrowed(scenario: Scenario, trace: Trace, rules: Collection[str]) -> Trial | None:
     """None if the trace did not get that far. What the rules that only look see in it has been counted already."""
-    own = [number for number, each in enumerate(trace.records) if not isinstance(each.step, Expect)]
     length = len(scenario.steps) - 1
-    if not can_borrow(scenario, trace.scenario) or len(own) < length or own[length - 1] + 1 == len(trace.records):
+    records = [each for each in trace.records if not isinstance(each.step, Expect)][:length]
+    if not can_borrow(scenario, trace.scenario) or len(records) < length or trace.exits or _is_a_dead_end(records[-1]):
         return None
-    records = [trace.records[number] for number in own[:length]]
     records.append(replace(records[-1], step=Expect(), began=records[-1].ended, is_met=True, contents=None))
-    trial = judge(replace(trace, scenario=scenario, records=records, cut_short=None, exits=[]), rules)
+    trial = judge(replace(trace, scenario=scenario, records=records, cut_short=None), rules)
     return replace(trial, seen=tuple(each for each in trial.seen if each.is_own), began=records[0].began)
+
+
+def _is_a_dead_end(record: Record) -> bool:
+    return bool(record.refusal) or (isinstance(record.step, Await) and record.step.is_required and not record.is_met)
 
 
 def _without_expectations(steps: tuple[Step, ...]) -> tuple[Step, ...]:

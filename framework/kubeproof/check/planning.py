@@ -314,8 +314,10 @@ def _with_real_pods(rule: Rule, job: Job) -> float:
         return job.rank + _LATER_WITH_OPERANDS
     if job.rank == FIRST_OF_ITS_RULE:
         return _ALONE_WITH_OPERANDS if job.is_alone else _FIRST_WITH_OPERANDS
-    is_early = rule.feature == OPERANDS and job.rank < _EARLY_CASES and not job.is_alone
-    return _FIRST_WITH_OPERANDS * (1 - job.rank / _EARLY_CASES) if is_early else TO_CONFIRM + job.rank / 20
+    is_early = rule.feature == OPERANDS and job.rank < _EARLY_CASES and not (job.is_alone and job.rank > 1)
+    if is_early:
+        return _FIRST_WITH_OPERANDS * (1 - job.rank / _EARLY_CASES)
+    return _LATER_WITH_OPERANDS + ((job.rank - 1) * rule.share - 2) / 50  # Two more come before the other rules.
 
 
 def rank_of_the_next(job: Job) -> float:

@@ -55,7 +55,7 @@ class Environments:
 
     def _operands(self) -> Usage:
         every = [each.operand_usage() for each in self.started]
-        return Usage(sum(each.resident for each in every), sum(each.own for each in every))
+        return Usage(*map(sum, zip(*every, strict=True)))
 
     def start_next(self, on_error: Callable[[Exception, int], None]) -> None:
         """Call it in the main thread, where a signal unwinds even a start in progress."""

@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 
 from kubeproof.api import quantity
-from kubeproof.runtime.usage import Usage
+from kubeproof.runtime.usage import Usage, usage_of_processes
 
 _LEAST_ENVIRONMENT_BYTES = 750e6  # What a control plane and a small operator grow to, though they start smaller.
 _GROWTH = 3  # What large CRDs add to that grows with the work, as Go's heap does to three times what is live.
@@ -25,26 +25,26 @@ class MemoryBudget:
 
     def fits(self, wanted: int, started: int, owner_pid: int, operands: Usage) -> bool:
         """Call it in the supervisor, whose children are the `started` environments."""
-        environments, others = _taken(owner_pid, operands)
-        surplus = max(environments / started - _LEAST_ENVIRONMENT_BYTES, 0)
+        environments, others = map(_resident, _processes(owner_pid))
+        surplus = max((environments - operands.resident) / started - _LEAST_ENVIRONMENT_BYTES, 0)
         each = _LEAST_ENVIRONMENT_BYTES + (_GROWTH_WITH_OPERANDS if operands.own else _GROWTH) * surplus
         return others + operands.own + wanted * each <= self._bytes
 
     def for_operands(self, owner_pid: int, operands: Usage) -> float:
         """What all else leaves them."""
-        return self._bytes - sum(_taken(owner_pid, operands))
+        return self._bytes - usage_of_processes(set.union(*_processes(owner_pid))).proportional + operands.proportional
 
     @property
     def _bytes(self) -> float:
         return self._available / 2 if self._size is None else float(quantity(self._size))
 
 
-def _taken(owner_pid: int, operands: Usage) -> tuple[int, int]:
-    """By the environments without their operands, and by the rest of the run."""
+def _processes(owner_pid: int) -> tuple[set[psutil.Process], set[psutil.Process]]:
+    """Those of the environments, and the rest of the run's."""
     supervisor, owner = psutil.Process(), psutil.Process(owner_pid)
     environments = set(supervisor.children(recursive=True))
     others = {supervisor, owner, *owner.children(recursive=True)} - environments
-    return _resident(environments) - operands.resident, _resident(others)
+    return environments, others
 
 
 def _resident(processes: Iterable[psutil.Process]) -> int:

@@ -22,7 +22,7 @@ from kubeproof.check.rules.settling import repeated_changes, repeated_writes
 from kubeproof.check.scenario import Action, Scenario, Step
 from kubeproof.check.status import is_at_work
 from kubeproof.check.trace import Access, Baseline, Contents, Healing, History, Record, Refusal, Snapshot, Trace
-from kubeproof.check.waits import WAITS
+from kubeproof.check.waits import WAITS, was_acted_on
 from kubeproof.check.workability import has_lost_a_workload
 from kubeproof.errors import OperatorExited
 
@@ -286,6 +286,9 @@ class Execution:
         def is_over() -> object:
             return WAITS[step.until].is_over(self.view(step, began))
 
+        if baseline.has_real_pods and step.until in ("usual", "acted on") and not self._failover_until:
+            # The operator may be waiting, within a reconcile, for the members of an earlier copy.
+            waiter.at_most(lambda: was_acted_on(self.view(step, began)), baseline.recovery)
         match step.until:
             case "usual":
                 if not self._patiently(step, is_over, 2 * baseline.patience):

@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection
 
 from kubeproof.check.planning import Job
 
-_GROWTH = 1.25  # A variant may have more members than the sample, and volumes fill up.
-_MEASURING_SECONDS = 3
+_GROWTH = 1.15  # A variant may have more members than the sample, and volumes fill up.
+_MEASURING_SECONDS = 10
 _BETWEEN_STARTS = 1.5  # The load of one shows only after that.
 _FULL_LOAD = 80  # Per cent. Starved members fail their probes and lose their elections, which would look like a bug.
 

@@ -17,7 +17,7 @@ from kubeproof.check.rule import (
     Violations,
     need_members,
 )
-from kubeproof.check.rules.recovery import NO_EDITS, drained, edited, once_it_is_back, require_pods_that_can_run
+from kubeproof.check.rules.recovery import NO_EDITS, drains, edited, once_it_is_back, require_pods_that_can_run
 from kubeproof.check.scenario import MAIN, Await, Create, Drain, Edit, Expect, Install, Read, Settle, Write
 from kubeproof.check.trace import Contents, Snapshot, Trace
 
@@ -27,9 +27,8 @@ _FEWEST_FILES = 3  # Fewer may all be replaced in the ordinary course of things,
 
 def _cases_of(subject: Subject, edits: list[PlannedEdit]) -> Cases:
     yield from (Case(each.name, (*edited(subject, each), Expect())) for each in edits)
-    if Need.NODES in subject.can:
-        steps = (each for each in drained(subject, 1) if not isinstance(each, Expect))
-        yield Case("a drain", (*steps, Expect()))
+    for name, steps in drains(subject).items() if Need.NODES in subject.can else ():
+        yield Case(f"a drain of {name}", (*(each for each in steps if not isinstance(each, Expect)), Expect()))
     if {Need.PREVIOUS, Need.RESTARTS} <= subject.can:
         earlier = (Install(release="previous"), Create(), Await(until="acted on"), Settle(), Await(until="up"))
         upgrade = (Write(data=subject.dialect.data), Install(release="current"), Settle(), *once_it_is_back(Read()))

@@ -62,11 +62,18 @@ def edited(subject: Subject, edit: PlannedEdit) -> tuple[Step, ...]:
     return *start, Write(data=subject.dialect.data), Edit(patch=patch), Settle(), *once_it_is_back(Read())
 
 
-def drained(subject: Subject, count: int) -> tuple[Step, ...]:
-    """So many nodes, one after another, as in an upgrade of the cluster."""
+def drains(subject: Subject) -> dict[str, tuple[Step, ...]]:
+    """By name. An upgrade of the cluster drains one node after another."""
+    count = min(len(members_of(subject.baseline.second)), _MOST_DRAINS)
+    return {"one node": _drained(subject, 1)} | (
+        {"one node after another": _drained(subject, count)} if count > 1 else {}
+    )
+
+
+def _drained(subject: Subject, count: int) -> tuple[Step, ...]:
     each = [(Settle(), _UP, Expect(), Drain(member=place), Expect(label="drained")) for place in range(count)]
-    drains = [step for steps in each for step in steps][3:]
-    return *usual(), Write(data=subject.dialect.data), *drains, *once_it_is_back(Read())
+    in_turn = [step for steps in each for step in steps][3:]
+    return *usual(), Write(data=subject.dialect.data), *in_turn, *once_it_is_back(Read())
 
 
 def require_pods_that_can_run(trace: Trace) -> None:
@@ -187,12 +194,10 @@ OP_41 = Rule(
 
 def _drain_cases(subject: Subject) -> Cases:
     need_members(subject)
-    yield Case("one node", (*drained(subject, 1), Expect()))
-    if (count := min(len(members_of(subject.baseline.second)), _MOST_DRAINS)) > 1:
-        yield Case("one node after another", (*drained(subject, count), Expect()))
+    yield from (Case(f"a drain of {name}", (*steps, Expect())) for name, steps in drains(subject).items())
     for edit in restarting_edits(subject)[:1]:
         begun = (*usual(), Edit(patch=edit.end), Await(until="disrupted"))
-        yield Case(f"in an edit of {edit.name}", (*begun, Drain(member=0), Expect(label="drained")))
+        yield Case(f"a drain in an edit of {edit.name}", (*begun, Drain(member=0), Expect(label="drained")))
 
 
 def _judge_drain(trace: Trace) -> Violations:
