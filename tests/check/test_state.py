@@ -144,3 +144,16 @@ def test_the_order_of_a_list_does_not_count_and_each_value_does(values, has_name
     assert fields_that_differ(of(values.items()), of(shuffled)) == []
     assert fields_that_differ(of(values.items()), of([(shuffled[0][0], "changed"), *shuffled[1:]])) != []
     assert fields_that_differ(of(values.items()), of(shuffled[1:])) != []
+
+
+def test_which_member_leads_is_no_difference_and_what_all_members_have_is():
+    def state(leader, team):
+        labels = {name: {"role": "primary" if name == leader else "replica", "team": team} for name in ("db-0", "db-1")}
+        pods = [{"kind": "Pod", "metadata": {"name": name, "labels": each}} for name, each in labels.items()]
+        service = {"kind": "Service", "metadata": {"name": "db"}, "spec": {"selector": {"pod": leader}}}
+        return state_of([*pods, service], {}, Masks())
+
+    masks = Masks().with_roles_of(state("db-0", "a"), ["db-0", "db-1"])
+    assert len(differences(state("db-0", "a"), state("db-1", "a"), Masks())) == 3
+    assert differences(state("db-0", "a"), state("db-1", "a"), masks) == []
+    assert len(differences(state("db-0", "a"), state("db-1", "b"), masks)) == 2

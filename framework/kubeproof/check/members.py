@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from kubeproof.api import Object, dig, is_terminating, name_of, uid_of
+from kubeproof.api import Object, condition, dig, is_terminating, name_of, uid_of
 from kubeproof.check.kinds import cannot_start, is_finished, is_ready, owners_of
 from kubeproof.check.status import claims_of_readiness, is_at_work
 from kubeproof.check.trace import Baseline, Snapshot
@@ -66,7 +66,9 @@ def keeps_crashing(pod: Object) -> bool:
 def is_being_created(pod: Object) -> bool:
     """As while an image is pulled."""
     states = [each.get("state", {}) for each in container_statuses(pod)]
-    return any(dig(each, "waiting", "reason") in ("ContainerCreating", "PodInitializing") for each in states)
+    is_waiting = any(dig(each, "waiting", "reason") in ("ContainerCreating", "PodInitializing") for each in states)
+    is_initialized = dig(condition(pod, "Initialized"), "status") == "True"
+    return is_waiting and not restarts_of(pod) and (is_initialized or not any("running" in each for each in states))
 
 
 def is_starting(pod: Object) -> bool:

@@ -5,7 +5,7 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -109,6 +109,8 @@ class Masks:
     """For each kind whose names are generated, the parts of them that are not."""
     fields: dict[tuple[str, Path | None], tuple[str, ...]] = field(default_factory=dict)
     """For a file or a list, how its generated lines start. An empty start stands for the whole field."""
+    roles: frozenset[tuple[str, Path]] = frozenset()
+    """By kind, the fields that say which member leads."""
 
     def with_names_of(self, one: list[tuple[str, str]], other: list[tuple[str, str]]) -> Self:
         """Each is the kinds and the names of one copy's children."""
@@ -119,14 +121,27 @@ class Masks:
                 stable[kind] = set.intersection(
                     *({word for name in side for word in name.split("-")} for side in sides)
                 )
-        return type(self)(stable, self.fields)
+        return replace(self, stable_words=stable)
 
     def with_fields_of(self, one: State, other: State) -> Self:
         fields = dict(self.fields)
         for each in _all_differences(one, other):
             key = each.child.title, each.path
             fields[key] = (*fields.get(key, ()), *_generated_starts(each.wanted, each.seen))
-        return type(self)(self.stable_words, fields)
+        return replace(self, fields=fields)
+
+    def with_roles_of(self, state: State, pod_names: Collection[str]) -> Self:
+        """After a failover another member leads, and the copy is none the worse for it."""
+        roles = set[tuple[str, Path]]()
+        for kind in ("Pod", "PersistentVolumeClaim", "Service"):
+            every = [each.fields for each in state.values() if each.object["kind"] == kind]
+            for path, value in (pair for fields in every for pair in fields.items()):
+                is_note = kind != "Service" and path[:2] in (("metadata", "labels"), ("metadata", "annotations"))
+                is_uneven = is_note and any(each.get(path) != value for each in every)
+                roles |= (
+                    {(kind, path)} if is_uneven or (path[:2] == ("spec", "selector") and value in pod_names) else set()
+                )
+        return replace(self, roles=frozenset(roles))
 
 
 def state_of(children: list[Object], own: Mapping[str, str], masks: Masks, asked_for: Collection[str] = ()) -> State:
@@ -215,6 +230,8 @@ def _all_differences(wanted: State, seen: State) -> Iterator[Difference]:
 
 def _is_masked(difference: Difference, masks: Masks) -> bool:
     path, values = difference.path, (difference.wanted, difference.seen)
+    if (difference.child.object["kind"], path) in masks.roles:
+        return True
     if starts := masks.fields.get((difference.child.title, path)):
         lines = [[line for line in _lines(value) or [str(value)] if not line.startswith(starts)] for value in values]
         return lines[0] == lines[1]

@@ -127,7 +127,9 @@ class Baseline:
 
     @cached_property
     def first_masks(self) -> Masks:
-        return masks_between(self.first, self.second, Masks())
+        masks = masks_between(self.first, self.second, Masks())
+        names = [*map(name_of, self.second.pods)]
+        return masks.with_roles_of(self.second.state(masks), names) if self.has_real_pods else masks
 
     @cached_property
     def masks(self) -> Masks:

@@ -1,13 +1,14 @@
-"""The steps that take members away: kills, cuts in the network, and drains."""
+"""The steps that take members away: kills, cuts in the network, and drains. And the wait for their return."""
 
 import time
+from collections.abc import Callable
 
 from kubeproof.api import ApiError, Object, reference, uid_of
 from kubeproof.check.execution.copies import Copy
 from kubeproof.check.execution.environment import Environment
 from kubeproof.check.execution.waiting import Waiter
 from kubeproof.check.kinds import is_finished, owners_of
-from kubeproof.check.members import member_at
+from kubeproof.check.members import are_members_ready, member_at
 from kubeproof.check.rule import Need, NotJudged
 from kubeproof.check.scenario import CutOff, Disruption, Drain, Kill
 from kubeproof.check.trace import Baseline
@@ -37,6 +38,18 @@ class Disruptions:
             case Drain():
                 return self._drain(self._member(step.member)["spec"]["nodeName"])
         return True
+
+    def await_recovery(self, is_up: Callable[[], object]) -> bool:
+        """What comes back once it is prompted may have a slow timer or none, and that cannot be told apart."""
+        waiter, baseline = self._waiter, self._baseline
+        if self._copy.may_be_hurried:
+            return waiter.while_it_progresses(waiter.or_prompting(is_up), baseline.recovery)
+        if waiter.while_it_progresses(is_up, baseline.recovery + baseline.patience):
+            return True
+        is_operators_turn = are_members_ready(self._copy.snapshot())
+        if is_operators_turn and waiter.at_most(waiter.or_prompting(is_up), baseline.recovery / 4):
+            raise NotJudged("it came up only once the operator was prompted; to wait longer, raise --timeout pod_start")
+        return False
 
     def _member(self, place: int) -> Object:
         if (member := member_at(self._copy.snapshot(), place)) is None:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Literal, TypeAlias
 
 from kubeproof.api import ApiError
-from kubeproof.check import logs, members
+from kubeproof.check import logs
 from kubeproof.check import scenario as steps
 from kubeproof.check.execution import operator_steps
 from kubeproof.check.execution.actions import Actions
@@ -181,7 +181,7 @@ class Execution:
             case steps.Expect():
                 return self._expect(step, began)
             case steps.Kill() | steps.CutOff() | steps.Drain():
-                return Disruptions(environment, self._copy(step.copy), baseline, self.waiter(step.copy)).cause(step)
+                return self._disruptions(step.copy).cause(step)
             case steps.Write():
                 values = self._values[step.copy] = Values(
                     environment, self._copy(step.copy), baseline, self.waiter(step.copy)
@@ -217,6 +217,9 @@ class Execution:
             case _:
                 self._act(step)
         return True
+
+    def _disruptions(self, label: str) -> Disruptions:
+        return Disruptions(self._environment, self._copy(label), self.baseline, self.waiter(label))
 
     def _write_new_spec(self, step: steps.Create | steps.Edit) -> None:
         environment, copy, waiter = self._environment, self._copy(step.copy), self.waiter(step.copy)
@@ -297,7 +300,8 @@ class Execution:
                 waiter.settle(baseline.quiet / 2)
                 return waiter.until(is_over, baseline.patience)
             case "up":
-                return self._await_recovery(step, is_over)
+                has_given_up = any(each.step == step and not each.is_met for each in self._records[-2:])
+                return bool(is_over()) if has_given_up else self._disruptions(step.copy).await_recovery(is_over)
             case "collected" | "emptying":
                 # The collector learns of a kind that the operator has registered only at its next discovery.
                 return waiter.at_most(is_over, self._environment.seconds("garbage_collection"))
@@ -306,22 +310,6 @@ class Execution:
             case "changed":
                 return self._patiently(step, is_over, 2 * baseline.quiet)
         return self._patiently(step, is_over, baseline.patience if step.is_required else 2 * baseline.quiet)
-
-    def _await_recovery(self, step: steps.Await, is_up: Callable[[], object]) -> bool:
-        """What comes back once it is prompted may have a slow timer or none, and that cannot be told apart."""
-        copy, waiter, baseline = self._copy(step.copy), self.waiter(step.copy), self.baseline
-        is_up_when_prompted = waiter.or_prompting(is_up)
-        if copy.may_be_hurried:
-            return waiter.while_it_progresses(is_up_when_prompted, baseline.recovery)
-        has_given_up = any(each.step == step and not each.is_met for each in self._records[-2:])
-        if has_given_up:
-            return bool(is_up())
-        if waiter.while_it_progresses(is_up, baseline.recovery + baseline.patience):
-            return True
-        is_unprompted = members.are_members_ready(copy.snapshot())
-        if is_unprompted and waiter.at_most(is_up_when_prompted, baseline.recovery / 4):
-            raise NotJudged("it came up only once the operator was prompted; to wait longer, raise --timeout pod_start")
-        return False
 
     def _patiently(self, step: Step, holds: Callable[[], object], quiet: float) -> bool:
         copy, waiter = self._copy(step.copy), self.waiter(step.copy)

@@ -12,6 +12,7 @@ from kubeproof.check.trace import Baseline
 _MOST_AT_ONCE = 32
 _MOST_IN_A_RESTART = 32
 _AT_FIRST_WITH_OPERANDS = 2  # Operators wait for their members within a reconcile, and so have fewer to spare.
+_SLACK_WITH_OPERANDS = 10  # Seconds.
 _WORTH_A_RULE = 10  # Seconds, for which its first case may hold the others up.
 _FULL_LOAD, _ENOUGH_FOR_A_FULL_MACHINE, _NARROWING_SECONDS = 96, 5, 4
 _REQUESTS_AT_FIRST = 300  # For all the copies that are begun with. Most operators send at most 20 a second.
@@ -88,7 +89,7 @@ class Workload:
             late = 1.5 * job.baseline.seconds + job.baseline.patience / 2
             # With real pods there are few copies to go by, and the baseline's time is already that of two at once.
             late, narrowing = (
-                (1.3 * job.baseline.seconds + job.baseline.quiet, 0.7) if job.baseline.has_real_pods else (late, 0.93)
+                (job.baseline.seconds + _SLACK_WITH_OPERANDS, 0.7) if job.baseline.has_real_pods else (late, 0.93)
             )
             while execution.seconds_to_come_up:
                 is_late = execution.seconds_to_come_up.pop() > late

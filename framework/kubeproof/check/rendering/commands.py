@@ -18,6 +18,7 @@ from kubeproof.check.state import NAMESPACE
 from kubeproof.check.trace import Snapshot, Trace
 
 _WAIT = "--timeout=60s"
+_ALL_PODS = "this evicts all its pods, so use a test cluster"
 _NODE_NAME = "jsonpath={.spec.nodeName}"
 
 
@@ -201,7 +202,7 @@ class Commands:
             self._act(f"# drop all packets between the pod {' '.join(names)} and the others, for {seconds:.0f} s")
         else:
             self.lines.append(f"node=$({self._kubectl(step.copy, 'get', 'pod', *names, '-o', _NODE_NAME)})")
-            self._act(f'kubectl drain "$node" --ignore-daemonsets --delete-emptydir-data {_WAIT}')
+            self._act(f'kubectl drain "$node" --ignore-daemonsets --delete-emptydir-data {_WAIT}  # {_ALL_PODS}')
             self.lines.append('kubectl uncordon "$node"')
 
     def _use_data(self, step: steps.Write | steps.Read) -> None:

@@ -8,6 +8,7 @@ from kubeproof.check import scenario
 from kubeproof.check.following import compared_with_fresh, masks_of, not_followed, unedited, unless_it_follows
 from kubeproof.check.generation.cases import before_edits, between, every_field, of_edits, ready_for
 from kubeproof.check.generation.edits import Edit
+from kubeproof.check.generation.planned import restarting_edits
 from kubeproof.check.kinds import texts_in
 from kubeproof.check.patches import patched
 from kubeproof.check.rule import Breakdown, Case, Cases, NotJudged, Rule, Subject, Violation, Violations
@@ -76,13 +77,22 @@ def _break_down_edit(trace: Trace, violations: Sequence[Violation], why_not: str
 
 
 _edit = of_edits(_edit_steps)
+
+
+def _edit_cases(subject: Subject) -> Cases:
+    """With real pods there may be no time to find the field in a group that fails, so one goes ahead by itself."""
+    yield from every_field(subject)
+    ahead = restarting_edits(subject)[:1] if subject.baseline.has_real_pods else []
+    yield from filter(None, (_edit(subject, [each.name]) for each in ahead))
+
+
 OP_16 = Rule(
     "OP-16",
     "an_edit_is_applied",
     "edits",
     "An edit MUST reach the same state as a fresh resource with the edited spec, or be refused or reported.",
     "Otherwise the resource says one thing and the cluster does another, and the user is not told.",
-    every_field,
+    _edit_cases,
     _judge_edit,
     explore=_of_working_edits(_edit),
     builds_on="OP-34",

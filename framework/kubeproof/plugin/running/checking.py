@@ -128,7 +128,7 @@ class Checking:
 
     def _check(self, item: pytest.Item) -> Outcome:
         dialect = self._dialect()
-        self._redactor.keep_readable(dialect.model_dump(mode="json"))
+        self._redactor.keep_readable(dialect.model_dump(mode="json", exclude={"data"}))
         files = samples.read_files(dialect.samples)
         refuse_if_in_use(self._settings, self._target, self._run.id, [obj for each in files.values() for obj in each])
         if dialect.findings and not dialect.findings.is_dir():
