@@ -12,6 +12,7 @@ from kubeproof.runtime.usage import Usage, usage_of_processes
 _LEAST_ENVIRONMENT_BYTES = 750e6  # What a control plane and a small operator grow to, though they start smaller.
 _GROWTH = 3  # What large CRDs add to that grows with the work, as Go's heap does to three times what is live.
 _GROWTH_WITH_OPERANDS = 1.5  # There is then far less work for the control plane.
+_GROWTH_IN_A_TRIAL = 1.1
 _CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 
 
@@ -32,7 +33,8 @@ class MemoryBudget:
 
     def for_operands(self, owner_pid: int, operands: Usage) -> float:
         """What all else leaves them."""
-        return self._bytes - usage_of_processes(set.union(*_processes(owner_pid))).proportional + operands.proportional
+        rest = usage_of_processes(set.union(*_processes(owner_pid))).proportional - operands.proportional
+        return self._bytes - _GROWTH_IN_A_TRIAL * rest
 
     @property
     def _bytes(self) -> float:
