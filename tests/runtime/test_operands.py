@@ -74,6 +74,13 @@ def test_a_pod_that_is_cut_off_reaches_only_the_node_and_later_all_again(real):
     assert real.run(other, CONNECT.format("db", 80)).startswith("server ")
 
 
+def test_the_memory_of_operands_includes_what_they_write_outside_a_volume(real):
+    pod, reservation = real.started(), real.kube._context.reservation
+    assert real.run(pod, "perl -e 'print q(x) x 2e8' > /tmp/large") == ""
+    assert reservation.memory_of_operands() > 2e8
+    assert real.run(pod, ": > /tmp/large") == ""
+
+
 def test_an_operand_reaches_nothing_of_this_machine(real):
     port = real.kube._client.connection.server.rpartition(":")[2]
     pod = real.started()

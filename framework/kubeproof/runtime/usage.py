@@ -15,11 +15,12 @@ class Usage(NamedTuple):
     """Of their processes, with each shared page as often as it is mapped."""
     proportional: int = 0
     """The same, with each shared page divided among those that map it."""
-    volumes: int = 0
+    files: int = 0
+    """In volumes, and in the containers' own layers. Both lie in memory."""
 
     @property
     def own(self) -> int:
-        return self.proportional + self.volumes
+        return self.proportional + self.files
 
 
 def usage_of(programs: list[int], volumes: Path) -> Usage:
@@ -31,7 +32,11 @@ def usage_of(programs: list[int], volumes: Path) -> Usage:
     pids = [each for each in programs if each in every]
     for pid in pids:
         pids += children[pid]
-    return usage_of_processes(every[pid] for pid in pids)._replace(volumes=shutil.disk_usage(volumes).used)
+    files = shutil.disk_usage(volumes).used
+    for pid in programs:
+        with contextlib.suppress(OSError):  # It has just ended.
+            files += shutil.disk_usage(f"/proc/{pid}/root").used
+    return usage_of_processes(every[pid] for pid in pids)._replace(files=files)
 
 
 def usage_of_processes(processes: Iterable[psutil.Process]) -> Usage:
