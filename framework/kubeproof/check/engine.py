@@ -22,6 +22,7 @@ from kubeproof.check.execution.environment import Environment, Shared
 from kubeproof.check.execution.interpreter import Execution
 from kubeproof.check.execution.learning import NeedsToBeAlone
 from kubeproof.check.execution.operand_choice import OperandChoice
+from kubeproof.check.execution.room import has_room_for_an_environment
 from kubeproof.check.execution.workload import Workload
 from kubeproof.check.generation.edits import Edits
 from kubeproof.check.generation.examples import read_examples
@@ -217,6 +218,7 @@ class Engine:
     ) -> None:
         """The second spares the first its restarts. Each further one needs a processor that is not yet full, or
         trials that wait to be alone, which take little of one."""
+        first = self._environments[0]
 
         def is_worth_it(number: int) -> bool:
             while not self._stopping.is_set() and time.time() < self._deadline - _PAYS_OFF * start_seconds:
@@ -224,11 +226,17 @@ class Engine:
                     return not self._stopping.is_set()
             return False
 
+        def spares_the_operands(number: int) -> bool:
+            if number == 1 or not self._runs_operands:
+                return True
+            baselines = (each.baseline for each in self._outcome.subjects)
+            return has_room_for_an_environment(first.reservation.memory_for_operands(), baselines)
+
         def add() -> None:
             most = self._dialect.environments or min((os.cpu_count() or 1) + 2, 6)
             for number in range(1, most):
                 try:
-                    environment = self._open(number) if is_worth_it(number) else None
+                    environment = self._open(number) if is_worth_it(number) and spares_the_operands(number) else None
                 except KubeproofError:  # The supervisor ends the run with it.
                     return
                 if environment is None:

@@ -4,25 +4,22 @@ import time
 
 from kubeproof.api import (
     ApiError,
-    Client,
     Conflict,
     NotFound,
     Object,
     controller_of,
     describe,
     dig,
-    name_of,
     namespace_of,
     uid_of,
 )
+from kubeproof.clusters.eviction import REFUSED_BY_A_BUDGET, send_eviction
 from kubeproof.expect.failure import ExpectationFailed
 from kubeproof.expect.history import Stream
 from kubeproof.kube.context import SpecContext
 from kubeproof.kube.expectations import Expectations
 
 __tracebackhide__ = True  # A failure shows the spec's line.
-
-REFUSED_BY_A_BUDGET = 429
 
 
 def evict(context: SpecContext, pod: Object) -> None:
@@ -39,16 +36,6 @@ def evict(context: SpecContext, pod: Object) -> None:
     began = time.time()
     send_eviction(context.client, pod)
     context.deleted.setdefault(uid_of(pod), began)
-
-
-def send_eviction(client: Client, pod: Object) -> None:
-    eviction = {
-        "apiVersion": "policy/v1",
-        "kind": "Eviction",
-        "metadata": {"name": name_of(pod), "namespace": namespace_of(pod)},
-        "deleteOptions": {"preconditions": {"uid": uid_of(pod)}},
-    }
-    client.call("POST", client.path_of(pod, "eviction"), what=f"evict {describe(pod)}", body=eviction)
 
 
 def drain(kube: Expectations, context: SpecContext, node: str, timeout: float | str) -> None:

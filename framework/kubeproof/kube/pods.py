@@ -7,9 +7,10 @@ from pathlib import Path
 import pytest
 
 from kubeproof.api import Object, describe, dig, is_terminating
+from kubeproof.clusters import containers
 from kubeproof.errors import BadInput
 from kubeproof.expect.failure import ExpectationFailed
-from kubeproof.kube import containers, eviction
+from kubeproof.kube import eviction
 from kubeproof.kube.context import SpecContext
 from kubeproof.kube.expectations import Expectations
 from kubeproof.labels import RUNS_FOR_REAL

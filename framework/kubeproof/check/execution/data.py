@@ -12,8 +12,8 @@ from kubeproof.check.execution.environment import Environment
 from kubeproof.check.execution.waiting import Waiter
 from kubeproof.check.members import claims_in_use, members_of
 from kubeproof.check.trace import Baseline, Contents
+from kubeproof.clusters import containers
 from kubeproof.errors import ClusterError
-from kubeproof.kube import containers
 from kubeproof.targets.inference import operator_container
 
 _RETRY_SECONDS = 2  # Nothing tells when a member that is ready also serves.

@@ -12,8 +12,8 @@ from kubeproof.check.members import are_members_ready, member_at
 from kubeproof.check.rule import Need, NotJudged
 from kubeproof.check.scenario import CutOff, Disruption, Drain, Kill
 from kubeproof.check.trace import Baseline
+from kubeproof.clusters.eviction import REFUSED_BY_A_BUDGET, send_eviction
 from kubeproof.errors import BadInput
-from kubeproof.kube.eviction import REFUSED_BY_A_BUDGET, send_eviction
 
 _CUT_SHARE = 1 / 3  # Of the time for a recovery. That is 20 s, which outlasts the usual failure detectors.
 _EVICTION_SECONDS = 1  # Nothing tells when a budget that is not the copy's child would allow one.

@@ -2,14 +2,22 @@
 
 import math
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 
 from kubeproof.check.planning import Job
+from kubeproof.check.trace import Baseline
 
 _GROWTH = 1.15  # A variant may have more members than the sample, and volumes fill up.
 _MEASURING_SECONDS = 10
+_COPIES_AT_ONCE = 4
+_ENVIRONMENT_BYTES = 750e6
 _BETWEEN_STARTS = 1.5  # The load of one shows only after that.
 _FULL_LOAD = 80  # Per cent. Starved members fail their probes and lose their elections, which would look like a bug.
+
+
+def has_room_for_an_environment(room: float, baselines: Iterable[Baseline]) -> bool:
+    """`room` is for all operands. Several of them at once gain more than a further cluster does."""
+    return room - _ENVIRONMENT_BYTES >= _COPIES_AT_ONCE * _GROWTH * max(each.memory for each in baselines)
 
 
 class Room:
