@@ -1,4 +1,4 @@
-"""Runs the checks of lists and watches, and a spec of each suite, on every Kubernetes that kubeproof fetches."""
+"""Runs the checks of lists and watches, and a spec of each suite, on each supported version of Kubernetes."""
 
 import argparse
 import subprocess
@@ -14,12 +14,12 @@ _SPECS = "--focus=^(BJ|TJ|Q|S)-01"
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("versions", nargs="*", default=binaries.TESTED_KUBERNETES)
+    parser.add_argument("versions", nargs="*", default=binaries.TESTED_KUBERNETES + binaries.MAINTAINED_KUBERNETES)
     parser.add_argument("--etcd", type=Path, help="also run each version with this etcd")
     arguments = parser.parse_args()
     verdicts = {}
     for version in arguments.versions:
-        verdicts[f"{version} with etcd {binaries.TESTED_ETCD}"] = _passes(f"--kubernetes-version={version}")
+        verdicts[version] = _passes(f"--kubernetes-version={version}")
         if arguments.etcd:
             fetched = binaries.control_plane(version, None)
             assert fetched

@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from operator import itemgetter
 from pathlib import Path
 from typing import Protocol
@@ -22,6 +22,7 @@ from kubeproof.check.execution.environment import Environment, Shared
 from kubeproof.check.execution.interpreter import Execution
 from kubeproof.check.execution.learning import NeedsToBeAlone
 from kubeproof.check.execution.operand_choice import OperandChoice
+from kubeproof.check.execution.operator_choice import acting_operator, why_of_another
 from kubeproof.check.execution.room import has_room_for_an_environment
 from kubeproof.check.execution.workload import Workload
 from kubeproof.check.generation.edits import Edits
@@ -38,9 +39,10 @@ from kubeproof.check.stored import Stored
 from kubeproof.check.tally import EVERY_FIELD, NO_TIME, Tally, reach, tally
 from kubeproof.check.trace import Baseline
 from kubeproof.check.triage import Bug, Triage
-from kubeproof.errors import KubeproofError
+from kubeproof.errors import BadTarget, KubeproofError
 from kubeproof.settings import Settings
 from kubeproof.supervisor.client import Reservation
+from kubeproof.targets.inference import Controller
 from kubeproof_reports.results import Reach
 
 _ENDING_SECONDS = 2.5  # For the reports and the clusters' end, with a hundredth of the budget more for their logs.
@@ -106,6 +108,7 @@ class Engine:
         self._rules: list[str] = []
         self._began, self._earliest_end = time.time(), 0.0
         self._runs_operands = False
+        self._controller: Controller | None = None
         self._dry_run_seconds = 0.0
         self._backlog: Callable[[], int] = lambda: 0
         self._announced: set[str] = set()
@@ -118,7 +121,7 @@ class Engine:
         with self._running() as first:
             self._began, self._earliest_end = began, time.time() + _LEAST_SECONDS
             start_seconds = time.time() - opened
-            given = samples.samples_in(first.client, files)
+            given = _samples_in(first, files)
             examples = read_examples(dialect.examples, {each.kind for each in given})
             self._host.on_ready(first, given)
             ready: list[Callable[[Environment], None]] = []
@@ -163,7 +166,7 @@ class Engine:
         scenario = stored.scenario
         with self._running() as environment:
             objects = [scenario.sample.manifest, *scenario.sample.beside]
-            samples.samples_in(environment.client, {Path(scenario.sample.file): objects})
+            _samples_in(environment, {Path(scenario.sample.file): objects})
             self._host.on_ready(environment, [scenario.sample])
             if lacking := [each for each in RULES[scenario.rule].needs if each not in environment.can]:
                 raise NotJudged(lacking[0].value)
@@ -248,6 +251,8 @@ class Engine:
 
     def _employ(self, environment: Environment, coordinator: Coordinator) -> None:
         subjects = self._outcome.subjects
+        if self._controller:
+            environment.switch_operator(self._controller)
         for each in subjects:
             environment.prepare_for(each.sample, each.baseline)
         coordinator.add_environment(Workload(environment, [each.baseline for each in subjects]))
@@ -290,7 +295,29 @@ class Engine:
                 subjects.append(Subject(sample, baseline, survey, *facts))
         if environment.is_disturbed:  # At a deletion, which its own rules will judge.
             environment.recover()
-        return subjects
+        return self._of_the_operator(environment, subjects)
+
+    def _of_the_operator(self, environment: Environment, subjects: list[Subject]) -> list[Subject]:
+        """Settles which workload that is, and leaves out the samples of any other."""
+        self._controller = controller = acting_operator(environment.operator, [each.baseline for each in subjects])
+        others = {x.sample.file: why for x in subjects if (why := why_of_another(controller, x.baseline))}
+        if others and len(others) == len(subjects):
+            raise BadTarget("; ".join(f"{file} cannot be judged, as {why}" for file, why in others.items()))
+        if environment.operator.alternatives and not any(each.baseline.writers for each in subjects):
+            raise BadTarget("no workload wrote anything for a sample, so name the operator's with --operator")
+        for file, why in others.items():
+            self._outcome.not_up[file] = f"it was not tried, as {why}"
+            self._host.say(f"{file} is not tried, as {why}")
+        kept = [each for each in subjects if each.sample.file not in others]
+        if controller and controller != environment.operator.controller:
+            environment.prepare_for(kept[0].sample, kept[0].baseline)
+            environment.switch_operator(controller)
+            self._host.on_ready(environment, [each.sample for each in kept])
+        if why := environment.operator.why_chosen:
+            self._announce(f"the operator is {controller}, as {why}")
+        elif controller:
+            self._host.say(f"the operator is {controller}")
+        return [replace(each, is_first=each is kept[0]) for each in kept] if others else kept
 
     def _survey(self, environment: Environment, sample: Sample, baseline: Baseline, examples: list[Object]) -> Survey:
         identity, facts = itemgetter("apiVersion", "kind"), environment.facts
@@ -336,6 +363,12 @@ class Engine:
     def _note(self, text: str) -> None:
         if text not in self._outcome.notes:
             self._outcome.notes.append(text)
+
+
+def _samples_in(environment: Environment, files: dict[Path, list[Object]]) -> list[Sample]:
+    objects = [obj for each in files.values() for obj in each]
+    samples.await_kinds(environment.client, objects, environment.seconds("reaction"))
+    return samples.samples_in(environment.client, files)
 
 
 def _shard_of(settings: Settings) -> tuple[int, int]:

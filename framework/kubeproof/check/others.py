@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 
-from kubeproof.api import Client, Connection, Object, reference
+from kubeproof.api import Client, Connection, Object
 from kubeproof.settings import Settings
 from kubeproof.supervisor.kept import kept_cluster_for
 from kubeproof.supervisor.shared import named_cluster
 from kubeproof.targets import rivals
 from kubeproof.targets.inference import service_account_of
+from kubeproof.targets.installed import find_controller
 from kubeproof.targets.target import Target
 
 DANGER = "`check` kills the operator, and sends it inputs that may crash it."
@@ -28,7 +29,7 @@ def refuse_if_in_use(settings: Settings, target: Target, run_id: str, samples: I
         if not is_running:
             rivals.refuse_second_copy(client, run_id, [], definitions)
         if is_installed and run.installed and (place := run.installed.deployment):
-            deployment = client.find(reference("apps/v1", "Deployment", place.name, place.namespace))
+            deployment = find_controller(client, place)
             roles = rivals.roles_of(client, service_account_of(deployment)) if deployment else []
             others = (each for each in client.list(_DEFINITION) if each["spec"]["group"] not in groups)
             definitions += [each for each in others if any(rivals.controls(role, each) for role in roles)]

@@ -3,30 +3,31 @@
 from pathlib import Path
 
 from kubeproof.api import Client, Object, UnknownKind, dig, name_of, reference
-from kubeproof.api.documents import read_manifests
 from kubeproof.check.kinds import is_custom, texts_in
 from kubeproof.check.scenario import Sample
-from kubeproof.errors import BadTarget, KubeproofError
-
-_SUFFIXES = (".yaml", ".yml", ".json")
+from kubeproof.errors import BadTarget
+from kubeproof.system.processes import poll
+from kubeproof.targets.samples import read_samples
 
 
 def read_files(paths: list[Path]) -> dict[Path, list[Object]]:
-    """A folder stands for each file in it."""
-    files = []
-    for path in paths:
-        listed = sorted(path.iterdir()) if path.is_dir() else []
-        found = [each for each in listed if each.suffix.lower() in _SUFFIXES and each.stem.lower() != "kustomization"]
-        if path.is_dir() and not found:
-            raise BadTarget(f"{path} holds no sample")
-        files += found or [path]
-    try:
-        read = {file: read_manifests(file) for file in files}
-    except KubeproofError as error:
-        raise BadTarget(str(error)) from None
+    read = read_samples(paths)
     return {
         file: [_as_manifest(obj) for obj in objects if obj["kind"] != "Namespace"] for file, objects in read.items()
     }
+
+
+def await_kinds(client: Client, objects: list[Object], seconds: float) -> None:
+    """An operator may define its kinds itself, some time after it has started."""
+
+    def are_served() -> bool:
+        try:
+            return all(map(client.resource, objects))
+        except UnknownKind:
+            client.discovery.forget()
+            return False
+
+    poll(are_served, seconds, every=0.25)
 
 
 def samples_in(client: Client, files: dict[Path, list[Object]]) -> list[Sample]:

@@ -116,6 +116,8 @@ class Baseline:
     """How long real pods get to be up again, after the last sign of progress."""
     memory: int = 0
     """What a copy's operands take of this machine's, in bytes."""
+    writers: list[tuple[str, str, str]] = field(default_factory=list)
+    """Of several workloads, the kind, namespace and name of those that acted, the chief one first."""
     ready: str | None = None
     """As in the dialect."""
     kinds: list[str] = field(default_factory=list)

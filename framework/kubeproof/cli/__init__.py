@@ -29,7 +29,9 @@ def main(argv: list[str] | None = None) -> int:
         arguments.words, arguments.after_dashes = words, words[cut + 1 :]
         if arguments.command not in ("run", "check", "sonobuoy"):
             others += words[cut:]
-        if arguments.command in ("run", "check", "certify") and not any(word.startswith("-") for word in others):
+        if arguments.command in ("run", "check", "certify") and not any(
+            word.startswith("-") and word != "-" for word in others
+        ):
             arguments.selection += others  # argparse takes only one unbroken row of positional arguments.
         elif others:
             raise BadInput(f"unrecognized arguments: {' '.join(others)} (see `kubeproof {arguments.command} --help`)")
@@ -50,7 +52,7 @@ def _parser(asked: str | None) -> argparse.ArgumentParser:
         return parent.add_parser(name, help=text, description=text, allow_abbrev=False)
 
     check = command("check", "Look for bugs in any operator, given its install and a sample of its resources.")
-    install = "manifests, a folder of them, a kustomization or a Helm chart (default: config/default)"
+    install = "manifests, their URL or -, a kustomization, a Helm chart or an OLM bundle (default: config/default)"
     check.add_argument("selection", nargs="*", metavar="INSTALL", help=install)
     sample = "a file with a resource and what it needs, or a folder of such files (default: config/samples)"
     check.add_argument("--sample", action="append", default=[], metavar="PATH", help=sample)
@@ -59,6 +61,9 @@ def _parser(asked: str | None) -> argparse.ArgumentParser:
     check.add_argument("--binary", metavar="PATH", help="run this program in place of the operator's image")
     check.add_argument("--image-archive", metavar="FILE", help="run this file from `docker save` in its place")
     check.add_argument("--values", action="append", default=[], metavar="FILE", help="values for the chart")
+    check.add_argument("--namespace", metavar="NAME", help="where the objects go that name no namespace")
+    check.add_argument("--operator", metavar="KIND/NAME", help="the Deployment or StatefulSet that is the operator")
+    check.add_argument("--omit", action="append", default=[], metavar="KIND[/NAME]", help="leave out of the install")
     check.add_argument("--upgrade-from", metavar="INSTALL", help="the previous release, or a target file for it")
     operands = "whether the sample's pods really run (default: auto, once the operator is seen to need them)"
     check.add_argument("--operands", choices=("auto", "real", "simulated"), help=operands)

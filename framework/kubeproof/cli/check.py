@@ -1,18 +1,21 @@
 """`kubeproof check`: making a target of its arguments, and running the suite `operator` on it."""
 
+import contextlib
 import json
 import os
-import re
 from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from kubeproof.api.documents import KUSTOMIZATIONS, read_documents, to_yaml
+from kubeproof.api import Object
+from kubeproof.api.documents import to_yaml
 from kubeproof.cli import run
+from kubeproof.cli.installs import Install, operator_name, readable_again
 from kubeproof.errors import BadInput
 from kubeproof.settings import Settings
 from kubeproof.system.console import say
+from kubeproof.targets.samples import read_samples
 from kubeproof.targets.target import load_target, locate_target
 from kubeproof_reports import output
 
@@ -25,6 +28,9 @@ _Place = Callable[[str | Path], str]
 def main(arguments: Namespace) -> int:
     out = Path(arguments.kube_out or output.default_folder(Path.cwd()))
     arguments.kube_out = str(out)
+    is_saved = bool(arguments.save_target)
+    arguments.sample = [readable_again(each, is_saved=is_saved) for each in arguments.sample]
+    arguments.values = [readable_again(each, is_saved=is_saved) for each in arguments.values]
     files = [arguments.binary, arguments.image_archive, arguments.upgrade_from]
     inputs = [*arguments.selection, *arguments.sample, *arguments.example, *arguments.values, *filter(None, files)]
     run.prepare_out(out, Settings.parsed(arguments), inputs)
@@ -33,7 +39,7 @@ def main(arguments: Namespace) -> int:
     else:
         file = Path(arguments.save_target or out / "check-target.yaml").absolute()
         place = _placing(file.parent if arguments.save_target else None)
-        _write(file, _target(arguments, file, place), is_saved=bool(arguments.save_target))
+        _write(file, _target(arguments, file, place), is_saved=is_saved)
         arguments.kube_target = str(file)
     arguments.selection, arguments.for_certificate = [_SUITE], False
     if arguments.workers is not None and arguments.workers >= 0:
@@ -45,6 +51,7 @@ def main(arguments: Namespace) -> int:
 def _use_given_target(arguments: Namespace, out: Path) -> None:
     given = {"INSTALL": arguments.selection, "--binary": arguments.binary, "--values": arguments.values}
     given |= {"--image-archive": arguments.image_archive, "--save-target": arguments.save_target}
+    given |= {"--operator": arguments.operator, "--namespace": arguments.namespace, "--omit": arguments.omit}
     if clash := next((name for name, value in given.items() if value), None):
         raise BadInput(f"--target already says how to run the operator, so it cannot go with {clash}")
     target = load_target(locate_target(arguments.kube_target))
@@ -63,76 +70,60 @@ def _target(arguments: Namespace, file: Path, place: _Place) -> dict[str, Any]:
         raise BadInput("name a file with one of the operator's resources, as --sample FILE")
     if arguments.binary and arguments.image_archive:
         raise BadInput("give only one of --binary and --image-archive")
-    pods = {"binary": arguments.binary, "imageArchive": arguments.image_archive}
+    given = [Install(each, is_saved=bool(arguments.save_target)) for each in installs or [str(_INSTALL)]]
+    if arguments.values and not any(each.is_chart for each in given):
+        raise BadInput("--values is for a Helm chart, and none is given")
+    samples, steps = samples or [str(_SAMPLES)], _steps(given, None, arguments, place)
+    sources = {"binary": arguments.binary, "imageArchive": arguments.image_archive}
+    pods = {"operator": arguments.operator} if arguments.operator else {}
+    release = next((each.plain_name for each in given if each.is_chart), None)
     return {
         "version": 1,
-        "implementation": {"name": _name_of(installs[0] if installs else ".")},
-        "install": _steps(installs or [str(_INSTALL)], arguments.values, place),
-        "run": {"pods": {key: place(value) for key, value in pods.items() if value}},
-        "suites": {_SUITE: {"dialect": _dialect(arguments, samples or [str(_SAMPLES)], file, place)}},
+        "implementation": {
+            "name": operator_name(given, arguments.operator, _objects_of(samples), arguments.kube_assets)
+        },
+        "install": steps,
+        "run": {"pods": pods | {key: place(value) for key, value in sources.items() if value}},
+        "suites": {_SUITE: {"dialect": _dialect(arguments, samples, file, place, release)}},
     } | ({"coverage": True} if arguments.kube_coverage else {})
 
 
-def _dialect(arguments: Namespace, samples: list[str], file: Path, place: _Place) -> dict[str, Any]:
-    is_in_project = not (arguments.selection or arguments.kube_target)
+def _dialect(
+    arguments: Namespace, samples: list[str], file: Path, place: _Place, release: str | None = None
+) -> dict[str, Any]:
+    """`release` is that of the operator's chart."""
+    is_in_project, is_saved = not (arguments.selection or arguments.kube_target), bool(arguments.save_target)
     usual = [each for each in _EXAMPLES if is_in_project and Path(each).is_dir() and each not in samples]
     dialect = {"samples": [*map(place, samples)], "examples": [*map(place, arguments.example or usual)]}
     dialect |= {"budget": arguments.budget, "operands": arguments.operands}
-    if (earlier := arguments.upgrade_from) and not _is_target(earlier):
-        steps = _steps([earlier], arguments.values if _is_chart(earlier) else [], place)
-        previous = {"version": 1, "implementation": {"name": _name_of(earlier)}, "install": steps, "run": {"pods": {}}}
-        _write(earlier := file.with_stem(f"{file.stem}-previous"), previous, is_saved=bool(arguments.save_target))
+    if (earlier := arguments.upgrade_from) and not (install := Install(earlier, is_saved=is_saved)).is_target:
+        pods = {"operator": arguments.operator} if arguments.operator else {}
+        previous = {"version": 1, "implementation": {"name": install.plain_name}}
+        previous |= {"install": _steps([install], release, arguments, place), "run": {"pods": pods}}
+        _write(earlier := file.with_stem(f"{file.stem}-previous"), previous, is_saved=is_saved)
     return {key: value for key, value in (dialect | {"upgradeFrom": earlier and place(earlier)}).items() if value}
 
 
-def _steps(installs: list[str], values: list[str], place: _Place) -> list[dict[str, Any]]:
-    if values and not any(map(_is_chart, installs)):
-        raise BadInput("--values is for a Helm chart, and none is given")
+def _steps(installs: list[Install], release: str | None, arguments: Namespace, place: _Place) -> list[dict[str, Any]]:
     steps: list[dict[str, Any]] = []
+    namespace = {"namespace": arguments.namespace} if arguments.namespace else {}
     for each in installs:
-        if _is_chart(each):
-            helm = {"chart": each if "://" in each else place(each), "release": _name_of(each)}
-            steps.append({"helm": helm | ({"valuesFiles": [*map(place, values)]} if values else {})})
-        elif Path(each).name in KUSTOMIZATIONS or any((Path(each) / name).is_file() for name in KUSTOMIZATIONS):
-            steps.append({"kustomize": place(Path(each).parent if Path(each).is_file() else each)})
+        source = each.place.replace("${", "$${") if each.is_address else place(each.place)
+        if each.is_chart:
+            values = {"valuesFiles": [*map(place, arguments.values)]} if arguments.values else {}
+            step: dict[str, Any] = {
+                "helm": {"chart": source, "release": release or each.plain_name} | namespace | values
+            }
         else:
-            steps.append({"manifests": place(each)})
+            step = {"kustomize" if each.is_kustomization else "manifests": source} | namespace
+        steps.append(step | ({"omit": [*arguments.omit]} if arguments.omit else {}))
     return steps
 
 
-def _is_chart(install: str) -> bool:
-    if "://" in install and install.endswith((".yaml", ".yml", ".json")):
-        raise BadInput(f"download {install} first; only a chart is taken by its address")
-    return "://" in install or install.endswith(".tgz") or Path(install, "Chart.yaml").is_file()
-
-
-def _is_target(install: str) -> bool:
-    documents = (
-        read_documents(Path(install), strict=False) if Path(install).is_file() and not _is_chart(install) else []
-    )
-    return len(documents) == 1 and isinstance(documents[0], dict) and "implementation" in documents[0]
-
-
-def _name_of(install: str) -> str:
-    """Also a Helm release's, which an upgrade must keep, so without the version."""
-    plain = {
-        "config",
-        "default",
-        "deploy",
-        "dist",
-        "install",
-        "installation",
-        "manifests",
-        "kustomization",
-        "bundle",
-        "chart",
-        "helm",
-    }
-    names = (
-        re.sub(r"[^a-z0-9]+", "-", part.lower().partition(".")[0]) for part in Path(install).absolute().parts[::-1]
-    )
-    names = (re.sub(r"-v?[0-9]+$", "", name).strip("-") for name in names)
-    return next((name[:40].rstrip("-") for name in names if name and name not in plain), _SUITE)
+def _objects_of(samples: list[str]) -> list[Object]:
+    with contextlib.suppress(BadInput):  # The run will say what is wrong with them.
+        return [obj for each in read_samples([*map(Path, samples)]).values() for obj in each]
+    return []
 
 
 def _placing(base: Path | None) -> _Place:

@@ -25,6 +25,7 @@ from kubeproof.supervisor.location import new_run_id
 from kubeproof.system import binaries
 from kubeproof.system.processes import run
 from kubeproof.system.scratch import scratch_shortage
+from kubeproof.targets import samples
 from kubeproof.targets.choice import choose_runner
 from kubeproof.targets.target import load_target, locate_target
 from kubeproof.targets.variables import parameter_value
@@ -75,11 +76,7 @@ class _Doctor:
         if folder is None and self._cluster != "local":
             raise ClusterError("it is not fetched yet, and these options do not need it")
         if folder is None:
-            binaries.check_fetchable(binaries.control_plane_packages(version))
-            cache = binaries.cache_folder()
-            return (
-                f"the first run will fetch Kubernetes {binaries.tested_version(version)} from conda-forge into {cache}"
-            )
+            return f"the first run will fetch {binaries.check_control_plane(version)} into {binaries.cache_folder()}"
         found = {name: ".".join(map(str, binaries.program_version(folder / name))) for name in binaries.CONTROL_PLANE}
         check_version(version, f"v{found['kube-apiserver']}", folder)
         return f"Kubernetes v{found['kube-apiserver']} with etcd {found['etcd']} in {folder}"
@@ -113,6 +110,7 @@ class _Doctor:
         way, runner = choose_runner(target, setup, cast(Cluster, cluster), cast(Client, self._existing))
         runner.check(is_cluster_up=self._existing is not None)
         runner.variables.expand(target.file.implementation.version)
+        samples.read_samples(samples.paths_of(target))
         return f"{target.name} claims {', '.join(target.file.suites) or 'no suite'}, and would run as {way}"
 
 

@@ -46,9 +46,6 @@ _ENVIRONMENT = {
     # Where the parts outnumber the cores, each would spend a fifth of its CPU on waking idle threads.
     "GOMAXPROCS": str(max(1, (os.cpu_count() or 1) // 2)),
     "ETCD_UNSUPPORTED_ARCH": "arm64",  # etcd 3.4 refuses Arm unless told.
-    # Lets the API server's cache of a quiet kind catch up within the 3 s that a read of a newer version waits for it.
-    # That can take two intervals. Not as a flag, whose name depends on etcd's version.
-    "ETCD_EXPERIMENTAL_WATCH_PROGRESS_NOTIFY_INTERVAL": "1s",
 }
 _SHARE_OF_MEMORY = 0.5
 _LEAST_MEMORY_LIMIT = 1e9  # Below what it needs, a Go program spends half of its time on collecting garbage.
@@ -78,6 +75,7 @@ class LocalCluster(Cluster):
         folder = binaries.control_plane(setup.settings.kubernetes_version, setup.settings.assets)
         assert folder
         self._binaries = folder
+        self._etcd_version = binaries.program_version(folder / "etcd")
 
     def start(self) -> Client:
         folder, port, token = self._setup.folder, reserve_port(), secrets.token_urlsafe(32)
@@ -101,6 +99,9 @@ class LocalCluster(Cluster):
             "--unsafe-no-fsync",
             "--heartbeat-interval=10",
             "--election-timeout=50",
+            # Lets the API server's cache of a quiet kind catch up within the 3 s that a read of a newer version waits
+            # for it. That can take two intervals.
+            f"--{'experimental-' * (self._etcd_version < (3, 6))}watch-progress-notify-interval=1s",
         )
         self._egress = self._setup.exits.enter_context(egress.Egress(folder, folder / "tls"))
         # The API server would otherwise wait a whole second before it tries etcd again.
@@ -171,7 +172,7 @@ class LocalCluster(Cluster):
             if self.runtime is None:
                 setup, bwrap = self._setup, bubblewrap.find(self._setup.settings.assets)
                 assert bwrap
-                images = Images(bwrap, setup.settings.assets)
+                images = Images(setup.settings.assets)
                 runtime = Runtime(client, bwrap, images, setup.folder, log, setup.on_error, (API_SERVER, self._port))
                 runtime.launch(setup.children, setup.exits)
                 self.runtime = self._egress.runtime = self.kubelet.real_pods = runtime
@@ -186,7 +187,7 @@ class LocalCluster(Cluster):
             (destination / f"{name}.log").write_text(read_from(self._setup.folder / f"{name}.log", 0), encoding="utf-8")
 
     def _feature_gates(self) -> list[str]:
-        kubernetes, etcd = (binaries.program_version(self._binaries / name) for name in ("kube-apiserver", "etcd"))
+        kubernetes, etcd = binaries.program_version(self._binaries / "kube-apiserver"), self._etcd_version
         return [f"--feature-gates={watch_list.GATE_OFF}"] if watch_list.must_be_off(kubernetes, etcd) else []
 
     def _launch(self, name: str, *arguments: str) -> None:

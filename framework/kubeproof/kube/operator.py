@@ -28,7 +28,7 @@ class Operator:
         self._requests: list[OperatorRequest] = []
         self._reading = threading.Lock()
         facts = self._facts
-        self.deployment = _named("apps/v1", "Deployment", facts.deployment if facts else None)
+        self.deployment = facts.controller.reference if facts and facts.controller else None
         self.service_account = _named("v1", "ServiceAccount", facts.service_account if facts else None)
         self.can_be_stopped = bool(facts and facts.fixed_configuration is None)
 
@@ -80,6 +80,13 @@ class Operator:
 
     def upgrade(self, target: str | os.PathLike[str] | None = None) -> None:
         """Roll out another target file's install and image, or with None the run's own again, and wait until ready."""
+        self._replace(target, is_upgrade=True)
+
+    def install(self, target: str | os.PathLike[str] | None = None) -> None:
+        """As `upgrade`, but as if nothing had been installed before, so that a chart's crds/ count too."""
+        self._replace(target, is_upgrade=False)
+
+    def _replace(self, target: str | os.PathLike[str] | None, *, is_upgrade: bool) -> None:
         facts = self._to_itself("upgrade")
         if facts.run_as != "pods":
             pytest.skip(f"the operator is run as {facts.run_as}, and an upgrade needs --run-as pods")
@@ -87,7 +94,7 @@ class Operator:
         path = None if target is None else locate_target(os.fspath(target), self._context.folder if beside else None)
         self._context.history.note_write()
         with self._between_restarts():
-            self._context.reservation.upgrade(path)
+            self._context.reservation.install(path, is_upgrade=is_upgrade)
         self._context.client.discovery.forget()
 
     def kill_leader(self) -> Object:

@@ -60,7 +60,11 @@ def is_initialized(container: Container) -> bool:
 
 
 def restarts_after(pod: Object, container: Container, code: int) -> bool:
-    policy = {"sidecar": "Always", "ephemeral": "Never"}.get(container.role) or pod["spec"].get("restartPolicy")
+    for rule in container.spec.get("restartPolicyRules", []):  # These and a container's own policy came with 1.35.
+        if (code in rule["exitCodes"].get("values", [])) == (rule["exitCodes"]["operator"] == "In"):
+            return True
+    policy = "Never" if container.role == "ephemeral" else container.spec.get("restartPolicy")
+    policy = policy or pod["spec"].get("restartPolicy")
     return policy != "Never" if code else policy == "Always" and container.role != "init"
 
 

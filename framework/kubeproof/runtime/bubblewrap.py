@@ -23,7 +23,9 @@ _SETTINGS = (
 def find(assets: str | None, *, fetch: bool = True) -> Path | None:
     """One that works here; None if it would have to be fetched but may not be."""
     if sys.platform != "linux":
-        raise ClusterError(f"pods run on the local cluster only on Linux, which has namespaces. {_OTHER_WAYS}")
+        raise ClusterError(
+            f"pods run on the local cluster only on Linux. Run kubeproof in its container. {_OTHER_WAYS}"
+        )
     found = binaries.find_tool("bwrap", assets)
     if found is None or binaries.program_version(found) < _OLDEST:
         found = binaries.packaged_tool("bwrap", fetch=fetch)

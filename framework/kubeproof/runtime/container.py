@@ -108,7 +108,7 @@ class RunningContainer:
     def _await_success(self, name: str, seconds: float) -> bool:
         """Sooner and more often than the probe says, whose delays are only a guess at how long a start takes."""
         probe, began = self._spec.get(f"{name.lower()}Probe"), time.monotonic()
-        while probe and (failure := self.actions.failure(probe, probe["timeoutSeconds"])):
+        while probe and (failure := self._failure_in_a_row(probe)):
             waited = time.monotonic() - began
             if waited > probe.get("initialDelaySeconds", 0) + 1:
                 self._complain(f"{name} probe", failure)
@@ -117,10 +117,18 @@ class RunningContainer:
         self.complaints.pop(f"{name} probe", None)
         return not self.ended.is_set()
 
+    def _failure_in_a_row(self, probe: Object) -> str | None:
+        """The first among as many tries as must succeed."""
+        for number in range(probe.get("successThreshold", 1)):
+            self.ended.wait(probe["periodSeconds"] if number else 0)
+            if failure := self.actions.probe_failure(probe):
+                return failure
+        return None
+
     def _await_failure(self, name: str) -> None:
         probe, failures = self._spec[f"{name.lower()}Probe"], 0
         while failures < probe["failureThreshold"] and not self.ended.wait(probe["periodSeconds"]):
-            if failure := self.actions.failure(probe, probe["timeoutSeconds"]):
+            if failure := self.actions.probe_failure(probe):
                 self._complain(f"{name} probe", failure)
             failures = failures + 1 if failure else 0
 

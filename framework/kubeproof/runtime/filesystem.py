@@ -3,7 +3,7 @@
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -25,11 +25,20 @@ class Mount:
     is_folder: bool = True
 
 
-def of_image(layers: Sequence[Path], mounts: Sequence[Mount], workdir: str, *, is_read_only: bool) -> list[str]:
-    """The image lies under a layer in memory, so that no container changes the cache."""
-    root, sources = layers[0], (part for each in layers for part in ("--overlay-src", str(each)))
-    options = [*sources, "--tmp-overlay", "/", *_kernel(), "--dir", str(resolved(root, workdir))]
+def of_image(
+    layers: Sequence[Path], mounts: Sequence[Mount], workdir: str, volumes: Iterable[str], *, is_read_only: bool
+) -> list[str]:
+    """The image lies under a layer in memory, so that no container changes the cache. Its `volumes` stay writable."""
+    root = layers[0]
+    options = [*_overlay(layers, Path("/")), *_kernel(), "--dir", str(resolved(root, workdir))]
+    for volume in sorted({resolved(root, each) for each in volumes if is_read_only} - {Path("/")}):
+        options += _overlay([each for each in layers if (each / volume.relative_to("/")).is_dir()], volume)
     return [*options, *_bound(_resolved_mounts(root, mounts)), *_finish(workdir, is_read_only=is_read_only)]
+
+
+def _overlay(layers: Sequence[Path], place: Path) -> list[str]:
+    sources = [part for each in layers for part in ("--overlay-src", str(each / place.relative_to("/")))]
+    return [*sources, "--tmp-overlay" if sources else "--tmpfs", str(place)]
 
 
 def over_program(root: Path, binary: Path, program: str, workdir: str, variables: Mapping[str, str]) -> Mount:

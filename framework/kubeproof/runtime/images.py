@@ -4,7 +4,6 @@ import contextlib
 import hashlib
 import io
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -16,22 +15,24 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
-from platform import machine
+from typing import IO
 
 from filelock import FileLock
 
 from kubeproof.api import Object, dig
 from kubeproof.errors import BadInput, ClusterError
+from kubeproof.runtime.layers import DAMAGED, Layers
 from kubeproof.runtime.users import MOST_IDS
 from kubeproof.system import binaries
 from kubeproof.system.console import say
+from kubeproof.system.platform import ARCHITECTURE
 from kubeproof.system.processes import last_lines, run
 
-_ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}.get(machine(), machine())
-_PLATFORM = f"--platform=linux/{_ARCHITECTURE}"
+_PLATFORM = f"--platform=linux/{ARCHITECTURE}"
 _PROGRESS_SECONDS = 5
 _FETCH_SECONDS = 3600
 _OWNERS = "owners.json"
+_USUAL_MODES = (0o644, 0o755, 0o555, 0o444)
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Image:
     digest: str
     root: Path
     config: Object
-    """Its Entrypoint, Cmd, Env, User, WorkingDir and StopSignal."""
+    """Its Entrypoint, Cmd, Env, User, WorkingDir, Volumes and StopSignal."""
 
     @property
     def owners(self) -> Path:
@@ -48,8 +49,7 @@ class Image:
 
 
 class Images:
-    def __init__(self, bwrap: Path, assets: str | None) -> None:
-        self._bwrap = bwrap
+    def __init__(self, assets: str | None) -> None:
         self._assets = assets
         self._lock = threading.Lock()
         self._known: dict[str | Path, Future[Image]] = {}
@@ -89,8 +89,12 @@ class Images:
             pinned = f"{repository}@{digest}"
             with _locked(folder := _folder_of(digest)):
                 if not folder.exists():
-                    config = run([self._crane, "config", _PLATFORM, "--", pinned], seconds=120)
-                    self._unpack(name, ["export", _PLATFORM, "--", pinned], None, config, folder)
+                    say(f"fetching the image {name} into {folder.parent}, once")
+                    try:
+                        self._download(name, pinned, archive := folder.with_suffix(".tar"))
+                        _unpack(name, archive, folder)
+                    finally:
+                        archive.unlink(missing_ok=True)
         except ClusterError as error:
             raise ClusterError(f"cannot pull the image {name}: {_cause(error)}") from None
         return _cached(name, digest, folder)
@@ -100,33 +104,14 @@ class Images:
         digest = f"sha256:{hashlib.sha256(config).hexdigest()}"  # The image's id, which names its layers too.
         with _locked(folder := _folder_of(digest)):
             if not folder.exists():
-                self._unpack(str(archive), ["export", "-"], archive, config, folder)
+                say(f"unpacking the image {archive} into {folder.parent}, once")
+                _unpack(str(archive), archive, folder)
         return _cached(str(archive), digest, folder)
 
-    def _unpack(self, name: str, export: list[str], archive: Path | None, config: bytes, folder: Path) -> None:
-        say(f"fetching the image {name} into {folder.parent}, once")
-        shutil.rmtree(partial := folder.with_suffix(".partial"), ignore_errors=True)
-        (partial / "root").mkdir(parents=True)
-        self._export(name, export, archive, files := partial / "files.tar")
-        # The kernel sees to it that no link or path in the image leads to a write elsewhere.
-        only_root = ["--unshare-all", "--ro-bind", "/", "/", "--bind", root := str(partial / "root"), root]
-        options = ["--no-same-owner", "--no-same-permissions", "--delay-directory-restore", "--anchored"]
-        options += [f"--exclude={start}dev/*" for start in ("", "./", "/")]
-        try:
-            run([self._bwrap, *only_root, "tar", "--extract", *options, f"--file={files}", "-C", root])
-            (partial / _OWNERS).write_text(json.dumps(_owners_in(files)))
-        except ClusterError as error:
-            raise ClusterError(f"the image {name} cannot be unpacked: {_cause(error)}") from None
-        finally:
-            run(["chmod", "-R", "u+rwX,go+rX", root])  # Or it could be neither read nor removed.
-            files.unlink()
-        (partial / "config.json").write_bytes(config)
-        partial.rename(folder)
-
-    def _export(self, name: str, export: list[str], archive: Path | None, files: Path) -> None:
-        began = time.monotonic()
-        with (archive or Path(os.devnull)).open("rb") as source, tempfile.TemporaryFile() as errors:
-            crane = subprocess.Popen([self._crane, *export, files], stdin=source, stdout=errors, stderr=errors)
+    def _download(self, name: str, pinned: str, files: Path) -> None:
+        began, line = time.monotonic(), [str(self._crane), "pull", _PLATFORM, "--", pinned, str(files)]
+        with tempfile.TemporaryFile() as errors:
+            crane = subprocess.Popen(line, stdin=subprocess.DEVNULL, stdout=errors, stderr=errors)
             try:
                 while crane.poll() is None and time.monotonic() < began + _FETCH_SECONDS:
                     with contextlib.suppress(subprocess.TimeoutExpired):
@@ -137,7 +122,7 @@ class Images:
                 crane.kill()
             if crane.wait():
                 errors.seek(0)
-                raise ClusterError(f"crane could not export {name}{last_lines(errors.read().decode(errors='replace'))}")
+                raise ClusterError(f"crane could not pull {name}{last_lines(errors.read().decode(errors='replace'))}")
 
     @property
     def _crane(self) -> Path:
@@ -147,15 +132,32 @@ class Images:
 def _folder_of(digest: str) -> Path:
     if not re.fullmatch(r"sha\d+:[0-9a-f]+", digest):
         raise ClusterError(f"{digest!r} is not a digest")
-    return binaries.cache_folder() / "images" / f"2-{digest.replace(':', '-')}"
+    return binaries.cache_folder() / "images" / f"3-{digest.replace(':', '-')}"
 
 
-def _owners_in(files: Path) -> dict[str, tuple[int, int, int]]:
-    with tarfile.open(files, "r:") as packed:
-        kept = (each for each in packed if each.isdir() or each.isfile() or each.islnk())
-        odd = [each for each in kept if each.uid or each.gid or each.mode & 0o7777 not in (0o644, 0o755, 0o555, 0o444)]
-    owners = {os.path.normpath(f"/{each.name}").lstrip("/"): (each.uid, each.gid, each.mode & 0o7777) for each in odd}
-    return {name: each for name, each in owners.items() if name and max(each[:2]) < MOST_IDS}
+def _unpack(name: str, archive: Path, folder: Path) -> None:
+    config = _config_in(archive)
+    shutil.rmtree(partial := folder.with_suffix(".partial"), ignore_errors=True)
+    (root := partial / "root").mkdir(parents=True)
+    root.chmod(0o755)
+    layers = Layers(root)
+    try:
+        with tarfile.open(archive, "r:") as packed:
+            files = json.load(_member(packed, "manifest.json"))[0]["Layers"]
+            for file, digest in zip(files, json.loads(config)["rootfs"]["diff_ids"], strict=True):
+                layers.apply(_member(packed, file), digest)
+    except (OSError, LookupError, *DAMAGED) as error:
+        shutil.rmtree(partial)
+        raise ClusterError(f"the image {name} cannot be unpacked: {error}") from None
+    odd = {path: each for path, each in layers.owners.items() if each[:2] != (0, 0) or each[2] not in _USUAL_MODES}
+    owners = {str(path.relative_to(root)): each for path, each in odd.items() if max(each[:2]) < MOST_IDS}
+    (partial / _OWNERS).write_text(json.dumps(owners))
+    (partial / "config.json").write_bytes(config)
+    partial.rename(folder)
+
+
+def _member(packed: tarfile.TarFile, name: str) -> IO[bytes]:
+    return packed.extractfile(name) or io.BytesIO()
 
 
 def _locked(folder: Path) -> contextlib.AbstractContextManager[object]:
@@ -168,8 +170,8 @@ def _locked(folder: Path) -> contextlib.AbstractContextManager[object]:
 
 def _cached(name: str, digest: str, folder: Path) -> Image:
     config = json.loads((folder / "config.json").read_bytes())
-    if (architecture := config.get("architecture") or _ARCHITECTURE) != _ARCHITECTURE:
-        raise BadInput(f"the image {name} is built for {architecture}, and this machine is {_ARCHITECTURE}")
+    if (architecture := config.get("architecture") or ARCHITECTURE) != ARCHITECTURE:
+        raise BadInput(f"the image {name} is built for {architecture}, and this machine is {ARCHITECTURE}")
     return Image(digest, folder / "root", dig(config, "config", default={}))
 
 
@@ -177,10 +179,10 @@ def _config_in(archive: Path) -> bytes:
     advice = "make it with `docker save` or `crane pull`, and do not compress it"
     try:
         with tarfile.open(archive, "r:") as packed:
-            images = json.load(packed.extractfile("manifest.json") or io.BytesIO())
+            images = json.load(_member(packed, "manifest.json"))
             if len(images) != 1:
                 raise BadInput(f"{archive} holds {len(images)} images, and must hold one")
-            return (packed.extractfile(images[0]["Config"]) or io.BytesIO()).read()
+            return _member(packed, images[0]["Config"]).read()
     except OSError as error:
         raise BadInput(f"cannot read {archive}: {error.strerror}") from None
     except (tarfile.TarError, LookupError, TypeError, ValueError):

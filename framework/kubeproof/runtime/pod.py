@@ -123,14 +123,16 @@ class RealPod:
         if not words:
             raise BadInput("neither the container nor its image names a command")
         usual = image.config.get("WorkingDir") if image else binary and str(binary.folder)
-        workdir, mounts = container.get("workingDir") or usual or "/", self._mounts(container, variables)
+        workdir, mounts = container.get("workingDir") or usual or "/", self._mounts(container, variables, user)
         is_read_only = dig(container, "securityContext", "readOnlyRootFilesystem", default=False)
         if image:
             mounts += (
                 [filesystem.over_program(image.root, binary.path, words[0], workdir, environment)] if binary else []
             )
             layers = [image.root, *([shared.files.owners_of(image)] if self._has_many_users else [])]
-            files = filesystem.of_image(layers, mounts, workdir, is_read_only=is_read_only)
+            files = filesystem.of_image(
+                layers, mounts, workdir, image.config.get("Volumes") or (), is_read_only=is_read_only
+            )
         else:
             assert binary
             files = filesystem.of_machine(binary, mounts, workdir, is_read_only=is_read_only)
@@ -205,13 +207,13 @@ class RealPod:
         capabilities += [] if has_image else ["DAC_OVERRIDE"]  # It lacks the folders that an image has for its user.
         return [*options, *(part for each in capabilities for part in ("--cap-add", f"CAP_{each}"))]
 
-    def _mounts(self, container: Object, variables: dict[str, str]) -> list[Mount]:
+    def _mounts(self, container: Object, variables: dict[str, str], user: User) -> list[Mount]:
         mounts = [Mount(self.folder / name, f"/etc/{name}", False, is_folder=False) for name in resolver.FILES]
         if loan := self._origin.loans.get(container["name"]):
             mounts.append(Mount(loan.folder, loan.target, False))
         for each in container.get("volumeMounts", []):
             part = each.get("subPath") or invocation.expand(each.get("subPathExpr", ""), variables)
-            mounts.append(self.volumes.mount_of(self.object, each, part))
+            mounts.append(self.volumes.mount_of(self.object, each, part, user))
         return mounts
 
 

@@ -38,6 +38,9 @@ def project(folder: Path, files: Files, group: int | None) -> None:
         (version / path).parent.mkdir(parents=True, exist_ok=True)
         (version / path).write_bytes(content)
         (version / path).chmod(mode)
+        if not mode:
+            with contextlib.suppress(OSError):  # An owner that a container does not know stops its capabilities too.
+                os.chown(version / path, 1, 1)
     if group is not None:
         _give_to(group, version, 0o440)
     earlier = folder / current.readlink() if current.is_symlink() else None

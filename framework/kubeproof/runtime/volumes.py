@@ -11,6 +11,7 @@ from pathlib import Path
 from kubeproof.api import Cache, Client, Event, Object, dig, name_of, uid_of
 from kubeproof.errors import BadInput
 from kubeproof.runtime import storage
+from kubeproof.runtime.command import User
 from kubeproof.runtime.filesystem import Mount
 from kubeproof.runtime.images import Image
 from kubeproof.runtime.invocation import Find, downward
@@ -19,6 +20,7 @@ from kubeproof.runtime.users import MOST_IDS
 
 WRITABLE = ("emptyDir", "persistentVolumeClaim", "ephemeral")
 PROJECTED = ("configMap", "secret", "downwardAPI", "projected")
+_ANYONE = 0o7777
 _RENEW_AT = 0.8  # Of a token's life.
 
 
@@ -68,12 +70,16 @@ class Volumes:
         self._has_many_users = has_many_users
         self._folders: dict[str, Path] = {}
         self._written: dict[str, storage.Files] = {}
+        self._views: dict[Path, tuple[str, int]] = {}
+        """Further copies of volumes, each with the bits of a mode that let its users read."""
         self._tokens: dict[tuple[str, str], tuple[bytes, float]] = {}
 
-    def mount_of(self, pod: Object, mount: Object, part: str) -> Mount:
+    def mount_of(self, pod: Object, mount: Object, part: str, user: User) -> Mount:
         """`part` is its subPath."""
         volume = next(each for each in pod["spec"]["volumes"] if each["name"] == mount["name"])
         folder = self._folders[mount["name"]]
+        if mount["name"] in self._written and not self._has_many_users:
+            folder = self._view_for(pod, mount["name"], user)
         if (found := self._call(storage.part_of, folder, part) if part else (folder, True)) is None:
             raise BadInput(f"the subPath {part} leads out of the volume {mount['name']}")
         is_read_only = mount.get("readOnly") or dig(volume, "persistentVolumeClaim", "readOnly")
@@ -101,11 +107,23 @@ class Volumes:
             self._call(storage.remove, self._folder)
 
     def _project(self, name: str, folder: Path, files: storage.Files, group: int | None) -> None:
-        if not self._has_many_users:  # Its one user owns them, and has no group to read them by.
-            files = {path: (content, mode | 0o400) for path, (content, mode) in files.items()}
         if files != self._written.get(name):
-            self._call(storage.project, folder, files, group)
             self._written[name] = files
+            self._call(storage.project, folder, files if self._has_many_users else _as_read_by(_ANYONE, files), group)
+            for view, (volume, bits) in self._views.items():
+                if volume == name:
+                    self._call(storage.project, view, _as_read_by(bits, files), None)
+
+    def _view_for(self, pod: Object, name: str, user: User) -> Path:
+        """The files are root's. Here the container's one user owns them, so what it could not read has no rights."""
+        bits = 0o044 if 0 in user.groups else 0o004
+        is_open = user.uid == 0 or "fsGroup" in pod["spec"].get("securityContext", {})
+        if is_open or all(mode & bits for _, mode in self._written[name].values()):
+            return self._folders[name]
+        if (view := self._folder / f"{name}.{bits:o}") not in self._views:
+            self._call(storage.project, view, _as_read_by(bits, self._written[name]), None)
+            self._views[view] = name, bits
+        return view
 
     def _files(
         self, pod: Object, node: Object, find: Find, volume: Object, kind: str
@@ -113,7 +131,7 @@ class Volumes:
         usual = volume[kind].get("defaultMode", 0o644)
         for source in volume[kind].get("sources", []) if kind == "projected" else [volume]:
             if token := source.get("serviceAccountToken"):
-                yield token["path"], (self._token(pod, volume["name"], token), usual)
+                yield token["path"], (self._token(pod, volume["name"], token), usual | 0o444 * _names_a_user(pod))
             for item in dig(source, "downwardAPI", "items", default=[]):
                 yield item["path"], (downward(pod, None, node, item).encode(), item.get("mode", usual))
             if wanted := source.get("secret") or source.get("configMap"):
@@ -138,6 +156,18 @@ class Volumes:
             answer = self._client.call("POST", path, what=f"issue a token for {account}", body={"spec": spec})
             self._tokens[key] = answer["status"]["token"].encode(), time.monotonic() + seconds * _RENEW_AT
         return self._tokens[key][0]
+
+
+def _as_read_by(bits: int, files: storage.Files) -> storage.Files:
+    return {
+        path: (content, mode | 0o400 if mode & bits or bits == _ANYONE else 0)
+        for path, (content, mode) in files.items()
+    }
+
+
+def _names_a_user(pod: Object) -> bool:
+    """A kubelet then gives the token to that user."""
+    return any("runAsUser" in each.get("securityContext", {}) for each in (pod["spec"], *pod["spec"]["containers"]))
 
 
 def _contents(obj: Object | None) -> dict[str, bytes]:

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable
 from multiprocessing.connection import Client, Connection
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from filelock import FileLock
 
@@ -26,6 +26,9 @@ from kubeproof.supervisor.kept import kept_cluster_for
 from kubeproof.supervisor.protocol import Call, Facts, Finish, Notice, Reserve, RunSummary
 from kubeproof.system.console import say
 from kubeproof.system.processes import Identity, last_lines, poll, read_from
+
+if TYPE_CHECKING:
+    from kubeproof.targets.inference import Controller
 
 
 def join(run: str, owner: Identity, settings: Settings) -> RunFolder:
@@ -161,9 +164,13 @@ class Reservation:
     def new_requests(self) -> list[OperatorRequest]:
         return cast(list[OperatorRequest], self._ask(Call("new_requests", ())))
 
-    def upgrade(self, target: Path | None) -> None:
+    def install(self, target: Path | None, *, is_upgrade: bool) -> None:
         """None is the run's own target, which the reservation's end brings back too."""
-        self._ask(Call("upgrade", (target,)))
+        self._ask(Call("install", (target, is_upgrade)))
+
+    def switch_operator(self, controller: "Controller") -> None:
+        """To one of its alternatives."""
+        self.facts = self._ask(Call("switch_operator", (controller,)))
 
     def kill_leader(self) -> Object:
         return cast(Object, self._ask(Call("kill_leader", ())))

@@ -1,6 +1,7 @@
 """Bringing up the cluster, the simulated kubelet and the operator, in the order that each needs."""
 
 import threading
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,6 +21,7 @@ from kubeproof.system.redaction.finding import Secret
 if TYPE_CHECKING:
     from kubeproof.runtime.runtime import Runtime
     from kubeproof.supervisor.operator import Operator
+    from kubeproof.targets.inference import Controller
 
 
 class Environment:
@@ -91,19 +93,25 @@ class Environment:
         runtime = self.cluster.runtime if isinstance(self.cluster, LocalCluster) else None
         return runtime.usage() if runtime else Usage()
 
-    def upgrade(self, path: Path | None) -> None:
+    def switch_operator(self, controller: "Controller") -> None:
+        assert self.operator
+        if controller != self.operator.facts.controller:
+            self.operator.switch_to(controller)
+            self.facts = replace(self.facts, operator=self.operator.facts)
+
+    def install(self, path: Path | None, *, is_upgrade: bool) -> None:
         from kubeproof.targets.target import load_target
 
         assert self.operator
         target = load_target(path) if path else self.operator.target
         self._secrecy.known.add(secrets_of(target))
         with self._secrecy.installing(self.client):
-            self.operator.upgrade(target)
+            self.operator.replace(target, is_upgrade=is_upgrade)
 
     def undo_upgrade(self) -> None:
         try:
-            if self.operator and self.operator.is_upgraded:
-                self.upgrade(None)
+            if self.operator and self.operator.is_replaced:
+                self.install(None, is_upgrade=False)
         except KubeproofError as error:  # No later spec may take another version for the target.
             self._setup.on_error(ClusterError(f"the operator cannot be put back after a spec's upgrade: {error}"))
 

@@ -15,6 +15,7 @@ from kubeproof.supervisor import heartbeat
 from kubeproof.supervisor.protocol import OperatorFacts
 from kubeproof.targets.choice import choose_runner
 from kubeproof.targets.coverage.collector import Collector
+from kubeproof.targets.inference import Controller
 from kubeproof.targets.target import DEFAULT_CONFIGURATION, Target
 
 
@@ -25,6 +26,8 @@ class Operator:
         run_as, runner = choose_runner(target, setup, cluster, client)
         self._runner = runner
         self.target = target
+        self.is_replaced = False
+        """By an upgrade, of which something may be left even after one to the run's own target."""
         if run_as != "installed":
             self._refuse_second_copy()
         if wanted := target.file.coverage or setup.settings.coverage:
@@ -45,9 +48,8 @@ class Operator:
             runner.log,
             runner.fixed_configuration,
             write_lock=write_lock,
-            deployment=(named.namespace, named.name) if (named := runner.deployment) else None,
-            service_account=(named.namespace, named.name) if (named := runner.service_account) else None,
         )
+        self._note_workload()
 
     def run(self, configuration: str | None) -> None:
         with self._switching:
@@ -66,14 +68,20 @@ class Operator:
             if not self._runner.kill():
                 self._runner.stop()
 
-    @property
-    def is_upgraded(self) -> bool:
-        return self._runner.target is not self.target
-
-    def upgrade(self, target: Target) -> None:
+    def replace(self, target: Target, *, is_upgrade: bool) -> None:
         with self._switching:
             configuration, self._configuration = self._configuration, None
-            self._runner.upgrade(target)
+            self.is_replaced = is_upgrade or target is not self.target
+            self._runner.replace(target, is_upgrade=is_upgrade)
+            if configuration:
+                self._start(configuration)
+
+    def switch_to(self, controller: Controller) -> None:
+        with self._switching:
+            configuration = self._configuration
+            self._stop()
+            self._runner.switch_to(controller)
+            self._note_workload()
             if configuration:
                 self._start(configuration)
 
@@ -108,10 +116,20 @@ class Operator:
         builds = list({build for copy in copies for build in copy._runner.builds})
         return replace(self.facts, digest=builds[0] if len(builds) == 1 else None)
 
+    def _note_workload(self) -> None:
+        runner, account = self._runner, self._runner.service_account
+        self.facts = replace(
+            self.facts,
+            controller=runner.controller,
+            why_chosen=runner.why_chosen,
+            alternatives=runner.alternatives,
+            service_account=(account.namespace, account.name) if account else None,
+        )
+
     def _start(self, configuration: str) -> None:
         with self.proxy.by_spec.operator_starting() if self.proxy else contextlib.nullcontext():
             self._runner.start(configuration)
-        if self.coverage and not self.is_upgraded:
+        if self.coverage and self._runner.target is self.target:
             self.coverage.require_signs(self._runner.seconds("reaction"))
         self._configuration = configuration
 

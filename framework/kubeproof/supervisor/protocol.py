@@ -9,6 +9,7 @@ from kubeproof.supervisor.pool import Need
 from kubeproof.system.processes import Identity
 
 if TYPE_CHECKING:
+    from kubeproof.targets.inference import Controller
     from kubeproof_reports.results import Coverage
 
 DESCRIBE = "describe"
@@ -27,8 +28,12 @@ class OperatorFacts:
     """Of the binary or image that runs."""
     write_lock: WriteLock | None = None
     """Set if it runs behind the proxy."""
-    deployment: tuple[str, str] | None = None
-    """Its namespace and name, if the operator is one."""
+    controller: "Controller | None" = None
+    """If the operator is a Deployment or a StatefulSet."""
+    why_chosen: str = ""
+    """Of the install's workloads, if there are several."""
+    alternatives: "tuple[Controller, ...]" = ()
+    """Those that could just as well be the operator, until one is seen to act."""
     service_account: tuple[str, str] | None = None
     """Its namespace and name, unless the operator runs with kubeproof's own permissions."""
 

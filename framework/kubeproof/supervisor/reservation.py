@@ -21,6 +21,7 @@ from kubeproof.supervisor.protocol import Facts
 if TYPE_CHECKING:
     from kubeproof.faults.proxy import Proxy
     from kubeproof.runtime.network import Line
+    from kubeproof.targets.inference import Controller
 
 
 class ServedReservation:
@@ -67,9 +68,13 @@ class ServedReservation:
         requests, self._requests_read = self._proxy.requests(self._requests_read)
         return requests
 
-    def upgrade(self, target: Path | None) -> None:
+    def install(self, target: Path | None, is_upgrade: bool) -> None:
         self._has_upgraded = True
-        self._started.upgrade(target)
+        self._started.install(target, is_upgrade=is_upgrade)
+
+    def switch_operator(self, controller: "Controller") -> Facts:
+        self._started.switch_operator(controller)
+        return self._started.facts
 
     def kill_leader(self) -> Object:
         assert self._started.operator

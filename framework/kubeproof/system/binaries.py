@@ -1,10 +1,12 @@
-"""Kubernetes' programs: from a folder that the user names, or fetched once from conda-forge."""
+"""Kubernetes' programs: from a folder that the user names, or fetched once."""
 
 import asyncio
+import contextlib
 import os
 import re
 import shutil
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -12,7 +14,10 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from kubeproof.errors import BadInput, ClusterError
+from kubeproof.system import releases
 from kubeproof.system.console import say
+from kubeproof.system.downloads import without_secrets
+from kubeproof.system.platform import ARCHITECTURE
 from kubeproof.system.processes import run
 
 if TYPE_CHECKING:
@@ -20,9 +25,10 @@ if TYPE_CHECKING:
 
 Version: TypeAlias = tuple[int, ...]
 
-# Only what `nox -s versions` has run is fetched. Oldest first.
+# These come from conda-forge, and `nox -s versions` has run them. Oldest first.
 TESTED_KUBERNETES = ("1.29.4", "1.30.3", "1.31.4", "1.32.2", "1.32.3", "1.33.4", "1.34.0", "1.34.3")
 TESTED_ETCD = "3.4.16"
+MAINTAINED_KUBERNETES = ("1.35", "1.36", "1.37")
 DEFAULT_KUBERNETES = TESTED_KUBERNETES[-1]
 OLDEST_KUBERNETES = "1.29"
 CONTROL_PLANE = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
@@ -33,36 +39,77 @@ _TOOL_PACKAGES = {"kind": "kubernetes-kind=0.31", "kubectl": "kubernetes-client=
 _TOOL_PACKAGES |= {"bwrap": "bubblewrap=0.11", "crane": "crane=0.21"}
 
 
-def assets_folder(assets: str | None) -> Path | None:
-    named = assets or os.environ.get("KUBEBUILDER_ASSETS")
-    return Path(named).absolute() if named else None
+def assets_folder(assets: str | None, version: str | None = None) -> Path | None:
+    """KUBEBUILDER_ASSETS is mostly set for envtest, whose folder has too little. It is then passed over."""
+    if assets:
+        return Path(assets).absolute()
+    folder = Path(os.environ.get("KUBEBUILDER_ASSETS") or os.devnull).absolute()
+    if not _missing_in(folder):
+        with contextlib.suppress(ClusterError):
+            found, wanted = program_version(folder / "kube-apiserver"), numbers(version) if version else ()
+            return folder if found >= numbers(OLDEST_KUBERNETES) and found[: len(wanted)] == wanted else None
+    return None
 
 
 def control_plane(version: str | None, assets: str | None, *, fetch: bool = True) -> Path | None:
     """The folder that holds the control plane's binaries; None if they would have to be fetched but may not be."""
-    if folder := assets_folder(assets):
-        if missing := [name for name in CONTROL_PLANE if not shutil.which(name, path=folder)]:
-            named_by = "--assets" if assets else "KUBEBUILDER_ASSETS"
-            raise BadInput(f"{folder} (from {named_by}) has no executable {', '.join(missing)}")
+    if folder := assets_folder(assets, version):
+        if missing := _missing_in(folder):
+            raise BadInput(f"{folder} (from --assets) has no executable {', '.join(missing)}")
         return folder
-    return _packages(control_plane_packages(version), fetch)
+    if packaged := packaged_version(version):
+        return _packages(_control_plane_packages(packaged), fetch)
+    if (release := _cached_release(version)) is None and not fetch:
+        return None
+    release = release or _release_for(version)
+    what = f"Kubernetes {release} and etcd {releases.ETCD}"
+    prefix, host = _release_folder(release), without_secrets(releases.host_of(releases.KUBERNETES_MIRROR))
+    return _fetched_once(prefix, what, host, lambda: releases.fetch(release, prefix / "bin", FETCH_SECONDS))
 
 
-def control_plane_packages(version: str | None) -> list[str]:
-    return [f"kubernetes-server={tested_version(version)}", f"etcd={TESTED_ETCD}"]
+def check_control_plane(version: str | None) -> str:
+    """That it could be fetched. Returns which release, and from where."""
+    if packaged := packaged_version(version):
+        check_fetchable(_control_plane_packages(packaged))
+        return f"Kubernetes {packaged} from conda-forge"
+    require_writable_cache()
+    releases.check(release := _release_for(version))
+    return f"Kubernetes {release} from {without_secrets(releases.host_of(releases.KUBERNETES_MIRROR))}"
 
 
-def tested_version(version: str | None) -> str:
-    """The release to fetch for, say, 1.32 or 1.32.2."""
+def packaged_version(version: str | None) -> str | None:
+    """The release to take from conda-forge for, say, 1.32 or 1.32.2. None if it must come from its project."""
     version = version or DEFAULT_KUBERNETES
     if numbers(version) < numbers(OLDEST_KUBERNETES):
         raise BadInput(f"Kubernetes {version} is too old; the oldest supported version is {OLDEST_KUBERNETES}")
-    if matching := [each for each in TESTED_KUBERNETES if f"{each}.".startswith(f"{version}.")]:
-        return matching[-1]
-    raise BadInput(
-        f"kubeproof fetches only the versions of Kubernetes that it was tested with: {', '.join(TESTED_KUBERNETES)}. "
-        f"For {version}, name a folder of its binaries with --assets, or use --cluster kind with --node-image"
+    matching = [each for each in TESTED_KUBERNETES if f"{each}.".startswith(f"{version}.")]
+    return matching[-1] if matching and not os.environ.get(releases.KUBERNETES_MIRROR) else None
+
+
+def _control_plane_packages(version: str) -> list[str]:
+    return [f"kubernetes-server={version}", f"etcd={TESTED_ETCD}"]
+
+
+def _release_for(version: str | None) -> str:
+    version = version or DEFAULT_KUBERNETES
+    return version if version.count(".") == 2 else releases.newest_patch(version)
+
+
+def _cached_release(version: str | None) -> str | None:
+    """For a minor version, the newest that is there, so that later runs need no network."""
+    version = version or DEFAULT_KUBERNETES
+    folders = cache_folder().glob(
+        f"{_release_folder(version if version.count('.') == 2 else f'{version}.*').name}/complete"
     )
+    return max((each.parent.name.split("-")[1] for each in folders), key=numbers, default=None)
+
+
+def _release_folder(version: str) -> Path:
+    return cache_folder() / f"kubernetes-{version}-etcd-{releases.ETCD}-{ARCHITECTURE}"
+
+
+def _missing_in(folder: Path) -> list[str]:
+    return [name for name in CONTROL_PLANE if not shutil.which(name, path=folder)]
 
 
 def program_version(program: Path) -> Version:
@@ -135,24 +182,37 @@ def require_writable_cache() -> None:
 
 
 def _packages(specs: list[str], fetch: bool) -> Path | None:
+    def install() -> None:
+        try:
+            asyncio.run(asyncio.wait_for(_install(specs, prefix), FETCH_SECONDS))
+        except TimeoutError:
+            raise ClusterError(f"it did not end within {FETCH_SECONDS} s") from None
+
     prefix = cache_folder() / specs[0].replace("=", "-")
-    complete = prefix / "complete"
-    if not os.access(complete, os.F_OK):
-        if not fetch:
-            return None
+    if not (fetch or os.access(prefix / "complete", os.F_OK)):
+        return None
+    return _fetched_once(prefix, " and ".join(specs), "conda-forge", install)
+
+
+def _fetched_once(prefix: Path, what: str, source: str, fetch: Callable[[], None]) -> Path:
+    """Nothing in the folder is used unless all of it has come."""
+    if not os.access(complete := prefix / "complete", os.F_OK):
         require_writable_cache()
         try:
             cache_folder().mkdir(parents=True, exist_ok=True)
             with FileLock(cache_folder() / "fetch.lock"):
                 if not complete.exists():
-                    say(f"fetching {' and '.join(specs)} from conda-forge into {prefix}, once")
+                    say(f"fetching {what} from {source} into {prefix}, once")
                     shutil.rmtree(prefix, ignore_errors=True)
-                    asyncio.run(asyncio.wait_for(_install(specs, prefix), FETCH_SECONDS))
+                    try:
+                        fetch()
+                    except BaseException:
+                        shutil.rmtree(prefix, ignore_errors=True)
+                        raise
                     complete.touch()
         except Exception as error:  # The library's errors share no base class.
-            cause = f"it did not end within {FETCH_SECONDS} s" if isinstance(error, TimeoutError) else str(error)
             raise ClusterError(
-                f"cannot fetch {specs[0]} from conda-forge: {cause.strip()}\n"
+                f"cannot fetch {what} from {source}: {str(error).strip()}\n"
                 "The next run tries again. To run without fetching, name a folder of binaries with --assets."
             ) from None
     return prefix / "bin"

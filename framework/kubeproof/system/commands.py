@@ -9,9 +9,11 @@ from pathlib import Path
 
 from kubeproof.errors import ClusterError
 from kubeproof.system.environment import Changes, changed
+from kubeproof.system.platform import ARCHITECTURE
 from kubeproof.system.processes import run
 
 _ELF = b"\x7fELF"
+_OTHER_SYSTEMS = {b"\xcf\xfa\xed\xfe": "macOS", b"\xca\xfe\xba\xbe\0\0\0\2": "macOS", b"MZ": "Windows"}
 _ELF_PROCESSOR = slice(18, 20)
 _PYTHON = re.compile(r"(python|pypy)[\d.]*")
 _INTERPRETER = re.compile(rf"{_PYTHON.pattern}|kopf|node|java|dotnet|go|ruby|perl|php|(ba|da|z)?sh")
@@ -56,10 +58,13 @@ def _check_format(program: Path, cwd: Path, env: Changes) -> None:
         except ClusterError as error:
             raise ClusterError(f"the interpreter of {program}, {' '.join(words)!r}: {error}") from None
     elif sys.platform == "linux":
+        remedy = f"; for Go, build it with `CGO_ENABLED=0 GOOS=linux GOARCH={ARCHITECTURE} go build`"
+        if system := next((name for start, name in _OTHER_SYSTEMS.items() if head.startswith(start)), None):
+            raise ClusterError(f"{program} was built for {system}, and must run on Linux here{remedy}")
         if not head.startswith(_ELF):
             raise ClusterError(f"{program} is neither a Linux program nor a script that starts with #!")
         if head[_ELF_PROCESSOR] != _head(Path(sys.executable))[_ELF_PROCESSOR]:
-            raise ClusterError(f"{program} was built for another kind of processor")
+            raise ClusterError(f"{program} was built for another kind of processor{remedy}")
 
 
 def _head(program: Path) -> bytes:

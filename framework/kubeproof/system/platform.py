@@ -1,5 +1,6 @@
 """Which systems kubeproof runs on."""
 
+import os
 import sys
 
 UNSUPPORTED = (
@@ -8,3 +9,7 @@ UNSUPPORTED = (
     else None
 )
 """What to tell the user, before any module that needs POSIX is imported."""
+
+_MACHINE = "" if UNSUPPORTED else os.uname().machine
+ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}.get(_MACHINE, _MACHINE)
+"""As Go and images name it."""

@@ -8,6 +8,7 @@ from kubeproof.clusters.base import Cluster, EnvironmentSetup
 from kubeproof.errors import BadInput
 from kubeproof.faults.proxy import Proxy
 from kubeproof.targets.coverage.collector import Collector
+from kubeproof.targets.inference import Controller
 from kubeproof.targets.schema import Named
 from kubeproof.targets.target import Target
 from kubeproof.targets.variables import Variables
@@ -28,8 +29,12 @@ class Runner(ABC, Generic[Section]):
     can_measure_coverage = False
     coverage: Collector | None = None
     """Set before `install` if that is to be measured."""
-    deployment: Named | None = None
-    """Set by `install` if the operator is one."""
+    controller: Controller | None = None
+    """Set by `install` if the operator is a Deployment or a StatefulSet."""
+    why_chosen = ""
+    """Of the install's workloads, if there are several."""
+    alternatives: tuple[Controller, ...] = ()
+    """Those that could just as well be the operator, until one is seen to act."""
     service_account: Named | None = None
     """Set by `install` if the operator runs under one."""
 
@@ -87,9 +92,13 @@ class Runner(ABC, Generic[Section]):
     def forget_builds(self) -> None:
         self.builds.clear()
 
-    def upgrade(self, target: Target) -> None:
-        """Install another target over this one. The next `start` runs its operator."""
+    def replace(self, target: Target, *, is_upgrade: bool) -> None:
+        """Put another target in this one's place, as an upgrade or as a first install. The next `start` runs it."""
         raise BadInput("only an operator that runs as pods can be upgraded")
+
+    def switch_to(self, controller: Controller) -> None:
+        """One of the alternatives. Call it while the operator is stopped."""
+        raise BadInput("only an operator that runs as pods has other workloads")
 
     def kill_leader(self) -> Object:
         raise BadInput("only pods on the local cluster have a leader that can be killed")

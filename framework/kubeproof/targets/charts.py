@@ -7,12 +7,14 @@ import tempfile
 from pathlib import Path
 
 from kubeproof.api import Object, dig, with_labels
-from kubeproof.api.documents import read_file, read_manifests, to_yaml
+from kubeproof.api.documents import parse_documents, read_file, read_manifests, to_yaml
 from kubeproof.clusters.base import EnvironmentSetup
 from kubeproof.errors import BadInput
 from kubeproof.system.binaries import check_tool, tool
 from kubeproof.system.environment import for_own_cluster
 from kubeproof.system.processes import run
+from kubeproof.targets.dependencies import with_dependencies
+from kubeproof.targets.installer import in_namespace
 from kubeproof.targets.schema import Helm
 from kubeproof.targets.target import Target
 
@@ -37,6 +39,9 @@ class Chart:
             (self._folder / name).write_bytes(content)
         # With --dry-run=server alone, Helm 3 still makes up the capabilities. Helm 4 refuses the two together.
         self._validate = ["--validate"] if self._run("version", "--short").startswith(b"v3") else []
+        if isinstance(self._source, Path) and self._source.is_dir():
+            given = [each for content in values for each in parse_documents(content, "values", strict=False)]
+            self._source = with_dependencies(self._source, given, self._folder, self._run)
 
     def definitions(self) -> list[Object]:
         """What is in crds/, also of the subcharts that are enabled. The templates may fail until that is installed."""
@@ -53,8 +58,9 @@ class Chart:
         (bare := self._folder / "bare.tgz").write_bytes(_without_templates(archive.read_bytes()))
         return self._render(bare, self._folder / "definitions", "--include-crds", "--no-hooks")
 
-    def templates(self, *, hooks: bool = False) -> list[Object]:
-        objects = self._render(self._source, self._folder / "templates", "--skip-tests" if hooks else "--no-hooks")
+    def templates(self, *, hooks: bool, is_upgrade: bool) -> list[Object]:
+        options = ["--skip-tests" if hooks else "--no-hooks", *["--is-upgrade"] * is_upgrade]
+        objects = self._render(self._source, self._folder / "templates", *options)
         owner = {
             "meta.helm.sh/release-name": self._step.release,
             "meta.helm.sh/release-namespace": self._step.namespace,
@@ -72,10 +78,7 @@ class Chart:
         self._run("template", *options, *cluster, *more, "--", self._step.release, chart)
         files = sorted(each for each in output.rglob("*") if each.is_file())
         objects = [obj for file in files for obj in read_manifests(file, may_be_empty=True, strict=False)]
-        for obj in objects:  # It is dropped again from what is cluster-scoped.
-            namespace = dig(obj, "metadata", "namespace") or self._step.namespace
-            obj["metadata"] = dig(obj, "metadata", default={}) | {"namespace": namespace}
-        return objects
+        return [in_namespace(obj, self._step.namespace) for obj in objects]
 
     def _run(self, *arguments: str | Path) -> bytes:
         env = {**for_own_cluster({"KUBECACHEDIR": str(self._folder / "cache")}), "HELM_DRIVER": None}

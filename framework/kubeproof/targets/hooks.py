@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 
 from kubeproof.api import Client, Event, Object, Watch, condition, describe, dig, name_of, namespace_of
+from kubeproof.api.definitions import is_definition
 from kubeproof.errors import ClusterError
 from kubeproof.system.processes import poll
 from kubeproof.targets.installer import Installer
@@ -22,9 +23,11 @@ def hooks_for(objects: list[Object], moment: str) -> list[Object]:
         text = next(iter(_listed(obj, f"{_HOOK}-weight")), "0")
         return int(text) if text.removeprefix("-").isdecimal() else 0
 
-    # At one weight and name, what a Job needs must come before it.
+    # Helm has sorted them by kind before, which puts what a Job needs ahead of a Job of the same name.
     chosen = (obj for obj in objects if moment in _listed(obj, _HOOK))
-    return sorted(chosen, key=lambda obj: (weight(obj), obj["kind"] in ("Job", "Pod"), name_of(obj)))
+    return sorted(
+        chosen, key=lambda obj: (weight(obj), dig(obj, "metadata", "name", default=""), obj["kind"] in ("Job", "Pod"))
+    )
 
 
 class Hooks:
@@ -38,13 +41,13 @@ class Hooks:
     def run(self, hooks: list[Object]) -> None:
         for hook in hooks:
             policies = _listed(hook, f"{_HOOK}-delete-policy") or ["before-hook-creation"]
-            if "before-hook-creation" in policies and hook["kind"] != "CustomResourceDefinition":
+            if "before-hook-creation" in policies and not is_definition(hook):
                 self._delete(hook)
             self._installer.install([hook])
             if hook["kind"] in ("Job", "Pod"):
                 self.await_end(hook)
-        for hook in hooks:
-            if "hook-succeeded" in _listed(hook, f"{_HOOK}-delete-policy"):
+        for hook in reversed(hooks):
+            if "hook-succeeded" in _listed(hook, f"{_HOOK}-delete-policy") and not is_definition(hook):
                 self._delete(hook)
 
     def await_end(self, obj: Object) -> None:

@@ -1,15 +1,15 @@
 """An operator that is already in the cluster. Nothing about it is changed."""
 
-from kubeproof.api import Object, reference
+from kubeproof.api import Client, Object, reference
 from kubeproof.targets.base import Runner
-from kubeproof.targets.deployment import DeploymentFollower
 from kubeproof.targets.digest import artifact_digest
-from kubeproof.targets.inference import operator_container, service_account_of
+from kubeproof.targets.follower import Follower
+from kubeproof.targets.inference import CONTROLLER_KINDS, Controller, operator_container, service_account_of
 from kubeproof.targets.schema import Installed, Named
 
 
 class InstalledRunner(Runner[Installed]):
-    _follower: DeploymentFollower | None = None
+    _follower: Follower | None = None
 
     def check(self, *, is_cluster_up: bool) -> None:
         self._note_artifact()
@@ -21,11 +21,11 @@ class InstalledRunner(Runner[Installed]):
             self._find(named)
 
     def install(self) -> None:
-        self.fixed_configuration, self.deployment = self.section.configuration, self.section.deployment
+        self.fixed_configuration = self.section.configuration
         if self.section.deployment:
             deployment, container = self._find(self.section.deployment)
-            self.service_account = service_account_of(deployment)
-            self._follower = DeploymentFollower(self, deployment, container, is_operator=True)
+            self.controller, self.service_account = Controller.of(deployment), service_account_of(deployment)
+            self._follower = Follower(self, deployment, container, is_operator=True)
 
     def start(self, configuration: str) -> None:
         if self._follower:
@@ -40,10 +40,15 @@ class InstalledRunner(Runner[Installed]):
             self.builds.add(artifact_digest(self.target, "run.installed.artifact", artifact))
 
     def _find(self, named: Named) -> tuple[Object, str]:
-        """The Deployment, and the name of the operator's container."""
-        deployment = self.client.find(reference("apps/v1", "Deployment", named.name, named.namespace))
+        """The workload, and the name of the operator's container."""
+        deployment = find_controller(self.client, named)
         if deployment is None:
-            problem = f"the cluster has no Deployment {named.name} in {named.namespace}"
+            problem = f"the cluster has no Deployment or StatefulSet {named.name} in {named.namespace}"
             raise self.target.wrong("run.installed.deployment", problem)
         with self.target.blaming("run.installed.container"):
             return deployment, operator_container(deployment, self.section.container)["name"]
+
+
+def find_controller(client: Client, named: Named) -> Object | None:
+    found = (client.find(reference("apps/v1", kind, named.name, named.namespace)) for kind in CONTROLLER_KINDS)
+    return next(filter(None, found), None)

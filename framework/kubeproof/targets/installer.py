@@ -35,6 +35,13 @@ def identity_of(obj: Object) -> tuple[str, tuple[str | None, str]]:
     return obj["kind"], (namespace_of(obj) or "default", name)
 
 
+def in_namespace(obj: Object, namespace: str) -> Object:
+    """Unless it names one. The install drops it again from what is cluster-scoped."""
+    return obj | {
+        "metadata": dig(obj, "metadata", default={}) | {"namespace": dig(obj, "metadata", "namespace") or namespace}
+    }
+
+
 def template_of(obj: Object) -> Object | None:
     """A workload's pod template."""
     if obj["kind"] not in WORKLOAD_KINDS or "." in obj["apiVersion"]:
@@ -62,11 +69,12 @@ class Installer:
         finally:
             self._done.clear()
 
-    def remove(self, obj: Object) -> None:
-        """If this run installed it."""
+    def remove(self, obj: Object, *, spares_kept: bool = False) -> None:
+        """If this run installed it. An upgrade spares what asks Helm to keep it."""
         if dig(obj, "metadata", "name"):
             present = self._client.find(obj | {"metadata": obj["metadata"] | {"namespace": identity_of(obj)[1][0]}})
-            if present and creating_run(present) == self._run:
+            is_kept = spares_kept and dig(present, "metadata", "annotations", "helm.sh/resource-policy") == "keep"
+            if present and creating_run(present) == self._run and not is_kept:
                 self._client.delete(present)
 
     def install_early(self, objects: list[Object]) -> list[Object]:

@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 from typing import cast
 
-from kubeproof.api import Connection, Object, describe, dig, key_of, name_of, reference, uid_of
+from kubeproof.api import Connection, Object, describe, dig, name_of, uid_of
 from kubeproof.api.definitions import is_definition
 from kubeproof.clusters.kubeconfig import chosen_entries, write_kubeconfig
 from kubeproof.clusters.local import API_SERVER, API_SERVER_NAMES, LocalCluster
@@ -21,7 +21,7 @@ from kubeproof.targets import leases
 from kubeproof.targets.coverage.collector import Collector
 from kubeproof.targets.digest import program_digest
 from kubeproof.targets.hooks import Hooks, hooks_for, is_hook
-from kubeproof.targets.inference import operator_container
+from kubeproof.targets.inference import Controller, controllers_in, operator_container
 from kubeproof.targets.installer import template_of
 from kubeproof.targets.manifests import preview
 from kubeproof.targets.pods import PodsRunner, replace_images
@@ -38,7 +38,8 @@ class LocalPodsRunner(PodsRunner):
         assets = self.setup.settings.assets
         if bubblewrap.find(assets, fetch=False) is None:
             binaries.check_tool("bwrap", assets)
-        if not isinstance(source := self._own_source(), Binary) or source.over:
+        source = self._own_source()
+        if isinstance(source.over if isinstance(source, Binary) else source or "", str):
             binaries.check_tool("crane", assets)
         super().check(is_cluster_up=is_cluster_up)
         for obj in preview(self)[0]:
@@ -112,6 +113,14 @@ class LocalPodsRunner(PodsRunner):
             )
             raise self.target.wrong("run.pods.build", problem)
         return None
+
+    def _can_switch_among(self, workloads: list[Object]) -> bool:
+        section, containers = self.section, [operator_container(each, None) for each in workloads]
+        programs = {(each.get("image"), *(each.get("command") or [])[:1]) for each in containers}
+        is_measured = self.target.file.coverage or self.setup.settings.coverage
+        if self.variables.expand(section.image) or section.container or is_measured:
+            return False
+        return len(programs) == 1 or not self._own_source()
 
     def _own_source(self) -> Source | None:
         """What replaces the image of the operator's container."""
@@ -187,16 +196,15 @@ class LocalPodsRunner(PodsRunner):
             self._installer.install([obj for obj in usual if is_definition(obj)])
             self.cluster.start_controllers(self.client)
             self._hooks.run(first)
-        for job in (obj for obj in usual if obj["kind"] == "Job" and is_upgrade):  # Its template cannot be changed.
+        for job in (
+            obj for obj in usual if obj["kind"] == "Job" and self._followers
+        ):  # Its template cannot be changed.
             self._installer.remove(job)
         self._installer.install(usual)
         self._unfinished = [obj for obj in usual if obj["kind"] == "Job" and dig(obj, "metadata", "name")]
         self._last_hooks = hooks_for(objects, f"post-{moment}")
-        for obj in (obj for obj in usual if obj["kind"] == "Deployment" and obj["spec"].get("replicas") != 0):
-            helper = reference(
-                "apps/v1", "Deployment", name_of(obj), dig(obj, "metadata", "namespace", default="default")
-            )
-            self._follow(helper, operator_container(obj, None)["name"], is_operator=False)
+        for obj in (obj for obj in controllers_in(usual) if obj["spec"].get("replicas") != 0):
+            self._follow(Controller.of(obj), operator_container(obj, None)["name"], is_operator=False)
 
     def _connect(self) -> None:
         self._runtime.await_launch(self.seconds("cluster_start"))
@@ -215,11 +223,9 @@ class LocalPodsRunner(PodsRunner):
             self._hooks.await_end(self._unfinished.pop(0))
         hooks, self._last_hooks = self._last_hooks, []
         self._hooks.run(hooks)
-        for key, follower in self._followers.items():
-            if key != key_of(self._deployment):
-                follower.await_available(
-                    self.client.get(reference("apps/v1", "Deployment", key[1], key[0]))["metadata"]["generation"]
-                )
+        for controller, follower in self._followers.items():
+            if controller != self.controller:
+                follower.await_available(self.client.get(controller.reference)["metadata"]["generation"])
 
     def _explain(self, owner: Object) -> str:
         def is_of_it(pod: Object) -> bool:

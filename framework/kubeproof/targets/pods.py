@@ -1,4 +1,4 @@
-"""An operator that runs in the cluster, as a Deployment that kubeproof installs."""
+"""An operator that runs in the cluster, as a Deployment or a StatefulSet that kubeproof installs."""
 
 import contextlib
 import copy
@@ -6,21 +6,21 @@ import secrets
 from collections.abc import Mapping
 
 from kubeproof import labels
-from kubeproof.api import Object, dig, key_of, name_of, reference, with_labels
+from kubeproof.api import Object, dig, reference, with_labels
 from kubeproof.clusters.ownership import creating_run, located
-from kubeproof.errors import BadInput, ClusterError
+from kubeproof.errors import BadInput, BadTarget, ClusterError
 from kubeproof.system.commands import check_command
 from kubeproof.system.console import say
 from kubeproof.system.processes import run
-from kubeproof.targets import leases
+from kubeproof.targets import inference, leases, samples
 from kubeproof.targets.add_ons import AddOns
 from kubeproof.targets.base import Runner
-from kubeproof.targets.deployment import DeploymentFollower
-from kubeproof.targets.inference import operator_container, operator_deployment, service_account_of
+from kubeproof.targets.follower import Follower
+from kubeproof.targets.inference import Controller, operator_container, service_account_of
 from kubeproof.targets.installer import Installer, identity_of, template_of
 from kubeproof.targets.manifests import preview, render
-from kubeproof.targets.schema import Named, Pods
-from kubeproof.targets.target import Target
+from kubeproof.targets.schema import Pods
+from kubeproof.targets.target import Target, with_dialects
 
 _FILES = "/etc/kubeproof"
 _FILES_NAME = "kubeproof-files"
@@ -42,17 +42,26 @@ class PodsRunner(Runner[Pods]):
     def install(self) -> None:
         self._installer = Installer(self.client, self.setup)
         self._add_ons = AddOns(self.client)
-        self._followers: dict[tuple[str | None, str], DeploymentFollower] = {}
+        self._followers: dict[Controller, Follower] = {}
         self._installed: dict[object, Object] = {}
-        self._apply()
+        self._apply(is_upgrade=False)
         if not self.cluster.disposable:
             self.setup.exits.callback(self.stop)
 
-    def upgrade(self, target: Target) -> None:
+    def replace(self, target: Target, *, is_upgrade: bool) -> None:
         if target.file.run.pods is None:
             raise target.wrong("run.pods", "an upgrade needs this section")
         self.use(target, target.file.run.pods)
-        self._apply()
+        self._apply(is_upgrade=is_upgrade)
+
+    def switch_to(self, controller: Controller) -> None:
+        self._follower.is_operator, spec = False, self._spec
+        self.client.update(self._workload, lambda workload: workload.update(spec=spec))
+        self._select(self._controllers[controller])
+        self._installer.install([self._files])
+        self.why_chosen, self.alternatives = "it acts on the sample", ()
+        self.stop()
+        self.builds.clear()
 
     def start(self, configuration: str) -> None:
         if configuration not in self.target.configurations:
@@ -74,7 +83,7 @@ class PodsRunner(Runner[Pods]):
             mount = {"name": _FILES_NAME, "mountPath": _FILES}
             container["volumeMounts"] = [*(container.get("volumeMounts") or []), mount]
         earlier, self._follower.expects_exits = self._follower.pods(), True
-        updated = self.client.update(self._deployment, lambda deployment: deployment.update(spec=spec))
+        updated = self.client.update(self._workload, lambda workload: workload.update(spec=spec))
         self._await_the_rest()
         self._follower.await_available(updated["metadata"]["generation"])
         if earlier:  # An upgrade's rollout.
@@ -83,7 +92,7 @@ class PodsRunner(Runner[Pods]):
     def stop(self) -> None:
         self._follower.expects_exits = True
         pods = self._follower.pods()
-        self.client.patch(self._deployment, {"spec": {"replicas": 0}})
+        self.client.patch(self._workload, {"spec": {"replicas": 0}})
         self._follower.await_no_pods()
         leases.release(self.client, pods)
 
@@ -91,35 +100,44 @@ class PodsRunner(Runner[Pods]):
         return {"files": _FILES}
 
     @property
-    def _follower(self) -> DeploymentFollower:
-        return self._followers[key_of(self._deployment)]
+    def _workload(self) -> Object:
+        assert self.controller
+        return self.controller.reference
 
-    def _apply(self) -> None:
+    @property
+    def _follower(self) -> Follower:
+        return self._followers[Controller.of(self._workload)]
+
+    def _apply(self, *, is_upgrade: bool) -> None:
         """Install the target, or upgrade to it. The operator's own pods are left to `start`."""
         build = self._build_command()
         image = self._build(build) if build else self.variables.expand(self.section.image)
-        objects = render(self, self._installer, adapt=self._add_ons.adapt, hooks=self.runs_hooks)
+        objects = render(self, self._installer, adapt=self._add_ons.adapt, hooks=self.runs_hooks, is_upgrade=is_upgrade)
         objects = self._add_ons.without_absent(objects)
-        deployment, container = self._find(objects)
+        workload, container = self._find(objects)
         self._replace_images(objects, container, image)
         self._prepare(objects, container)
-        self._spec, self._container = copy.deepcopy(deployment["spec"]), container["name"]
-        namespace = dig(deployment, "metadata", "namespace", default="default")
-        self.deployment = Named(namespace=namespace, name=name_of(deployment))
-        self.service_account = service_account_of(deployment)
-        self._files = reference("v1", "ConfigMap", _FILES_NAME, namespace)
-        self._deployment = reference("apps/v1", "Deployment", name_of(deployment), namespace)
+        self._controllers = {Controller.of(each): copy.deepcopy(each) for each in inference.controllers_in(objects)}
+        self._files = _files_beside(workload)
         earlier, self._installed = self._installed, {identity_of(obj): obj for obj in objects}
-        if key_of(self._deployment) in self._followers:
-            objects = [obj for obj in objects if obj is not deployment]
-        deployment["spec"]["replicas"] = 0  # Until `start` knows the configuration.
-        for key in [key for key in self._followers if ("Deployment", key) not in self._installed]:
-            self._followers.pop(key).close()
-        self._install([*objects, self._files], is_upgrade=bool(earlier))
+        self.controller = Controller.of(workload)
+        if self.controller in self._followers:
+            objects = [obj for obj in objects if obj is not workload]
+        workload["spec"]["replicas"] = 0  # Until `start` knows the configuration.
+        for gone in self._followers.keys() - self._controllers:
+            self._followers.pop(gone).close()
+        self._install([*objects, self._files], is_upgrade=is_upgrade)
+        self._installer.install(self._add_ons.injected_too_late(objects))
         for obj in (obj for key, obj in earlier.items() if key not in self._installed):
             if obj["kind"] not in _KEPT_BY_AN_UPGRADE:
-                self._installer.remove(obj)
-        self._follow(self._deployment, container["name"], is_operator=True)
+                self._installer.remove(obj, spares_kept=is_upgrade)
+        self._select(self._controllers[self.controller])
+
+    def _select(self, workload: Object) -> None:
+        self.controller, self.service_account = Controller.of(workload), service_account_of(workload)
+        self._spec, self._files = workload["spec"], _files_beside(workload)
+        self._container = operator_container(workload, self.section.container)["name"]
+        self._follow(self.controller, self._container, is_operator=True)
 
     def _replace_images(self, objects: list[Object], own: Object, image: str | None) -> None:
         replacements = self.variables.expand(self.section.images)
@@ -140,11 +158,11 @@ class PodsRunner(Runner[Pods]):
     def _await_the_rest(self) -> None:
         """What else of the install must be done before the operator can be expected to be ready."""
 
-    def _follow(self, deployment: Object, container: str, *, is_operator: bool) -> None:
-        if key_of(deployment) not in self._followers:
-            follower = DeploymentFollower(self, self.client.get(deployment), container, is_operator=is_operator)
-            self._followers[key_of(deployment)] = follower
-        self._followers[key_of(deployment)].container = container
+    def _follow(self, controller: Controller, container: str, *, is_operator: bool) -> None:
+        if controller not in self._followers:
+            present = self.client.get(controller.reference)
+            self._followers[controller] = Follower(self, present, container, is_operator=is_operator)
+        self._followers[controller].container, self._followers[controller].is_operator = container, is_operator
 
     def _build_command(self) -> list[str] | None:
         """None if there is no image to build."""
@@ -171,11 +189,43 @@ class PodsRunner(Runner[Pods]):
         return image
 
     def _find(self, objects: list[Object]) -> tuple[Object, Object]:
-        """The operator's Deployment and container."""
-        with self.target.blaming("run.pods.deployment"):
-            deployment = operator_deployment(objects, self.section.deployment)
+        """The operator's workload and container."""
+        with self.target.blaming("run.pods.deployment" if self.section.deployment else "run.pods.operator"):
+            workload = self._choose(objects)
         with self.target.blaming("run.pods.container"):
-            return deployment, operator_container(deployment, self.section.container)
+            return workload, operator_container(workload, self.section.container)
+
+    def _choose(self, objects: list[Object]) -> Object:
+        every, self.alternatives = inference.controllers_in(objects), ()
+        if named := self.section.deployment or self.section.operator:
+            self.why_chosen = "it was named" if every[1:] else ""
+            return inference.named_operator(objects, named)
+        if same := next((each for each in every if Controller.of(each) == self.controller), None):
+            return same
+        given = self._samples() if every[1:] else []
+        (first, *others), self.why_chosen = inference.inferred_operator(objects, given)
+        if others and not (given and self._can_switch_among([first, *others])):
+            raise BadInput(
+                f"their rights do not tell which is the operator: {inference.listed([first, *others])}. "
+                "Name it here, or with `check --operator`"
+            )
+        if others:
+            self.why_chosen, self.alternatives = "it acts on the sample", tuple(map(Controller.of, others))
+        return first
+
+    def _samples(self) -> list[Object]:
+        with contextlib.suppress(BadTarget):  # `check` says what is wrong with them.
+            paths = samples.paths_of(with_dialects(self.target, self.setup.settings.dialect))
+            return [obj for each in samples.read_samples(paths).values() for obj in each]
+        return []
+
+    def _can_switch_among(self, workloads: list[Object]) -> bool:
+        """Whether all run alike whichever is the operator, and `check` will see which of them acts."""
+        return False
+
+
+def _files_beside(workload: Object) -> Object:
+    return reference("v1", "ConfigMap", _FILES_NAME, Controller.of(workload).namespace)
 
 
 def replace_images(objects: list[Object], replacements: Mapping[str, str]) -> None:

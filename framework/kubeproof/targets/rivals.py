@@ -7,12 +7,11 @@ from kubeproof.api import Client, Object, dig, name_of, namespace_of
 from kubeproof.api.definitions import is_definition
 from kubeproof.clusters.ownership import Ownership, creating_run, instances_of, located
 from kubeproof.errors import BadInput
-from kubeproof.targets.inference import operator_container, service_account_of
+from kubeproof.targets.inference import CONTROLLER_KINDS, controllers_in, operator_container, service_account_of
 from kubeproof.targets.schema import Named
 
 _RBAC = "rbac.authorization.k8s.io/v1"
 _DEFINITION = "apiextensions.k8s.io/v1/CustomResourceDefinition"
-_CONTROLLERS = ("Deployment", "StatefulSet")
 
 
 def definitions_in(client: Client, groups: Iterable[str]) -> list[Object]:
@@ -63,7 +62,7 @@ def refuse_second_copy(
     client: Client, run: str, install: list[Object], definitions: list[Object], named: Iterable[Named] = ()
 ) -> None:
     """`definitions` are the cluster's own of the operator's kinds, and `named` its Deployment or its account."""
-    own = [obj for obj in install if obj["kind"] in _CONTROLLERS and obj["apiVersion"] == "apps/v1"]
+    own = controllers_in(install)
     keys = {(namespace_of(obj) or "default", dig(obj, "metadata", "name")) for obj in own}
     keys |= {(each.namespace, each.name) for each in named}
     if not (keys or definitions):
@@ -71,7 +70,7 @@ def refuse_second_copy(
     images = {*map(_repository, own)} if definitions else set()
     grants = _grants(client) if definitions else ()
     accounts = keys | {subject for subject, role in grants if any(controls(role, each) for each in definitions)}
-    for obj in (obj for kind in _CONTROLLERS for obj in client.list(f"apps/v1/{kind}")):
+    for obj in (obj for kind in CONTROLLER_KINDS for obj in client.list(f"apps/v1/{kind}")):
         account, creator = service_account_of(obj), creating_run(obj)
         is_same = (namespace_of(obj), name_of(obj)) in keys or (account.namespace, account.name) in accounts
         if (is_same or _repository(obj) in images) and obj["spec"]["replicas"] and creator != run:

@@ -44,11 +44,13 @@ class Helm(_Section):
 
 class InstallStep(_Section):
     manifests: str | None = None
-    """A YAML or JSON file, or a folder of them."""
+    """A YAML or JSON file, a folder of them, an OLM bundle's folder, or the URL of a file."""
     kustomize: str | None = None
     """A folder with a kustomization."""
     helm: Helm | None = None
     """A chart, rendered as `helm install` would on the run's cluster. Its hooks run only with local pods."""
+    namespace: str | None = None
+    """For the objects of `manifests` or `kustomize` that name none."""
     omit: list[str] = []
     """Objects to leave out, as Kind or Kind/name."""
 
@@ -56,6 +58,8 @@ class InstallStep(_Section):
     def _one_source(self) -> Self:
         if sum(source is not None for source in (self.manifests, self.kustomize, self.helm)) != 1:
             raise ValueError("expected exactly one of manifests, kustomize and helm")
+        if self.helm and self.namespace:
+            raise ValueError("a chart's namespace belongs under helm")
         return self
 
 
@@ -101,8 +105,10 @@ class Process(_Section):
 
 
 class Pods(_Section):
+    operator: str | None = None
+    """The Deployment or StatefulSet that is the operator, as KIND/NAME. It is needed only if several could be."""
     deployment: Named | None = None
-    """The installed Deployment that is the operator. It is needed only if several could be."""
+    """The same, by its namespace and name."""
     container: str | None = None
     """The operator's container. The default is kubectl's, or else the first that is not kube-rbac-proxy."""
     image: str | None = None
@@ -120,10 +126,16 @@ class Pods(_Section):
     allow: list[Annotated[str, Field(pattern=r"^[^\s:/]+:(\d{1,5}|\$\{.+\})$")]] = []
     """On the local cluster: what else the pods may reach, each as HOST:PORT."""
 
+    @model_validator(mode="after")
+    def _one_name(self) -> Self:
+        if self.operator and self.deployment:
+            raise ValueError("expected operator or deployment, not both")
+        return self
+
 
 class Installed(_Section):
     deployment: Named | None = None
-    """Must be available; its logs go into failure dumps."""
+    """It may be a StatefulSet too. It must be available, and its logs go into failure dumps."""
     container: str | None = None
     artifact: str | None = None
     """Without a Deployment: the file or folder under test, such as a scheduler that the specs start, for its digest."""

@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import re
 import secrets
 import threading
 import time
@@ -45,6 +44,7 @@ from kubeproof.errors import BadInput, BadTarget, ClusterError, KubeproofError, 
 from kubeproof.supervisor.client import Reservation
 from kubeproof.supervisor.location import folder_of
 from kubeproof.system.redaction.shared import SharedSecrets
+from kubeproof.targets.inference import Controller
 from kubeproof.timeouts import Timeouts
 
 _REMEMBERED_COPIES = 500
@@ -147,7 +147,7 @@ class Environment:
             Need.REQUESTS: operator.write_lock,
             Need.RESTARTS: operator.fixed_configuration is None,
             Need.ACCOUNT: operator.service_account,
-            Need.REPLICAS: operator.write_lock and operator.deployment,
+            Need.REPLICAS: operator.write_lock and operator.controller,
             Need.NODES: self._nodes > 1,
             Need.CUTS: self.facts.cluster == "local",
             Need.PREVIOUS: self.shared.previous,
@@ -275,6 +275,17 @@ class Environment:
         if self.is_disturbed:
             raise Disturbed
 
+    def switch_operator(self, controller: Controller) -> None:
+        """No trial may be running."""
+        if controller != self.operator.controller:
+            self.reservation.switch_operator(controller)
+            self.facts = self.reservation.facts
+            assert self.facts.operator
+            self.operator, self.operator_pods = self.facts.operator, {}
+            for pod in self.client.list("v1/Pod", controller.namespace):
+                self._note_operators_pod(pod)
+            self.prove_service(time.time(), after_a_start=True)
+
     def recover(self) -> None:
         """Take away what may have brought the operator down, and start it again. No trial may be running."""
         can_restart = Need.RESTARTS in self.can
@@ -391,11 +402,11 @@ class Environment:
         return is_new_child and name_of(obj) != "kube-root-ca.crt"
 
     def _note_operators_pod(self, obj: Object) -> None:
-        if obj["kind"] == "Pod" and self.operator.deployment and (address := dig(obj, "status", "podIP")):
-            namespace, name = self.operator.deployment
-            is_its = (re.fullmatch(rf"{re.escape(name)}-[a-z0-9]+", each["name"]) for each in owners_of(obj))
-            if namespace_of(obj) == namespace and any(is_its):
-                self.operator_pods[address] = name_of(obj)
+        is_its = (
+            obj["kind"] == "Pod" and self.operator.controller and Controller.of_pod(obj) == self.operator.controller
+        )
+        if is_its and (address := dig(obj, "status", "podIP")):
+            self.operator_pods[address] = name_of(obj)
 
     def _restart(self, wishes: list[Wish]) -> None:
         self.raise_if_broken()

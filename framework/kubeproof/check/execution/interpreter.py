@@ -140,7 +140,7 @@ class Execution:
         if self._must_restore and not self._environment.shared.stopping.is_set():
             self._must_restore = False
             if isinstance(self._scenario.steps[0], steps.Install):
-                self._environment.reservation.upgrade(None)
+                self._environment.reservation.install(None, is_upgrade=False)
             if not self._environment.is_disturbed:
                 self._environment.restarts.join(Wish())
 
@@ -258,7 +258,10 @@ class Execution:
         environment, self._must_restore = self._environment, True
         if environment.operator.run_as != "pods":
             raise NotJudged(f"the operator is run as {environment.operator.run_as}, and an upgrade needs --run-as pods")
-        environment.reservation.upgrade(environment.shared.previous if step.release == "previous" else None)
+        if step.release == "previous":
+            environment.reservation.install(environment.shared.previous, is_upgrade=False)
+        else:
+            environment.reservation.install(None, is_upgrade=True)
         for copy in self.copies.values():
             copy.touched = time.time()
             try:

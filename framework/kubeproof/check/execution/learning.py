@@ -10,6 +10,7 @@ from kubeproof.check import logs
 from kubeproof.check.dialect import Dialect
 from kubeproof.check.execution.environment import Disturbed, Environment
 from kubeproof.check.execution.interpreter import Execution
+from kubeproof.check.execution.operator_choice import writers_of
 from kubeproof.check.execution.waiting import Waiter
 from kubeproof.check.members import are_members_ready, is_being_created, is_busy, is_starting, keeps_crashing
 from kubeproof.check.readiness import failed_connection, obstacles, pods_that_cannot_run, restlessness
@@ -126,6 +127,7 @@ class _Learning:
         warnings = (each.object for each in first.history.events if each.object.get("type") == "Warning")
         usual = {*map(logs.gist_of, (*errors, *(each.get("message", "") for each in warnings)))}
         kinds = [f"{each.api_version}/{each.kind}" for each in [*recorder.watched.values()]]
+        baseline = replace(baseline, writers=writers_of(self._environment, self._sample, first.history.requests))
         run.clean_up()
         dials, requests = failed_connection(first, since=0) is not None, len(first.history.requests)
         return replace(baseline, usual_errors=sorted(usual), dials_operand=dials, kinds=kinds, requests=requests)
@@ -133,8 +135,8 @@ class _Learning:
     def _first_copy(self) -> Execution:
         """An operator may serve only one namespace, or only one name."""
         operator, sample, refusal = self._environment.operator, self._sample, None
-        own = operator.deployment or operator.service_account
-        named = dict.fromkeys(filter(None, [sample.namespace, own and own[0]]))
+        own = [each.namespace for each in (operator.controller, *operator.alternatives) if each]
+        named = dict.fromkeys(filter(None, [sample.namespace, *own, *(operator.service_account or ())[:1]]))
         ways = [replace(self._known, fixed_namespace=each) for each in named] if self._known.is_namespaced else []
         for way in [self._known, *(ways if self._known.is_namespaced else [replace(self._known, keeps_name=True)])]:
             if not (way.allows_neighbours or self._is_alone):

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Container, Mapping
 from functools import partial
 
-from kubeproof.api import ApiError, Object, is_terminating, name_of, namespace_of, reference, uid_of, version_of
+from kubeproof.api import ApiError, Object, is_terminating, name_of, namespace_of, uid_of, version_of
 from kubeproof.check.execution.copies import Copy
 from kubeproof.check.execution.environment import Environment
 from kubeproof.check.execution.restarts import Wish
@@ -70,7 +70,7 @@ def add_replica(environment: Environment, waiter: Waiter, patience: float) -> No
     if not waiter.at_most(lambda: candidates(0), patience):
         raise NotJudged("the operator elects no leader by a Lease; turn its leader election on")
     began = time.time()
-    environment.client.patch(_deployment(environment), {"spec": {"replicas": 2}}, "scale")
+    environment.client.patch(_workload(environment), {"spec": {"replicas": 2}}, "scale")
     if not waiter.at_most(lambda: len(candidates(began)) > 1, environment.seconds("reaction")):
         raise NotJudged("a second replica did not start; raise --timeout-scale, or see its log")
 
@@ -84,8 +84,7 @@ def kill_leader(environment: Environment) -> float:
         raise NotJudged(f"{error}; a Lease's holder must be named after its pod") from None
     held = [lease for lease, _ in leases.held_by(client, [leader])]
     # Its container is soon restarted, and might win the Lease back from a standby that works.
-    client.patch(leader, {"metadata": {"annotations": {"controller.kubernetes.io/pod-deletion-cost": "-1"}}})
-    client.patch(_deployment(environment), {"spec": {"replicas": 1}}, "scale")
+    _scale_down_without(environment, leader)
     poll(lambda: (pod := client.find(leader)) is None or is_terminating(pod), environment.seconds("reaction"))
     for lease in held:
         # A standby reads from the Lease how long it lasts, so this spares the wait. It must still see it expire.
@@ -117,7 +116,15 @@ def review_access(environment: Environment, trace: Trace) -> Access:
     )
 
 
-def _deployment(environment: Environment) -> Object:
-    assert environment.operator.deployment
-    namespace, name = environment.operator.deployment
-    return reference("apps/v1", "Deployment", name, namespace)
+def _workload(environment: Environment) -> Object:
+    assert environment.operator.controller
+    return environment.operator.controller.reference
+
+
+def _scale_down_without(environment: Environment, pod: Object) -> None:
+    client, workload = environment.client, _workload(environment)
+    if workload["kind"] == "StatefulSet":  # It keeps the lowest ordinals that it is told to.
+        client.patch(workload, {"spec": {"replicas": 1, "ordinals": {"start": int(name_of(pod).endswith("-0"))}}})
+    else:
+        client.patch(pod, {"metadata": {"annotations": {"controller.kubernetes.io/pod-deletion-cost": "-1"}}})
+        client.patch(workload, {"spec": {"replicas": 1}}, "scale")

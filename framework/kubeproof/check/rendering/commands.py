@@ -16,6 +16,7 @@ from kubeproof.check.patches import patched, replaced
 from kubeproof.check.scenario import REFERENCE, SECOND_REFERENCE, Step
 from kubeproof.check.state import NAMESPACE
 from kubeproof.check.trace import Snapshot, Trace
+from kubeproof.targets.inference import Controller
 
 _WAIT = "--timeout=60s"
 _ALL_PODS = "this evicts all its pods, so use a test cluster"
@@ -23,8 +24,8 @@ _NODE_NAME = "jsonpath={.spec.nodeName}"
 
 
 class Commands:
-    def __init__(self, trace: Trace, deployment: tuple[str, str] | None, *, with_references: bool = False) -> None:
-        """`deployment` is the operator's namespace and name."""
+    def __init__(self, trace: Trace, controller: Controller | None, *, with_references: bool = False) -> None:
+        """`controller` is the operator's workload."""
         self.lines: list[str] = []
         self.timed: list[tuple[float, str]] = []
         """The commands that act, each with its time."""
@@ -32,7 +33,7 @@ class Commands:
         self.namespaces: dict[str, str] = {}
         """By label, as they are shown."""
         self._trace = trace
-        self._deployment = deployment
+        self._controller = controller
         self._sample = trace.scenario.sample
         self._has_beside: set[str] = set()
         self._before: dict[str, Snapshot] = {}
@@ -228,12 +229,13 @@ class Commands:
             self._sleep(seconds, "until the operator has settled")
 
     def _scale(self, replicas: int, what: str) -> None:
-        if self._deployment is None:
+        if self._controller is None:
             self._act(f"# {what}")
             return
-        kubectl, name = ["kubectl", "-n", self._deployment[0]], self._deployment[1]
-        self._act(shlex.join([*kubectl, "scale", "deployment", name, f"--replicas={replicas}"]))
-        self.lines.append(shlex.join([*kubectl, "rollout", "status", "deployment", name, _WAIT]))
+        kind, namespace, name = self._controller
+        kubectl = ["kubectl", "-n", namespace]
+        self._act(shlex.join([*kubectl, "scale", kind.lower(), name, f"--replicas={replicas}"]))
+        self.lines.append(shlex.join([*kubectl, "rollout", "status", kind.lower(), name, _WAIT]))
         self._sleep(self._trace.baseline.patience, "until it has stopped" if not replicas else "until it is at work")
 
     def _name(self, label: str) -> str:

@@ -19,6 +19,7 @@ from kubeproof.check.state import changed_fields, dotted, title_of
 from kubeproof.check.stored import Stored
 from kubeproof.check.trace import Change, Trace
 from kubeproof.check.triage import Bug
+from kubeproof.targets.inference import Controller
 
 Moment: TypeAlias = tuple[float, str, str | None, str]
 _EVIDENCE = 8
@@ -42,7 +43,7 @@ def stored_of(bug: Bug) -> Stored:
     )
 
 
-def report_of(bug: Bug, deployment: tuple[str, str] | None) -> dict[str, Any]:
+def report_of(bug: Bug, controller: Controller | None) -> dict[str, Any]:
     """The fields of a Finding."""
     violation, scenario, trace = bug.violation, bug.trial.scenario, bug.trial.trace
     data = stored_of(bug).as_data()
@@ -54,7 +55,7 @@ def report_of(bug: Bug, deployment: tuple[str, str] | None) -> dict[str, Any]:
     fields |= {"wanted": violation.wanted, "seen": violation.seen, "requests": violation.requests, "log": violation.log}
     if trace:
         is_own = bug.rule in (scenario.rule, violation.rule) and not (trace.exits or violation.log)
-        commands = Commands(trace, deployment, with_references=not is_own)
+        commands = Commands(trace, controller, with_references=not is_own)
         files |= commands.files
         fields |= {"steps": commands.lines, "timeline": _timeline(trace, commands)}
         fields["requests"] = violation.requests or _requests(trace)

@@ -8,7 +8,7 @@ from typing import Any
 import psutil
 import pytest
 
-from kubeproof.api import name_of, reference
+from kubeproof.api import name_of
 from kubeproof.check import samples, stored
 from kubeproof.check.dialect import Dialect
 from kubeproof.check.engine import Engine, Outcome
@@ -33,7 +33,7 @@ from kubeproof.system.console import say
 from kubeproof.system.redaction.finding import secrets_in
 from kubeproof.system.redaction.redactor import Redactor
 from kubeproof.system.redaction.shared import SharedSecrets
-from kubeproof.targets.inference import operator_container
+from kubeproof.targets.inference import Controller, operator_container
 from kubeproof.targets.target import Target
 from kubeproof_reports import findings, output
 from kubeproof_reports.results import Check, NotUp
@@ -56,7 +56,7 @@ class Checking:
         self._reservations = reservations
         self._redactor = redactor_for(target)
         self._secrets: SharedSecrets | None = None
-        self._deployment: tuple[str, str] | None = None
+        self._controller: Controller | None = None
         self._operator = target.name
         self._outcome: Outcome | None = None
         self._sinks = {id: self._sink(item) for id, item in self._items.items()}
@@ -70,13 +70,12 @@ class Checking:
 
     def on_ready(self, environment: Environment, given: list[Sample]) -> None:
         operator = environment.operator
-        self._secrets, self._deployment = SharedSecrets(environment.run_folder), operator.deployment
+        self._secrets, self._controller = self._secrets or SharedSecrets(environment.run_folder), operator.controller
         self._redactor.keep_readable([[each.manifest, *each.beside] for each in given])
         self._redactor.names |= {name_of(obj) for each in given for obj in (each.manifest, *each.beside)}
         self._operator = f"{operator.name} {operator.version or ''}".strip()
-        if operator.deployment and not operator.version:
-            named = reference("apps/v1", "Deployment", operator.deployment[1], operator.deployment[0])
-            image = operator_container(environment.client.get(named), None).get("image")
+        if operator.controller and not operator.version:
+            image = operator_container(environment.client.get(operator.controller.reference), None).get("image")
             self._operator += f", whose install names the image {image}"
 
     def on_finding(self, bug: Bug) -> None:
@@ -163,7 +162,7 @@ class Checking:
 
     def _report(self, bug: Bug) -> None:
         self._learn_from(bug.trial.trace)
-        fields = report_of(bug, self._deployment)
+        fields = report_of(bug, self._controller)
         self._sinks[bug.rule].report(Finding(**fields, operator=self._operator), is_shown=False)
         if bug.doubt is None and not bug.violation.is_advice:
             text = runnable_file(stored.FILE, fields["files"][stored.FILE], self._known())

@@ -9,6 +9,7 @@ from kubeproof.expect.history import Change
 from kubeproof.kube.context import SpecContext
 from kubeproof.plugin.running.admission import Admissions, selects
 from kubeproof.suites import suite_named
+from kubeproof.targets.inference import Controller
 from kubeproof.targets.installer import WEBHOOK_KINDS
 from kubeproof.targets.target import Target
 from kubeproof_reports.results import Exercised, Requests
@@ -47,8 +48,8 @@ class Exercise:
         operator = self._context.reservation.facts.operator
         if operator and operator.write_lock and self._has_made_requests():
             return "operator"
-        if operator and operator.deployment:
-            return "operator" if self._deployment_took_part(*operator.deployment) else "nothing"
+        if operator and operator.controller:
+            return "operator" if self._pods_took_part(operator.controller) else "nothing"
         if operator and operator.write_lock:
             return "operator" if self._process_answered() else "nothing"
         return "unknown"
@@ -69,10 +70,10 @@ class Exercise:
         installed = f"{labels.RUN}={self._context.reservation.facts.simulator}"
         return any("url" in hook["clientConfig"] for hook in self._hooks_reached(installed))
 
-    def _deployment_took_part(self, namespace: str, name: str) -> bool:
+    def _pods_took_part(self, controller: Controller) -> bool:
         """Kubernetes does not say who wrote, so this goes by who could have."""
-        client = self._context.client
-        pod = client.get(reference("apps/v1", "Deployment", name, namespace))["spec"]["template"]
+        client, namespace = self._context.client, controller.namespace
+        pod = client.get(controller.reference)["spec"]["template"]
         if written := self._written_by_operators():
             account = pod["spec"].get("serviceAccountName") or "default"
             return any(self._may_write(namespace, account, *each) for each in sorted(written))

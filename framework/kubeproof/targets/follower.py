@@ -1,11 +1,24 @@
-"""Following an operator's Deployment: whether it is up, why not, and what its pods print."""
+"""Following a Deployment or a StatefulSet of an install: whether it is up, why not, and what its pods print."""
 
 import contextlib
 import threading
 import time
 from functools import partial
 
-from kubeproof.api import Event, Object, Watch, condition, describe, dig, is_terminating, name_of, uid_of
+from kubeproof.api import (
+    Event,
+    Object,
+    Watch,
+    condition,
+    describe,
+    dig,
+    is_terminating,
+    name_of,
+    namespace_of,
+    reference,
+    uid_of,
+)
+from kubeproof.clusters.ownership import INSTALLER
 from kubeproof.errors import ClusterError, KubeproofError, OperatorExited
 from kubeproof.nodes.container_status import is_ours
 from kubeproof.nodes.images import IMAGE_ERRORS
@@ -18,15 +31,15 @@ from kubeproof.targets.digest import image_digest
 _STUCK_SECONDS = 5
 
 
-class DeploymentFollower:
+class Follower:
     """From now until `close`, or the environment's end."""
 
-    def __init__(self, runner: AnyRunner, deployment: Object, container: str, *, is_operator: bool) -> None:
+    def __init__(self, runner: AnyRunner, workload: Object, container: str, *, is_operator: bool) -> None:
         self.container = container
         self.expects_exits = True
+        self.is_operator = is_operator
         self._runner = runner
-        self._deployment = deployment
-        self._is_operator = is_operator
+        self._workload = workload
         self._on_error = runner.setup.on_error
         self._seconds = runner.seconds("operator_start")
         self._changed = threading.Condition()
@@ -34,10 +47,13 @@ class DeploymentFollower:
         self._followed: set[tuple[str, int]] = set()
         self._doomed: set[str] = set()
         self._exit: OperatorExited | None = None
-        watch = partial(Watch, runner.client, namespace=deployment["metadata"]["namespace"])
+        self._may_exit_once = True
+        watch = partial(Watch, runner.client, namespace=workload["metadata"]["namespace"])
         self._watches = [
-            watch("v1/Pod", self._on_pods, labels=_selector(deployment)).start(),
-            watch("apps/v1/Deployment", self._on_deployment, fields=f"metadata.name={name_of(deployment)}").start(),
+            watch("v1/Pod", self._on_pods, labels=_selector(workload)).start(),
+            watch(
+                f"apps/v1/{workload['kind']}", self._on_workload, fields=f"metadata.name={name_of(workload)}"
+            ).start(),
         ]
         runner.setup.exits.callback(self.close)
 
@@ -60,7 +76,7 @@ class DeploymentFollower:
     def await_available(self, generation: int) -> None:
         def is_available() -> bool:
             self._raise_if_failed()
-            status, replicas = self._deployment.get("status", {}), self._deployment["spec"]["replicas"]
+            status, replicas = self._workload.get("status", {}), self._workload["spec"]["replicas"]
             counts = {status.get(each, 0) for each in ("replicas", "updatedReplicas", "availableReplicas")}
             return status.get("observedGeneration", 0) >= generation and counts == {replicas} and replicas > 0
 
@@ -71,24 +87,24 @@ class DeploymentFollower:
                 waited = time.monotonic() - began
                 if waited >= self._seconds or any(why and why == earlier.get(uid) for uid, why in stuck.items()):
                     raise ClusterError(
-                        f"{describe(self._deployment)} was not available in {waited:.0f} s: {self._state()}"
+                        f"{describe(self._workload)} was not available in {waited:.0f} s: {self._state()}"
                     )
                 if not earlier and stuck and any(map(self._runner.last_words, self._pods.values())):
-                    say(f"waiting for {describe(self._deployment)}: {self._state().partition('; its last lines')[0]}")
+                    say(f"waiting for {describe(self._workload)}: {self._state().partition('; its last lines')[0]}")
             self.expects_exits = False
             self._note_builds()
 
     def await_no_pods(self) -> None:
         with self._changed:
             if not self._changed.wait_for(lambda: not self._pods, self._seconds):
-                raise ClusterError(f"{describe(self._deployment)} still has pods {self._seconds:g} s after its stop")
+                raise ClusterError(f"{describe(self._workload)} still has pods {self._seconds:g} s after its stop")
 
     def await_no_terminating_pods(self, earlier: list[Object]) -> list[Object]:
         """Returns those of the earlier pods that are gone."""
         with self._changed:
             if not self._changed.wait_for(lambda: not any(map(is_terminating, self._pods.values())), self._seconds):
                 raise ClusterError(
-                    f"{describe(self._deployment)} still has old pods {self._seconds:g} s after its rollout"
+                    f"{describe(self._workload)} still has old pods {self._seconds:g} s after its rollout"
                 )
             return [pod for pod in earlier if uid_of(pod) not in self._pods]
 
@@ -100,8 +116,8 @@ class DeploymentFollower:
     def _raise_if_failed(self) -> None:
         if self._exit:
             raise self._exit
-        if dig(refused := condition(self._deployment, "ReplicaFailure"), "status") == "True":
-            raise ClusterError(f"{describe(self._deployment)} cannot create its pods: {dig(refused, 'message')}")
+        if dig(refused := condition(self._workload, "ReplicaFailure"), "status") == "True":
+            raise ClusterError(f"{describe(self._workload)} cannot create its pods: {dig(refused, 'message')}")
         for pod in self._pods.values():
             for status in container_statuses(pod):
                 message = dig(status, "state", "waiting", "message", default="")
@@ -110,10 +126,10 @@ class DeploymentFollower:
                 if "runAsNonRoot" in message:  # Other configuration errors, such as a missing Secret, may pass.
                     raise ClusterError(f"the operator's image {status['image']} cannot be started: {message}")
 
-    def _on_deployment(self, events: list[Event]) -> None:
+    def _on_workload(self, events: list[Event]) -> None:
         with self._changed:
             for event in events:
-                self._deployment = event.object
+                self._workload = event.object
             self._changed.notify_all()
 
     def _on_pods(self, events: list[Event]) -> None:
@@ -133,6 +149,8 @@ class DeploymentFollower:
             if exited and uid_of(pod) in self._doomed:
                 self._doomed.remove(uid_of(pod))
                 exited = False
+            if exited and self._is_restart_for_certificates(pod, status):
+                exited = self._may_exit_once = False
             report = OperatorExited(self._exit_report(pod, status)) if exited else self._failed_helper(event)
             with self._changed:
                 self._pods.pop(uid_of(pod), None)
@@ -144,6 +162,21 @@ class DeploymentFollower:
                 self._changed.notify_all()
             if report and not self.expects_exits:
                 self._on_error(report)
+
+    def _is_restart_for_certificates(self, pod: Object, status: Object) -> bool:
+        """Some operators write their certificates to a Secret, and exit so as to be started with it mounted."""
+        ending = _ending(status)
+        if not self._may_exit_once or ending.get("exitCode") != 0:
+            return False
+        if self.expects_exits:
+            return True
+        names = filter(None, (dig(each, "secret", "secretName") for each in pod["spec"].get("volumes", [])))
+        with contextlib.suppress(KubeproofError):
+            for secret in (self._runner.client.find(reference("v1", "Secret", x, namespace_of(pod))) for x in names):
+                writes = dig(secret, "metadata", "managedFields", default=[])
+                if any(x["manager"] != INSTALLER and x.get("time", "") >= ending["startedAt"] for x in writes):
+                    return True
+        return False
 
     def _failed_helper(self, event: Event) -> OperatorExited | None:
         """An init container or a sidecar that fails while the operator starts would otherwise only cost time."""
@@ -161,7 +194,7 @@ class DeploymentFollower:
 
     def _note_builds(self) -> None:
         statuses = [self._status(pod) for pod in self._pods.values() if not is_terminating(pod)]
-        if self._is_operator:
+        if self.is_operator:
             self._runner.builds.update(image_digest(each) for each in statuses if "running" in each.get("state", {}))
 
     def _status(self, pod: Object) -> Object:
@@ -180,7 +213,7 @@ class DeploymentFollower:
                     return
 
     def _exit_report(self, pod: Object, status: Object) -> str:
-        ending = dig(status, "state", "terminated") or dig(status, "lastState", "terminated", default={})
+        ending = _ending(status)
         # A local pod may have been restarted already, and its previous run is always the last that has ended.
         previous = "true" if "running" in status["state"] or is_ours(status) else None
         try:
@@ -190,16 +223,18 @@ class DeploymentFollower:
             output = f"; its log is out of reach: {error}"
         why = ": ".join(ending[key].strip()[:300] for key in ("reason", "message") if ending.get(key))
         how = f"exited with status {ending.get('exitCode')} ({why})"
-        is_own = self._is_operator and status["name"] == self.container
+        is_own = self.is_operator and status["name"] == self.container
         who = "the operator" if is_own else f"the container {status['name']}"
         return f"{who} ({describe(pod)}) {how}{output}"
 
 
+def _ending(status: Object) -> Object:
+    return dict(dig(status, "state", "terminated") or dig(status, "lastState", "terminated", default={}))
+
+
 def _exits(status: Object) -> int:
     """How often the container has ended. The restart count rises only once it runs again."""
-    is_down = "running" not in status.get("state", {}) and (
-        dig(status, "state", "terminated") or dig(status, "lastState", "terminated")
-    )
+    is_down = "running" not in status.get("state", {}) and _ending(status)
     return int(status.get("restartCount", 0)) + bool(is_down)
 
 
@@ -210,8 +245,8 @@ def _state(pod: Object, known: str | None) -> str:
     return f"{describe(pod)} is {dig(pod, 'status', 'phase')}" + (f" ({why})" if why else "")
 
 
-def _selector(deployment: Object) -> str:
-    selector = deployment["spec"]["selector"]
+def _selector(workload: Object) -> str:
+    selector = workload["spec"]["selector"]
     forms = {
         "In": "{key} in ({values})",
         "NotIn": "{key} notin ({values})",

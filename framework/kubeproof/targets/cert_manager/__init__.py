@@ -1,0 +1,1 @@
+"""Standing in for cert-manager, where the cluster has none."""
