@@ -82,3 +82,11 @@ def needing_secret(secret, name="pod", **spec):
     manifest = pod(name, **spec)
     manifest["spec"]["containers"][0]["envFrom"] = [{"secretRef": {"name": secret}}]
     return manifest
+
+
+def controller(name, kind="Deployment", namespace="system", **container):
+    """It runs under the account of its own name."""
+    labels, containers = {"app": name}, [{"name": "main", "image": "example.invalid/it:1", **container}]
+    template = {"metadata": {"labels": labels}, "spec": {"serviceAccountName": name, "containers": containers}}
+    spec = {"selector": {"matchLabels": labels}, "template": template}
+    return {"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name, "namespace": namespace}, "spec": spec}

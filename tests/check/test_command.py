@@ -1,5 +1,6 @@
 """`kubeproof check` as a user runs it, on a small operator."""
 
+import gzip
 import json
 import re
 import signal
@@ -7,12 +8,14 @@ import signal
 import pytest
 
 from kubeproof import read_manifests
-from kubeproof.api.documents import read_documents
+from kubeproof.api.documents import read_documents, to_yaml
 from kubeproof.check.tally import NO_TIME
 from kubeproof.cli import main, run
 from kubeproof.system.processes import poll
 from tests.mutants.operator import CLEAN, MUTANTS, SitesMutant
 from tests.project import PATIENCE, ROOT, finish
+from tests.samples import controller
+from tests.serving import serving
 
 BUGS = {next(iter(each.fails)): each for each in MUTANTS}
 SAMPLE = ["sites/install.yaml", "--binary=sites/manager", "--sample=sites/sample.yaml"]
@@ -213,10 +216,53 @@ def test_a_chart_and_its_previous_release(check, tmp_path):
         (["--save-target=v.yaml"], "already exists"),
         (["my-op", "--target=bundled"], "cannot go with INSTALL"),
         (["--target=bundled"], "names no samples"),
-        (["https://example.com/install.yaml", "--sample=v.yaml"], "download"),
+        (
+            ["http://127.0.0.1:1/install.yaml?ref=v1", "--sample=v.yaml"],
+            "cannot download http://127.0.0.1:1/install.yaml:",
+        ),
+        (["-", "--sample=v.yaml", "--save-target=t.yaml"], "can be read only once"),
+        (["--target=bundled", "--operator=Deployment/a"], "cannot go with --operator"),
         (["--dialect=budget=1"], "SUITE.FIELD=JSON"),
     ],
 )
 def test_bad_arguments(check, arguments, complaint):
     status, said = check(*arguments)
     assert (status, complaint in said) == (4, True), said
+
+
+def saved(check, folder, *arguments):
+    status, said = check(*arguments, "--sample=v.yaml", "--out=out")
+    assert status == 0, said
+    return read_documents(folder / "out/check-target.yaml")[0]
+
+
+def test_the_options_of_an_install_are_saved(check, tmp_path):
+    options = ["--namespace=ops", "--omit=Job/a", "--omit=Secret", "--operator=StatefulSet/big"]
+    target = saved(check, tmp_path, "my-op", "v.yaml", *options)
+    chart, manifests = target["install"]
+    assert (chart["helm"]["namespace"], manifests["namespace"]) == ("ops", "ops")
+    assert chart["omit"] == manifests["omit"] == ["Job/a", "Secret"]
+    assert target["run"] == {"pods": {"operator": "StatefulSet/big"}}
+
+
+@pytest.mark.parametrize(
+    ("namespace", "workloads", "name"),
+    [
+        ("system", ["shop-operator-controller-manager"], "shop-operator"),
+        ("shop-system", ["controller-manager"], "shop"),
+        ("system", ["secrets-webhook", "secrets"], "secrets"),
+    ],
+)
+def test_a_run_is_named_after_its_operator(check, tmp_path, namespace, workloads, name):
+    (tmp_path / "crd.yaml").write_text(to_yaml(*(controller(each, namespace=namespace) for each in workloads)))
+    assert saved(check, tmp_path, "crd.yaml")["implementation"] == {"name": name}
+
+
+def test_a_url_is_told_by_its_content_and_its_secret_stays_out_of_the_reports(check, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    with serving({"/latest": (text := to_yaml(controller("shop")).encode()), "/chart": gzip.compress(b"")}) as server:
+        assert saved(check, tmp_path, f"{server.url}/latest")["install"] == [{"manifests": f"{server.url}/latest"}]
+        assert saved(check, tmp_path, f"{server.url}/chart")["install"][0]["helm"]["chart"] == f"{server.url}/chart"
+        target = saved(check, tmp_path, f"{server.url}/latest?token=hunter2")
+    assert "hunter2" not in str(target)
+    assert (tmp_path / target["install"][0]["manifests"]).read_bytes() == text

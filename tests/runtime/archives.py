@@ -9,7 +9,7 @@ import subprocess
 import tarfile
 from pathlib import Path
 
-from kubeproof.runtime.images import _ARCHITECTURE
+from kubeproof.system.platform import ARCHITECTURE
 
 
 def packed(entries):
@@ -27,14 +27,22 @@ def packed(entries):
     return result.getvalue()
 
 
-def write_archive(path, *layers, config=None, architecture=_ARCHITECTURE, name="it:1"):
+def write_archive(path, *layers, config=None, architecture=ARCHITECTURE, name="it:1", compress=bytes):
     """Returns the image's id."""
     layers = {f"{number}.tar": packed(entries) for number, entries in enumerate(layers)}
     ids = [f"sha256:{hashlib.sha256(layer).hexdigest()}" for layer in layers.values()]
     described = {"architecture": architecture, "os": "linux", "config": config or {}}
     described = json.dumps(described | {"rootfs": {"type": "layers", "diff_ids": ids}}).encode()
     manifest = json.dumps([{"Config": "config.json", "RepoTags": [name], "Layers": [*layers]}]).encode()
-    path.write_bytes(packed([*layers.items(), ("config.json", described), ("manifest.json", manifest)]))
+    path.write_bytes(
+        packed(
+            [
+                *((file, compress(layer)) for file, layer in layers.items()),
+                ("config.json", described),
+                ("manifest.json", manifest),
+            ]
+        )
+    )
     return f"sha256:{hashlib.sha256(described).hexdigest()}"
 
 

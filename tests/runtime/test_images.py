@@ -1,4 +1,5 @@
 import contextlib
+import gzip
 import os
 import shutil
 import subprocess
@@ -7,7 +8,7 @@ import tarfile
 import pytest
 
 from kubeproof.errors import BadInput, ClusterError
-from kubeproof.runtime import bubblewrap
+from kubeproof.runtime import layers
 from kubeproof.runtime.images import Images, _folder_of
 from kubeproof.system import binaries
 from kubeproof.system.ports import reserve_port
@@ -45,11 +46,11 @@ MANIFEST = """
 
 @pytest.fixture
 def images(tmp_path, monkeypatch):
-    bwrap, crane = bubblewrap.find(None), binaries.tool("crane", None)
+    crane = binaries.tool("crane", None)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path / "docker"))
     monkeypatch.setenv("PATH", f"{crane.parent}:{os.environ['PATH']}")
-    return Images(bwrap, None)
+    return Images(None)
 
 
 @pytest.fixture
@@ -95,6 +96,43 @@ def test_an_image_cannot_write_outside_its_folder(images, tmp_path, way):
     with contextlib.suppress(ClusterError):
         images.get(tmp_path / "it.tar")
     assert [(each.read_text(), each.stat().st_nlink) for each in outside.iterdir()] == [("mine", 1)]
+
+
+FOLDER = (tarfile.DIRTYPE, "")
+
+
+@pytest.mark.parametrize(
+    ("layers", "files"),
+    [
+        ([[("d/old", b"1"), ("d/e/old", b"1")], [("d/e/new", b"2"), ("d/.wh..wh..opq", b"")]], {"d/e/new": b"2"}),
+        ([[("a", b"1"), ("b", (tarfile.LNKTYPE, "a"))], [(".wh.a", b"")]], {"b": b"1"}),
+        ([[("a", b"1"), ("b", (tarfile.LNKTYPE, "a"))], [("a", b"2")]], {"a": b"2", "b": b"1"}),
+        ([[("a", b"1")], [("b", (tarfile.LNKTYPE, "./a"))]], {"a": b"1", "b": b"1"}),
+        ([[("a", b"1")], [("a", b"2"), (".wh.a", b"")]], {"a": b"2"}),
+        ([[("d/a", b"1"), ("f", b"1")], [("d", b"2"), ("f", FOLDER), ("f/a", b"3")]], {"d": b"2", "f/a": b"3"}),
+        ([[("run", FOLDER), ("link", (tarfile.SYMTYPE, "/run"))], [("link/a", b"1")]], {"run/a": b"1"}),
+        ([[("a", b"1"), ("d/b", b"2")], [("d/.wh...", b""), (".wh..", b"")]], {"a": b"1", "d/b": b"2"}),
+    ],
+    ids=["opaque", "link kept", "link replaced", "link below", "own layer", "other type", "through a link", "dots"],
+)
+def test_layers_are_applied_as_the_specification_says(images, tmp_path, layers, files):
+    write_archive(tmp_path / "it.tar", *layers)
+    root = images.get(tmp_path / "it.tar").root
+    assert {str(each.relative_to(root)): each.read_bytes() for each in root.rglob("*") if each.is_file()} == files
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, layers.zstd.compress])
+def test_a_layer_may_be_compressed(images, tmp_path, compress):
+    write_archive(tmp_path / "it.tar", [("a", b"1")], compress=compress)
+    assert (images.get(tmp_path / "it.tar").root / "a").read_bytes() == b"1"
+
+
+def test_a_damaged_layer_is_not_cached_under_the_images_id(images, tmp_path):
+    write_archive(archive := tmp_path / "it.tar", [("a", b"right")])
+    (tmp_path / "damaged.tar").write_bytes(archive.read_bytes().replace(b"right", b"wrong"))
+    with pytest.raises(ClusterError, match="does not have the digest"):
+        images.get(tmp_path / "damaged.tar")
+    assert (images.get(archive).root / "a").read_bytes() == b"right"
 
 
 def test_what_is_no_usable_archive_is_refused(images, tmp_path):

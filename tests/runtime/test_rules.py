@@ -5,11 +5,12 @@ from pathlib import Path
 import pytest
 
 from kubeproof.errors import BadInput
+from kubeproof.nodes.pod_status import Container, restarts_after
 from kubeproof.runtime.bubblewrap import remedy
 from kubeproof.runtime.filesystem import resolved
 from kubeproof.runtime.invocation import command_of, expand
 from kubeproof.targets.hooks import hooks_for
-from kubeproof.targets.inference import operator_container, operator_deployment
+from kubeproof.targets.inference import operator_container
 
 
 @pytest.mark.parametrize(
@@ -56,23 +57,6 @@ def test_the_remedy_names_the_setting_that_forbids_namespaces(tmp_path):
     assert "sysctl" not in remedy(tmp_path)
 
 
-def deployments(*names):
-    return [{"kind": "Deployment", "metadata": {"name": name}} for name in names]
-
-
-@pytest.mark.parametrize(
-    "names", [["anything"], ["a-controller-manager", "a-ui"], ["a-operator", "a-operator-webhook"]]
-)
-def test_the_operator_is_found_when_it_is_plain(names):
-    assert operator_deployment(deployments(*reversed(names)), None)["metadata"]["name"] == names[0]
-
-
-@pytest.mark.parametrize("names", [[], ["a", "b"], ["a-operator", "b-operator"]])
-def test_otherwise_it_must_be_named(names):
-    with pytest.raises(BadInput, match="name the operator's"):
-        operator_deployment(deployments(*names), None)
-
-
 def test_a_metrics_proxy_is_not_the_operator():
     deployment = {"spec": {"template": {"spec": {"containers": [{"name": "kube-rbac-proxy"}, {"name": "manager"}]}}}}
     assert operator_container(deployment, None) == {"name": "manager"}
@@ -93,3 +77,29 @@ def test_hooks_go_by_weight():
     assert [each["metadata"]["name"] for each in hooks_for([*hooks, hook("d", "pre-delete", "0")], "pre-install")] == [
         *"cba"
     ]
+
+
+def test_hooks_of_one_weight_go_by_name_and_then_by_kind():
+    hooks = [
+        {"kind": kind, "metadata": {"name": name, "annotations": {"helm.sh/hook": "pre-install"}}}
+        for kind, name in (("Job", "a"), ("ServiceAccount", "b"), ("Job", "b"))
+    ]
+    assert hooks_for(hooks[::-1], "pre-install") == hooks
+
+
+@pytest.mark.parametrize(
+    ("container", "restarting"),
+    [
+        ({}, [1, 42]),
+        ({"restartPolicy": "Never"}, []),
+        ({"restartPolicy": "Always"}, [0, 1, 42]),
+        ({"restartPolicy": "Never", "restartPolicyRules": [{"exitCodes": {"operator": "In", "values": [42]}}]}, [42]),
+        (
+            {"restartPolicy": "Never", "restartPolicyRules": [{"exitCodes": {"operator": "NotIn", "values": [1]}}]},
+            [0, 42],
+        ),
+    ],
+)
+def test_a_containers_own_rules_come_before_its_pods_restart_policy(container, restarting):
+    pod = {"spec": {"restartPolicy": "OnFailure"}}
+    assert [code for code in (0, 1, 42) if restarts_after(pod, Container("main", container, {}), code)] == restarting

@@ -14,6 +14,7 @@ TRUE = Path(shutil.which("true")).read_bytes()
 PROGRAMS = {
     "binary": TRUE,
     "foreign": TRUE[:18] + b"\xfe\x7f" + TRUE[20:],
+    "mac": b"\xcf\xfa\xed\xfe",
     "script": b"#!/usr/bin/env sh\n",
     "headless": b"exit 0\n",
     "orphan": b"#!/nonesuch/python\n",
@@ -56,7 +57,8 @@ def test_a_command_that_starts_is_accepted(folder, command, env):
         (["binary"], "no binary on PATH"),
         (["./main.py"], "not an executable file"),
         (["./bin"], "not an executable file"),
-        (["bin/foreign"], "another kind of processor"),
+        (["bin/foreign"], "another kind of processor.*GOOS=linux GOARCH=a..64 go build"),
+        (["bin/mac"], "built for macOS.*GOOS=linux"),
         (["bin/headless"], "nor a script that starts with #!"),
         (["bin/orphan"], "interpreter .*/nonesuch/python does not exist"),
         (["bin/env-orphan"], "no nonesuch on PATH"),

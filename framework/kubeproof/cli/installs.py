@@ -16,7 +16,7 @@ from platformdirs import user_state_path
 
 from kubeproof.api import Object, dig, name_of
 from kubeproof.api.documents import KUSTOMIZATIONS, LARGEST_MIB, parse_documents, read_documents, read_file
-from kubeproof.errors import BadInput, KubeproofError
+from kubeproof.errors import BadInput, ClusterError, KubeproofError
 from kubeproof.system.binaries import tool
 from kubeproof.system.downloads import download, is_url, without_secrets
 from kubeproof.targets import inference, olm
@@ -33,13 +33,13 @@ class Install:
         """What can be read only once is copied, and so is what has a secret in its URL, unless the user saves that."""
         self.given = self.place = given
         if is_url(given) and not urlsplit(given).path.endswith(".tgz"):
-            content = download(given, LARGEST_MIB << 20)
+            content = _download(given)
             self.is_chart = content.startswith(_GZIP)
         else:
             self.place = readable_again(given, is_saved=is_saved)
             self.is_chart = "://" in given or given.endswith(".tgz") or Path(given, "Chart.yaml").is_file()
         if is_url(given) and given != without_secrets(given) and not is_saved:
-            self.place = _copy(download(given, LARGEST_MIB << 20), "chart.tgz" if self.is_chart else "install.yaml")
+            self.place = _copy(_download(given), "chart.tgz" if self.is_chart else "install.yaml")
         path = Path(self.place)
         self.is_kustomization = not self.is_address and (
             path.name in KUSTOMIZATIONS or any((path / name).is_file() for name in KUSTOMIZATIONS)
@@ -111,6 +111,13 @@ def readable_again(given: str, *, is_saved: bool) -> str:
     if not content.strip():
         raise BadInput(f"nothing came from {'standard input' if given == '-' else given}")
     return _copy(content, "input.yaml")
+
+
+def _download(url: str) -> bytes:
+    try:
+        return download(url, LARGEST_MIB << 20)
+    except ClusterError as error:
+        raise BadInput(str(error)) from None
 
 
 def _copy(content: bytes, name: str) -> str:

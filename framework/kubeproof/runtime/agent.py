@@ -8,6 +8,7 @@ import contextlib
 import ctypes
 import itertools
 import os
+import signal
 import socket
 import sys
 import threading
@@ -148,6 +149,9 @@ def _call(function: str, *arguments: object) -> None:
 
 
 def main(address: str) -> None:
+    # A shell ignores these for a job in the background, and every container would inherit that.
+    for ignored in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        signal.signal(ignored, lambda *_: None)
     agent, listener = Agent(), Listener(address, "AF_UNIX", backlog=128)
     unclaimed = threading.Timer(_PATIENCE, os._exit, [1])
     unclaimed.start()
