@@ -6,6 +6,7 @@ import pytest
 
 from kubeproof.api import name_of
 from kubeproof.check.readiness import failed_connection, obstacles, restlessness
+from kubeproof.check.status import denial_of_readiness
 from kubeproof.check.trace import LogEntry
 from tests.check.recorded import child, clean, ending, with_change, with_log, with_request, with_status
 
@@ -71,3 +72,15 @@ def test_only_a_connection_to_the_copys_own_pods_excuses(host, is_its_own):
     assert bool(failed_connection(with_log(trace, text))) == is_its_own
     real = replace(trace.baseline, has_real_pods=True)
     assert failed_connection(replace(with_log(trace, text), baseline=real)) is None
+
+
+@pytest.mark.parametrize(
+    ("status", "denial"),
+    [
+        ({"applicationState": {"state": "SUBMISSION_FAILED"}}, "applicationState.state is SUBMISSION_FAILED"),
+        ({"ClusterStatus": "CreateFailed"}, "ClusterStatus is CreateFailed"),
+        ({"ClusterStatus": "Running", "backup": {"state": "Failed"}}, None),
+    ],
+)
+def test_a_failed_state_is_seen_under_any_such_name(status, denial):
+    assert denial_of_readiness(status, None) == denial

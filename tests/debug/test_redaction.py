@@ -296,3 +296,11 @@ def test_a_shown_object_loses_its_secrets_however_short():
     assert without_secrets(pod(DB_PASS="1", BYPASS="1")) == pod(DB_PASS="[redacted]", BYPASS="1")
     config_map = {"kind": "ConfigMap", "metadata": {}, "data": {"DB_PASS": "1", "BYPASS": "1"}}
     assert without_secrets(config_map)["data"] == {"DB_PASS": "[redacted]", "BYPASS": "1"}
+
+
+def test_a_name_in_a_secret_does_not_hide_its_words_elsewhere():
+    redactor = Redactor([Secret("elasticsearch-sample-es-0", False), Secret("correcthorse-battery", True)])
+    assert redactor.text("pull example.com/elasticsearch:9 for elasticsearch-sample-es-0") == (
+        "pull example.com/elasticsearch:9 for [redacted]"
+    )
+    assert "correcthorse" not in redactor.text("it starts with correcthorse")

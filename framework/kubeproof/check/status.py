@@ -1,6 +1,7 @@
 """What a sample's status and events say: that it is ready, that work goes on, or that something is wrong."""
 
 import re
+from collections.abc import Iterator
 
 from kubeproof.api import Object, dig
 from kubeproof.check import logs
@@ -18,6 +19,7 @@ _WRONG = re.compile(
     r"|refused|rejected|denied|not allowed|ignor(ed|ing)|not found|degraded|stalled|blocked)\b"
 )
 _ROUTINE = re.compile(r"has been modified|context canceled|injected by kubeproof")  # A race, a stop, a fault of ours.
+_STATE = re.compile(r"(phase|state|status)$", re.IGNORECASE)
 _TELLING_FIELDS = re.compile(r"(phase|state|status|reason|message|error)s?$", re.IGNORECASE)
 
 
@@ -51,7 +53,17 @@ def denial_of_readiness(status: Object, ready: str | None) -> str | None:
     if ready:
         return f"nothing of {ready}"
     phases = (f"{key} is {value}" for key, value in status.items() if key in ("phase", "state") and value)
-    return next((text for text in phases if _says_wrong(text) or _says_at_work(text)), None)
+    failures = (f"{key} is {value}" for key, value in _states_in(status) if _says_wrong(value))
+    return next((text for text in phases if _says_wrong(text) or _says_at_work(text)), next(failures, None))
+
+
+def _states_in(status: Object) -> Iterator[tuple[str, str]]:
+    """Such as clusterStatus, or applicationState.state."""
+    for key, value in status.items():
+        if _STATE.search(key) and isinstance(value, dict):
+            yield from ((f"{key}.{inner}", text) for inner, text in _states_in(value))
+        elif _STATE.search(key) and isinstance(value, str):
+            yield key, value
 
 
 def is_at_work(now: Snapshot, usual: Snapshot) -> bool:

@@ -76,7 +76,7 @@ def _target(arguments: Namespace, file: Path, place: _Place) -> dict[str, Any]:
     samples, steps = samples or [str(_SAMPLES)], _steps(given, None, arguments, place)
     sources = {"binary": arguments.binary, "imageArchive": arguments.image_archive}
     pods = {"operator": arguments.operator} if arguments.operator else {}
-    release = next((each.plain_name for each in given if each.is_chart), None)
+    release = next((each.release for each in given if each.is_chart), None)
     return {
         "version": 1,
         "implementation": {
@@ -111,9 +111,7 @@ def _steps(installs: list[Install], release: str | None, arguments: Namespace, p
         source = each.place.replace("${", "$${") if each.is_address else place(each.place)
         if each.is_chart:
             values = {"valuesFiles": [*map(place, arguments.values)]} if arguments.values else {}
-            step: dict[str, Any] = {
-                "helm": {"chart": source, "release": release or each.plain_name} | namespace | values
-            }
+            step: dict[str, Any] = {"helm": {"chart": source, "release": release or each.release} | namespace | values}
         else:
             step = {"kustomize" if each.is_kustomization else "manifests": source} | namespace
         steps.append(step | ({"omit": [*arguments.omit]} if arguments.omit else {}))

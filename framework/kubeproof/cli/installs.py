@@ -59,7 +59,7 @@ class Install:
 
     @property
     def plain_name(self) -> str:
-        """By its file or folder. It is also a Helm release's, which an upgrade must keep, so it has no version."""
+        """By its file or folder, without a version."""
         parts = Path(urlsplit(self.given).path if "://" in self.given else self.given).absolute().parts[::-1]
         names = (_as_name(part.partition(".")[0]) for part in parts)
         return next((name for name in names if name and name not in _PLAIN), "operator")
@@ -68,7 +68,14 @@ class Install:
         place = self.place if self.is_address else Path(self.place)
         return read_install(place, assets, tool, is_kustomization=self.is_kustomization) or []
 
-    def chart_name(self) -> str:
+    @property
+    def release(self) -> str:
+        """A chart's own name, as its manual would have it."""
+        with contextlib.suppress(KubeproofError, tarfile.TarError, OSError):  # Helm will say what is wrong.
+            return _as_name(self._chart_name()) or self.plain_name
+        return self.plain_name
+
+    def _chart_name(self) -> str:
         if self.is_address:
             return self.plain_name
         if Path(self.place).is_dir():
@@ -83,12 +90,12 @@ class Install:
 def operator_name(installs: list[Install], named: str | None, samples: list[Object], assets: str | None) -> str:
     """That of its workload, or else of its chart or bundle."""
     name = ""
-    with contextlib.suppress(KubeproofError, tarfile.TarError, OSError):  # The run will say what is wrong.
+    with contextlib.suppress(KubeproofError):  # The run will say what is wrong.
         objects = [obj for each in installs if not each.is_chart for obj in each.objects(assets)]
         if versions := [*filter(olm.is_service_version, objects)]:
             name = name_of(versions[0]).partition(".")[0]
         elif chart := next((each for each in installs if each.is_chart), None):
-            name = named.rpartition("/")[2] if named else chart.chart_name()
+            name = named.rpartition("/")[2] if named else chart.release
         else:
             found = (
                 [inference.named_operator(objects, named)]

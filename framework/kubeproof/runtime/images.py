@@ -190,5 +190,5 @@ def _config_in(archive: Path) -> bytes:
 
 
 def _cause(error: ClusterError) -> str:
-    """The tool's own lines, without the command."""
-    return "; ".join(line.removeprefix("  | ") for line in str(error).splitlines()[1:]) or str(error)
+    """The tool's last line, which follows those about its retries."""
+    return str(error).splitlines()[-1].removeprefix("  | ").removeprefix("Error: ")

@@ -3,6 +3,7 @@
 import contextlib
 import threading
 import time
+from collections.abc import Iterator
 from functools import partial
 
 from kubeproof.api import (
@@ -15,10 +16,11 @@ from kubeproof.api import (
     is_terminating,
     name_of,
     namespace_of,
+    parse_time,
     reference,
     uid_of,
 )
-from kubeproof.clusters.ownership import INSTALLER
+from kubeproof.clusters.ownership import INSTALLER, creating_run
 from kubeproof.errors import ClusterError, KubeproofError, OperatorExited
 from kubeproof.nodes.container_status import is_ours
 from kubeproof.nodes.images import IMAGE_ERRORS
@@ -29,6 +31,8 @@ from kubeproof.targets.base import AnyRunner
 from kubeproof.targets.digest import image_digest
 
 _STUCK_SECONDS = 5
+_JUST_BEFORE_SECONDS = 2
+_MOST_RESTARTS = 3
 
 
 class Follower:
@@ -42,12 +46,12 @@ class Follower:
         self._workload = workload
         self._on_error = runner.setup.on_error
         self._seconds = runner.seconds("operator_start")
+        self._began = time.monotonic()
         self._changed = threading.Condition()
         self._pods: dict[str, Object] = {}
         self._followed: set[tuple[str, int]] = set()
         self._doomed: set[str] = set()
         self._exit: OperatorExited | None = None
-        self._may_exit_once = True
         watch = partial(Watch, runner.client, namespace=workload["metadata"]["namespace"])
         self._watches = [
             watch("v1/Pod", self._on_pods, labels=_selector(workload)).start(),
@@ -149,8 +153,8 @@ class Follower:
             if exited and uid_of(pod) in self._doomed:
                 self._doomed.remove(uid_of(pod))
                 exited = False
-            if exited and self._is_restart_for_certificates(pod, status):
-                exited = self._may_exit_once = False
+            if exited and self._is_part_of_its_start(pod, status):
+                exited = False
             report = OperatorExited(self._exit_report(pod, status)) if exited else self._failed_helper(event)
             with self._changed:
                 self._pods.pop(uid_of(pod), None)
@@ -163,20 +167,26 @@ class Follower:
             if report and not self.expects_exits:
                 self._on_error(report)
 
-    def _is_restart_for_certificates(self, pod: Object, status: Object) -> bool:
-        """Some operators write their certificates to a Secret, and exit so as to be started with it mounted."""
-        ending = _ending(status)
-        if not self._may_exit_once or ending.get("exitCode") != 0:
+    def _is_part_of_its_start(self, pod: Object, status: Object) -> bool:
+        """Some operators write their certificates or their CRDs, exit, and count on being started again."""
+        ending, waited = _ending(status), time.monotonic() - self._began
+        if status["restartCount"] >= _MOST_RESTARTS or waited > self._seconds / 2:
             return False
-        if self.expects_exits:
-            return True
+        is_early = ending.get("exitCode") == 0 and self.expects_exits and not status["restartCount"]
+        with contextlib.suppress(KubeproofError, KeyError, TypeError):
+            since = max(parse_time(ending["startedAt"]), parse_time(ending["finishedAt"]) - _JUST_BEFORE_SECONDS)
+            if made := next((obj for obj in self._what_a_start_makes(pod) if _is_written(obj, since)), None):
+                how = f"exited with status {ending['exitCode']} just after {describe(made)} was written"
+                say(f"{describe(pod)} {how}, and is started again")
+                return True
+        return is_early
+
+    def _what_a_start_makes(self, pod: Object) -> Iterator[Object]:
+        client = self._runner.client
         names = filter(None, (dig(each, "secret", "secretName") for each in pod["spec"].get("volumes", [])))
-        with contextlib.suppress(KubeproofError):
-            for secret in (self._runner.client.find(reference("v1", "Secret", x, namespace_of(pod))) for x in names):
-                writes = dig(secret, "metadata", "managedFields", default=[])
-                if any(x["manager"] != INSTALLER and x.get("time", "") >= ending["startedAt"] for x in writes):
-                    return True
-        return False
+        yield from filter(None, (client.find(reference("v1", "Secret", name, namespace_of(pod))) for name in names))
+        definitions = client.list_metadata("apiextensions.k8s.io/v1/CustomResourceDefinition")
+        yield from (each | {"kind": "CustomResourceDefinition"} for each in definitions if not creating_run(each))
 
     def _failed_helper(self, event: Event) -> OperatorExited | None:
         """An init container or a sidecar that fails while the operator starts would otherwise only cost time."""
@@ -226,6 +236,11 @@ class Follower:
         is_own = self.is_operator and status["name"] == self.container
         who = "the operator" if is_own else f"the container {status['name']}"
         return f"{who} ({describe(pod)}) {how}{output}"
+
+
+def _is_written(obj: Object, since: float) -> bool:
+    writes = dig(obj, "metadata", "managedFields", default=[])
+    return any(each["manager"] != INSTALLER and parse_time(each["time"]) >= since for each in writes if "time" in each)
 
 
 def _ending(status: Object) -> Object:

@@ -93,7 +93,9 @@ def inferred_operator(objects: list[Object], samples: Collection[Object]) -> Cho
         return Choice(candidates, "")
     second = sorted(scores)[-2]
     reason = next(text for text, ours, theirs in zip(_REASONS, best, second, strict=True) if ours > theirs)
-    return Choice(candidates, "it " + reason.format(next(iter(kinds)) if len(kinds) == 1 else "the most of its kinds"))
+    return Choice(
+        candidates, "it " + reason.format(next(iter(kinds)) if len(kinds) == 1 else "more of the kinds than any other")
+    )
 
 
 def _kinds(objects: list[Object], samples: Collection[Object]) -> dict[str, tuple[str, str]]:

@@ -18,7 +18,7 @@ from kubeproof.system.redaction.stand_ins import StandIns
 REDACTED = "[redacted]"
 _SHORTEST_PART = 8  # Of a file in a Secret, unless the part is named like a password.
 _DEEPEST_PART = 3
-_READABLE = re.compile(r"\s|://|^[{\[]|^[a-z0-9-]++(?:\.[a-z0-9-]++)++(?::\d+)?$")
+_READABLE = re.compile(r"\s|://|^[{\[]|^[a-z0-9-]++(?:\.[a-z0-9-]++)++(?::\d+)?$|^[a-z]++(?:-[a-z]++|-\d{1,4}+)++$")
 _ENTRY = re.compile(r"""(?:- |export )?["']?([\w.-]++)["']?(?::$|: | ?= ?(?=[^=]))(.*)""")
 _OPAQUE_WORD = re.compile(r"[A-Za-z0-9+_]{16,}+")
 _SHORT_KEY = re.compile(r"""[\w.-]{0,7}["']?: ["']?""")
