@@ -8,7 +8,7 @@ import sys
 from kubeproof.api import reference
 from kubeproof.api.documents import read_manifests, to_yaml
 from tests.check.test_command import QUICK, plant
-from tests.mutants.operator import CLEAN, SitesMutant
+from tests.mutants.operator import _STATUS, CLEAN, SitesMutant
 from tests.project import Finished
 from tests.serving import serving
 
@@ -109,3 +109,11 @@ client.discovery.forget()
     with serving({"/latest": to_yaml(*others, operator).encode()}) as server:
         options = [*OPTIONS, "--binary=own/sites/manager", "--focus=OP-01"]
         project.kubeproof("check", f"{server.url}/latest", *options).expect(0)
+
+
+def test_an_operator_that_waits_in_a_reconcile_for_its_simulated_pods_is_not_blamed(project):
+    waits = [("manager.py", "    queue.start(2)\n", "    queue.start(1)\n")]
+    waits.append(("manager.py", _STATUS, f"    threading.Event().wait()\n{_STATUS}"))
+    SitesMutant("", waits, {}, "").plant(project.folder)
+    done = project.kubeproof("check", "sites/install.yaml", *OPTIONS, "--focus=OP-01", "--operands=simulated")
+    done.expect(5, "may be waiting for the simulated pods of the first")

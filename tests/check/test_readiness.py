@@ -80,6 +80,8 @@ def test_only_a_connection_to_the_copys_own_pods_excuses(host, is_its_own):
         ({"applicationState": {"state": "SUBMISSION_FAILED"}}, "applicationState.state is SUBMISSION_FAILED"),
         ({"ClusterStatus": "CreateFailed"}, "ClusterStatus is CreateFailed"),
         ({"ClusterStatus": "Running", "backup": {"state": "Failed"}}, None),
+        ({"ClusterStatus": "Creating"}, "ClusterStatus is Creating"),
+        ({"phase": "Running", "backupStatus": "Pending"}, None),
     ],
 )
 def test_a_failed_state_is_seen_under_any_such_name(status, denial):

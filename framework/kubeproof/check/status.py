@@ -52,9 +52,13 @@ def denial_of_readiness(status: Object, ready: str | None) -> str | None:
             return _in_words(each)
     if ready:
         return f"nothing of {ready}"
-    phases = (f"{key} is {value}" for key, value in status.items() if key in ("phase", "state") and value)
-    failures = (f"{key} is {value}" for key, value in _states_in(status) if _says_wrong(value))
-    return next((text for text in phases if _says_wrong(text) or _says_at_work(text)), next(failures, None))
+    phases = ((key, value) for key, value in _phases_in(status) if _says_wrong(value) or _says_at_work(value))
+    return next((f"{key} is {value}" for key, value in phases), None)
+
+
+def _phases_in(status: Object) -> list[tuple[str, str]]:
+    """Where there is a plain phase or state, other such fields are about parts of the whole."""
+    return [(key, str(status[key])) for key in ("phase", "state") if status.get(key)] or [*_states_in(status)]
 
 
 def _states_in(status: Object) -> Iterator[tuple[str, str]]:
@@ -72,7 +76,7 @@ def is_at_work(now: Snapshot, usual: Snapshot) -> bool:
     def signs(status: Object) -> set[str]:
         true = (f"{each.get('type')} {each.get('reason')}" for each in conditions_of(status) if _is_true(each))
         unready = (str(each.get("reason")) for each in conditions_of(status) if not _is_true(each))
-        phases = (str(status.get(key)) for key in ("phase", "state"))
+        phases = (value for _, value in _phases_in(status))
         return {text for text in (*true, *unready, *phases) if _says_at_work(text)}
 
     return bool(signs(now.status) - signs(usual.status))

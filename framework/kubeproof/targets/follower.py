@@ -177,7 +177,8 @@ class Follower:
             since = max(parse_time(ending["startedAt"]), parse_time(ending["finishedAt"]) - _JUST_BEFORE_SECONDS)
             if made := next((obj for obj in self._what_a_start_makes(pod) if _is_written(obj, since)), None):
                 how = f"exited with status {ending['exitCode']} just after {describe(made)} was written"
-                say(f"{describe(pod)} {how}, and is started again")
+                with self._runner.log.open("a", encoding="utf-8") as log:
+                    log.write(f"--- {describe(pod)} {how}, and is started again\n")
                 return True
         return is_early
 

@@ -133,6 +133,7 @@ class _Bundle:
         if hook["type"] == "ConversionWebhook":
             webhook = {"clientConfig": client, "conversionReviewVersions": hook["admissionReviewVersions"]}
             for each in (obj for obj in self._others if is_definition(obj) and name_of(obj) in hook["conversionCRDs"]):
+                dig(each, "metadata", "annotations", default={}).pop("cert-manager.io/inject-ca-from", None)
                 each["spec"]["conversion"] = {"strategy": "Webhook", "webhook": copy.deepcopy(webhook)}
             return
         webhook = {key: hook[key] for key in _OF_A_WEBHOOK if key in hook}

@@ -23,6 +23,7 @@ from kubeproof.errors import BadTarget
 
 _FIRST_QUIET = 2  # Times the timeout `quiet`, while it is not known how long this operator pauses.
 _SLOW = 4  # Times the patience. Operators pause for up to 20 s between steps.
+_HELD_UP = "the operator serves no second copy, and may be waiting for the simulated pods of the first"
 
 
 class NeedsToBeAlone(Exception):
@@ -112,6 +113,10 @@ class _Learning:
                 run.take(Remove())
                 run.take(Create(copy=OTHER))
             second = self._follow(run, baseline)
+            if self._is_held_up_by(first, run):
+                if self._may_give_up:
+                    raise NeedsOperands(_HELD_UP)
+                baseline = replace(baseline, why_not_up=f"{_HELD_UP}. {baseline.why_simulated}", waits_for_operand=True)
             if baseline.has_real_pods and has_second:  # The first may only have been waiting for its turn.
                 run.waiter(MAIN).settle(0)
                 first = self._view(run, MAIN)
@@ -169,6 +174,11 @@ class _Learning:
         if self._may_give_up and (words := failed_connection(self._view(run, MAIN), since=0)):
             raise NeedsOperands(f"the operator talks to its pods ({words})")
 
+    def _is_held_up_by(self, first: Trace, run: Execution) -> bool:
+        """An operator may wait within a reconcile for its pods to say something, such as which of them leads."""
+        is_open = first.now.pods and not (self._known.has_real_pods or _has_its_word(first.now, self._known))
+        return bool(is_open) and not was_acted_on(self._view(run, OTHER))
+
     def _has_a_pause(self, run: Execution) -> bool:
         """Real pods take so long that the second copy cannot wait for the first one's."""
         waiter = Waiter(self._environment, run.copies[MAIN], replace(self._known, has_real_pods=False), is_alone=True)
@@ -185,8 +195,7 @@ class _Learning:
             """One that has no pods and no status may only be between two steps."""
             self._give_up_if_it_dials(run)
             trace = self._view(run, label)
-            has_word = claims_of_readiness(trace.now.status, known.ready) or "observedGeneration" in trace.now.status
-            return bool(trace.now.pods or has_word) and not any(obstacles(trace))
+            return bool(trace.now.pods or _has_its_word(trace.now, known)) and not any(obstacles(trace))
 
         def is_stuck() -> bool:
             return any(each.is_lasting for each in obstacles(self._view(run, label)))
@@ -280,6 +289,10 @@ def _seconds_to_act(trace: Trace) -> float:
     own = {now.uid, *(uid_of(obj) for obj in now.children if is_its_own(now, obj))}
     changes = (each for each in trace.changes(created) if uid_of(each.object) in own)
     return next((each.at for each in changes if each.previous or uid_of(each.object) != now.uid), created) - created
+
+
+def _has_its_word(copy: Snapshot, known: Baseline) -> bool:
+    return bool(claims_of_readiness(copy.status, known.ready) or "observedGeneration" in copy.status)
 
 
 def _own_children(copy: Snapshot) -> int:

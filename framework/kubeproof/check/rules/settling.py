@@ -40,6 +40,8 @@ def _settling_cases(subject: Subject) -> Cases:
 def _judge_settling(trace: Trace) -> Violations:
     kind = trace.scenario.sample.kind
     if not was_acted_on(trace):
+        if trace.baseline.waits_for_operand:
+            raise NotJudged("the operator may still be waiting for another copy's simulated pods")
         yield Violation("it does not act on every copy of the sample", kind, "a child, a status or an event", "none")
     elif not trace.latest(Settle).is_met:
         yield Violation("it never settles", kind, "an end to the changes", restlessness(trace).cause)
