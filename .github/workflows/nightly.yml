@@ -16,7 +16,7 @@ defaults:
 jobs:
   suites:
     name: ${{ matrix.name }}
-    runs-on: ubuntu-24.04
+    runs-on: ${{ matrix.runner || 'ubuntu-24.04' }}
     timeout-minutes: 60
     strategy:
       fail-fast: false
@@ -29,12 +29,21 @@ jobs:
             options: --cluster kind --node-image kindest/node:v1.33.7@sha256:d26ef333bdb2cbe9862a0f7c3803ecc7b4303d8cea8e814b481b09949d353040
           - name: kind-1.31
             options: --cluster kind --node-image kindest/node:v1.31.14@sha256:6f86cf509dbb42767b6e79debc3f2c32e4ee01386f0489b3b2be24b0a55aac2b
+          - name: local-1.37
+            options: --cluster local --kubernetes-version 1.37
+          - name: local-1.36
+            options: --cluster local --kubernetes-version 1.36
+          - name: local-1.35
+            options: --cluster local --kubernetes-version 1.35
           - name: local-1.32
             options: --cluster local --kubernetes-version 1.32
           - name: local-1.30
             options: --cluster local --kubernetes-version 1.30
           - name: local-1.29
             options: --cluster local --kubernetes-version 1.29
+          - name: local-arm
+            options: --cluster local --kubernetes-version 1.36
+            runner: ubuntu-24.04-arm
           - name: repeated
             options: --cluster local --repeat 5
     steps:
@@ -88,6 +97,7 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
+      - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: hack/nox -s mutants | tee mutants.txt
       - name: Write the summary
         if: ${{ !cancelled() }}

@@ -52,7 +52,7 @@ def test_the_actions_steps_install_kubeproof_and_pass_on_its_arguments_and_statu
     env = project.env | {"PYTHON": sys.executable, "RUNNER_TEMP": str(project.folder), "PYTHONPATH": ""}
     env |= {"GITHUB_ACTION_PATH": str(ROOT), "GITHUB_OUTPUT": os.devnull, "COMMAND": "run", "OUT": "out"}
     env |= {"ARGUMENTS": "'my tests/test_it.py' --skip=$(touch%s)"}
-    for step, status in (("install", 0), ("run", 1)):
+    for step, status in (("install", 0), ("run", 1), ("contents", 0)):
         command = ["bash", "-eo", "pipefail", "-c", scripts[step]]
         done = subprocess.run(command, cwd=project.folder, env=env, capture_output=True, text=True)
         Finished(done.returncode, done.stdout, done.stderr).expect(status)

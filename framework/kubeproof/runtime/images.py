@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import io
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -170,6 +171,8 @@ def _locked(folder: Path) -> contextlib.AbstractContextManager[object]:
 
 def _cached(name: str, digest: str, folder: Path) -> Image:
     config = json.loads((folder / "config.json").read_bytes())
+    with contextlib.suppress(OSError):  # The cache may be read-only.
+        os.utime(folder)  # So that whoever prunes it can tell what is in use.
     if (architecture := config.get("architecture") or ARCHITECTURE) != ARCHITECTURE:
         raise BadInput(f"the image {name} is built for {architecture}, and this machine is {ARCHITECTURE}")
     return Image(digest, folder / "root", dig(config, "config", default={}))
