@@ -32,7 +32,7 @@ class Tally:
 class _Verdict(NamedTuple):
     """Of one case in one trial. Of several, the highest counts."""
 
-    weight: int
+    weight: float
     why_not: str | None
 
 
@@ -95,7 +95,9 @@ def _verdicts(rule: str, trial: Trial, bugs: list[Bug]) -> Iterator[tuple[str, _
     scenario, known = trial.scenario, trial.breakdown
     if bugs:
         why_not = None if any(each.doubt is None for each in bugs) else f"not confirmed: {bugs[0].violation.title}"
-        yield from ((case, _Verdict(2 if why_not else 3, why_not)) for case in scenario.cases)
+        # A doubt about a whole group says less of a case than that case's own trial does.
+        weight = 3 if why_not is None else 0.5 if scenario.cases[1:] else 2
+        yield from ((case, _Verdict(weight, why_not)) for case in scenario.cases)
     elif scenario.case and scenario.parts and scenario.case != scenario.name:
         return  # It was only a step in shrinking that case.
     elif len(scenario.cases) == 1 or trial.error:
