@@ -10,6 +10,7 @@ from kubeproof.system.processes import run
 
 AS_ROOT_OF_A_NETWORK = ("--unshare-user", "--unshare-net", "--uid", "0", "--gid", "0", "--cap-add", "ALL")
 WHOLE_MACHINE = ("--dev-bind", "/", "/")
+_AS_A_CONTAINER = ("--unshare-user", "--unshare-pid", *WHOLE_MACHINE, "--proc", "/proc")
 _OLDEST = (0, 11)  # The first with overlays.
 _OTHER_WAYS = "Or use --cluster kind, or run the operator as a process."
 # A setting, the value at which it forbids user namespaces, and one that allows them.
@@ -31,10 +32,12 @@ def find(assets: str | None, *, fetch: bool = True) -> Path | None:
         found = binaries.packaged_tool("bwrap", fetch=fetch)
     if found:
         try:
-            run([found, *AS_ROOT_OF_A_NETWORK, *WHOLE_MACHINE, found, "--unshare-user", *WHOLE_MACHINE, "true"])
+            run([found, *AS_ROOT_OF_A_NETWORK, *WHOLE_MACHINE, found, *_AS_A_CONTAINER, "true"])
         except ClusterError as error:
             cause = str(error).rpartition("| ")[2]
-            raise ClusterError(f"pods need user namespaces, which are refused here ({cause}). {remedy()}") from None
+            raise ClusterError(
+                f"pods need namespaces of their own, which are refused here ({cause}). {remedy()}"
+            ) from None
     return found
 
 
