@@ -7,6 +7,9 @@ inputs:
   arguments:
     description: The command's arguments, quoted as for a shell. Nothing in them is expanded.
     default: ""
+  against:
+    description: With check, the base build to compare with. It is a checkout, a target file or a binary.
+    default: ""
   out:
     description: The folder for the reports.
     default: kubeproof-out
@@ -52,6 +55,7 @@ runs:
         PYTHON: ${{ steps.python.outputs.python-path }}
         COMMAND: ${{ inputs.command }}
         ARGUMENTS: ${{ inputs.arguments }}
+        AGAINST: ${{ inputs.against }}
         OUT: ${{ inputs.out }}
         XDG_CACHE_HOME: ${{ runner.temp }}/kubeproof-cache
       run: |
@@ -60,6 +64,7 @@ runs:
         exec "$RUNNER_TEMP/kubeproof/bin/python" -I -c '
         import os, shlex, sys
         given = [os.environ["COMMAND"], "--out=" + os.environ["OUT"], *shlex.split(os.environ["ARGUMENTS"])]
+        given += ["--against=" + each for each in [os.environ.get("AGAINST")] if each]
         os.execv(sys.argv[1], [sys.argv[1], *given])
         ' "$RUNNER_TEMP/kubeproof/bin/kubeproof"
     # A cache cannot be changed, so its key ends with what it holds. A red run's is saved too.

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from kubeproof_reports import against
 from kubeproof_reports.markdown import fenced
 from kubeproof_reports.results import Check, Finding, SpecResult
 from kubeproof_reports.screen import rows
@@ -77,13 +78,15 @@ def rules_among(specs: list[SpecResult]) -> list[SpecResult]:
 def summary_of(specs: list[SpecResult], check: Check | None) -> Iterator[tuple[str, list[str]]]:
     """Headings, each with its lines."""
     specs, check = rules_among(specs), check or Check()
+    shared = check.against.shared if check.against else []
     yield (
         "Not up",
         [f"{x.sample}: {x.why}" + (f" (accepted: {x.accepted})" if x.accepted else "") for x in check.not_up],
     )
     yield "Supplied for the sample", check.supplied
     for kind, heading in _HEADINGS.items():
-        yield heading, [_line(each) for spec in specs for each in spec.findings if each.kind == kind]
+        own = (each for spec in specs for each in spec.findings if each.kind == kind)
+        yield heading, [_line(each) for each in own if each.id not in shared]
     unjudged = (spec for spec in specs if spec.outcome == "skipped" and not spec.findings)
     yield "Not judged", [f"{spec.id}: {spec.reason}" for spec in unjudged]
     judged = [(spec, spec.cases) for spec in specs if spec.cases and spec.cases.judged]
@@ -94,6 +97,7 @@ def summary_of(specs: list[SpecResult], check: Check | None) -> Iterator[tuple[s
     yield "Passed", [", ".join(passed[start : start + 14]) for start in range(0, len(passed), 14)]
     yield "How far it got", [*(f"{spec.id}: {spec.note}" for spec in specs if spec.note), *reach_of(check)]
     yield "Notes", check.notes
+    yield from against.text_of(check.against, specs) if check.against else ()
 
 
 def why_inconclusive(specs: list[SpecResult], check: Check | None, *, is_whole: bool = True) -> str | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from kubeproof_reports import findings, words
+from kubeproof_reports import against, findings, words
 from kubeproof_reports.comparing import compare
 from kubeproof_reports.markdown import fenced, summary_of
 from kubeproof_reports.results import Results, SpecResult
@@ -14,6 +14,8 @@ _LONGEST_SECTION = 20_000
 
 
 def job_summary(results: Results) -> str:
+    if summary := against_summary(results):
+        return summary
     parts = [summary_of(compare([results], [])), *([fenced(words.headline(results))] if results.check else [])]
     for heading, lines in findings.summary_of(results.specs, results.check):
         if lines:
@@ -21,6 +23,15 @@ def job_summary(results: Results) -> str:
     if results.coverage:
         parts += ["### Coverage", fenced("\n".join(words.coverage_of(results.coverage)))]
     return "\n\n".join(parts) + "\n"
+
+
+def against_summary(results: Results) -> str | None:
+    """Of a run against another build."""
+    if not (results.check and results.check.against):
+        return None
+    rest = "\n".join(filter(None, (words.headline(results), results.reason)))
+    differences = against.markdown_of(results.check.against, results.specs, results.verdict)
+    return f"{differences}\n{fenced(words.cut(rest, _LONGEST_MESSAGE))}\n"
 
 
 def annotations(results: Results) -> list[str]:

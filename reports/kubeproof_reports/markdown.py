@@ -20,11 +20,11 @@ def summary_of(comparison: Comparison) -> str:
         verdict = "passed" if run.verdict == "passed" else f"**{words.label_of(run.verdict)}**"
         faults = words.faults_of(run)
         specs = words.counted(spec.outcome for spec in run.specs) or "none ran"
-        cells = [_code(series.title).replace("|", "\\|"), verdict, specs, faults, words.duration(run.seconds)]
+        cells = [code(series.title).replace("|", "\\|"), verdict, specs, faults, words.duration(run.seconds)]
         lines.append(f"| {' | '.join(cells)} | {len(series.runs) - 1} |")
     for series in comparison.series:
         if series.latest.reason:
-            lines += ["", f"{_code(series.title)}: {_code(series.latest.reason)}"]
+            lines += ["", f"{code(series.title)}: {code(series.latest.reason)}"]
     for kind, findings in comparison.findings.items():
         lines += ["", f"### {HEADINGS[kind]} ({len(findings)})", ""]
         for number, finding in enumerate(findings[:_LISTED]):
@@ -36,18 +36,18 @@ def summary_of(comparison: Comparison) -> str:
 
 
 def _entry(finding: Finding, *, placed: bool, explained: bool) -> Iterator[str]:
-    place = f" with {_code(finding.series.title)}" if placed else ""
-    yield f"- {_code(finding.spec.title)}{place}: {_code(finding.note)}"
+    place = f" with {code(finding.series.title)}" if placed else ""
+    yield f"- {code(finding.spec.title)}{place}: {code(finding.note)}"
     if explained and finding.spec.message:
         yield from (f"  {line}" for line in fenced(words.cut(finding.spec.message, _LONGEST_MESSAGE)).splitlines())
 
 
-def fenced(text: str) -> str:
+def fenced(text: str, language: str = "text") -> str:
     fence = "```" + _ticks(text := words.printable(text).rstrip("\n"))
-    return f"{fence}text\n{text}\n{fence}"
+    return f"{fence}{language}\n{text}\n{fence}"
 
 
-def _code(text: str) -> str:
+def code(text: str) -> str:
     """Only in code does GitHub leave addresses, @names and #numbers alone."""
     text = " ".join(words.printable(words.cut(text, _LONGEST_PHRASE)).split())
     ticks = "`" + _ticks(text)

@@ -11,6 +11,7 @@ from pathlib import Path
 RESULTS = "results.json"
 JUNIT = "junit.xml"
 PAGE = "report.html"
+SUMMARY = "summary.md"
 ALLURE = "allure-results"
 FAILURES = "failures"
 CLUSTER_LOGS = "cluster-logs"

@@ -185,6 +185,38 @@ class Reach(_Record):
     untried_switches: _List[str] = []
 
 
+class Change(_Record):
+    """One difference between two builds, as the lines that only one of them has."""
+
+    subject: str
+    spec: str | None = None
+    """For a child, the sample and the edits that show it."""
+    removed: _List[str] = []
+    added: _List[str] = []
+
+
+class Against(_Record):
+    """What differs from another build."""
+
+    base: str
+    new: _List[str] = []
+    shared: _List[str] = []
+    """These two are the ids of findings and advice."""
+    gone: _List[str] = []
+    children: _List[Change] = []
+    upgrade: _List[Change] = []
+    definitions: _List[Change] = []
+    rights: _List[Change] = []
+    compared: NonNegativeInt = 0
+    """How many specs' children were."""
+    doubtful: NonNegativeInt = 0
+    """How many more differed once, with no time for a second look."""
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.new or self.gone or self.children or self.upgrade or self.definitions or self.rights)
+
+
 class Check(_Record):
     """What `kubeproof check` has to say of a run as a whole."""
 
@@ -195,6 +227,7 @@ class Check(_Record):
     minimum: dict[str, PositiveInt] = {}
     """How many rules, cases, or cases of one rule must be judged."""
     reach: Reach | None = None
+    against: Against | None = None
 
 
 class Function(_Record):

@@ -20,7 +20,7 @@ from tests.serving import serving
 BUGS = {next(iter(each.fails)): each for each in MUTANTS}
 SAMPLE = ["sites/install.yaml", "--binary=sites/manager", "--sample=sites/sample.yaml"]
 NOT_FOR_THE_BUNDLED = {"OP-17", "OP-25", "OP-31", "OP-32", "OP-33", "OP-35", "OP-36", "OP-37", "OP-38"}
-NOT_FOR_THE_BUNDLED |= {f"OP-{number}" for number in range(40, 45)}
+NOT_FOR_THE_BUNDLED |= {f"OP-{number}" for number in range(40, 47)}
 QUICK = ["--dialect=operator.patience=3", "--dialect=operator.resync=1", "--out=out"]
 
 
@@ -31,9 +31,9 @@ def plant(project, *rules):
 def test_the_clean_operator_keeps_every_rule(project):
     project.patience = 900
     project.kubeproof("check", f"--target={CLEAN.plant(project.folder)}", "--out=out", "--budget=600").expect(
-        0, "of 39 of 44 rules", "tried 10 of 10 fields, and 1 of 1 switches"
+        0, "of 41 of 46 rules", "tried 10 of 10 fields, and 1 of 1 switches"
     )
-    assert [*project.outcomes.values()] == ["passed"] * 39 + ["skipped"] * 5
+    assert [*project.outcomes.values()] == ["passed"] * 39 + ["skipped"] * 5 + ["passed"] * 2
     assert "use --operands real" in project.specs["OP-41"].reason
     assert "started" in (project.out / "cluster-logs/operator.log").read_text()
 

@@ -10,7 +10,7 @@ from kubeproof.check.execution.operator_steps import electors
 from kubeproof.check.following import unedited
 from kubeproof.check.judging import judge
 from kubeproof.check.rules import RULES
-from kubeproof.check.scenario import OTHER, REFERENCE, Edit, Expect, Install, Read, Restart, Supply
+from kubeproof.check.scenario import OTHER, REFERENCE, Edit, Expect, Read, Restart, Supply
 from kubeproof.check.triage import triage
 from kubeproof.check.waits import WAITS
 from tests.check.recorded import (
@@ -247,7 +247,6 @@ NEAR_MISSES = [
         lambda trace: with_request(trace, "update", "sites/status", 200, source="127.9.9.9"),
         "passed",
     ),
-    ("OP-31", "pods restart", clean, retemplated, "advice: an upgrade restarts pods"),
     ("OP-32", "it says no", broken, lambda trace: with_warning(trace, "metrics cannot be turned on again"), "passed"),
     ("OP-32", "a child gains a note", clean, annotated("Service"), "passed"),
     (
@@ -306,7 +305,7 @@ def test_a_near_miss_fails_no_run(rule, recorded, change, wanted):
 
 
 def test_every_rule_has_a_near_miss():
-    assert {each[0] for each in NEAR_MISSES} == RULES.keys()
+    assert {each[0] for each in NEAR_MISSES} == RULES.keys() - {"OP-31", "OP-45", "OP-46"}  # See test_upgrade_rules.
 
 
 @pytest.mark.parametrize("rule", RULES)
@@ -389,11 +388,10 @@ def test_a_reference_that_failed_is_no_reference(change, why):
     assert verdict(change(up_to(broken("OP-16"), Expect))).startswith(f"not judged: {why}")
 
 
-@pytest.mark.parametrize(("rule", "step"), [("OP-03", Restart), ("OP-31", Install)])
-def test_a_stateful_sets_claim_counts(rule, step):
-    trace = clean(rule)
+def test_a_stateful_sets_claim_counts():
+    trace = clean("OP-03")
     claim = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data-0", "uid": "1"}}
-    before = trace.records.index(trace.latest(step)) - 1
+    before = trace.records.index(trace.latest(Restart)) - 1
     earlier = ending(replace(trace, records=trace.records[: before + 1]), claims=[claim])
     lost = replace(trace, records=[*earlier.records, *trace.records[before + 1 :]])
     assert verdict(lost).startswith("failed: ")

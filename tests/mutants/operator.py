@@ -1,6 +1,7 @@
 """Bugs in the small operator of tests/check, one for each rule."""
 
 import shlex
+import shutil
 import sys
 from pathlib import Path
 
@@ -17,6 +18,7 @@ class SitesMutant(Mutant):
         for name, release in (("manager", 2), ("previous-manager", 1)):
             (copy / name).write_text(f"#!/bin/sh\nSITES_RELEASE={release} exec {command}\n")
             (copy / name).chmod(0o755)
+        shutil.copy(self.source / "install.yaml", copy / "previous-install.yaml")
         return copy / "target.yaml"
 
 
@@ -263,6 +265,23 @@ MUTANTS = [
         _PASSWORD,
         '    if secret and secret["metadata"]["annotations"]["example.com/release"] != RELEASE:\n'
         "        secret = client.delete(secret)\n" + _PASSWORD,
+    ),
+    bug(
+        "OP-45",
+        "metrics-now-need-a-message",
+        "a stored resource can no longer be edited",
+        "              required: [image, content]\n",
+        "              required: [image, content]\n"
+        '              x-kubernetes-validations: [{rule: "!has(self.metrics) || has(self.message)"}]\n',
+        file="install.yaml",
+    ),
+    bug(
+        "OP-46",
+        "old-password-is-replaced",
+        "an upgrade makes a password anew",
+        _PASSWORD,
+        '    if secret and secret["metadata"]["annotations"]["example.com/release"] != RELEASE:\n'
+        "        secret = None\n" + _PASSWORD,
     ),
     bug(
         "OP-32",

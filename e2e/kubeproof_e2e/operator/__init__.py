@@ -35,5 +35,5 @@ SUITE = Suite(
     Feature,
     _dialect,
     why_uncertifiable=lambda dialect: "its verdicts hold only for the samples and the fields that were tried",
-    paths=("samples", "examples", "upgradeFrom", "findings"),
+    paths=("samples", "examples", "upgradeFrom", "against", "findings"),
 )

@@ -1,11 +1,15 @@
-"""Real operands are slow, so a scenario that only repeats the first steps of another is judged on that one's trace."""
+"""Real operands and upgrades are slow, so a scenario that repeats another's first steps is judged on its trace."""
 
 from collections.abc import Collection
 from dataclasses import replace
 
 from kubeproof.check.judging import Trial, judge
 from kubeproof.check.scenario import Await, Expect, Scenario, Step
-from kubeproof.check.trace import Record, Trace
+from kubeproof.check.trace import Baseline, Record, Trace
+
+
+def is_slow(scenario: Scenario, baseline: Baseline) -> bool:
+    return baseline.has_real_pods or scenario.is_an_upgrade
 
 
 def can_borrow(scenario: Scenario, other: Scenario) -> bool:
@@ -16,6 +20,9 @@ def can_borrow(scenario: Scenario, other: Scenario) -> bool:
 
 def borrowed(scenario: Scenario, trace: Trace, rules: Collection[str]) -> Trial | None:
     """None if the trace did not get that far. What the rules that only look see in it has been counted already."""
+    if scenario.is_an_upgrade and can_borrow(scenario, trace.scenario):  # Its steps are all the same.
+        trial = judge(replace(trace, scenario=scenario), rules)
+        return replace(trial, seen=tuple(each for each in trial.seen if each.is_own), began=trace.records[0].began)
     length = len(scenario.steps) - 1
     records = [each for each in trace.records if not isinstance(each.step, Expect)][:length]
     if not can_borrow(scenario, trace.scenario) or len(records) < length or trace.exits or _is_a_dead_end(records[-1]):

@@ -9,15 +9,16 @@ from dataclasses import replace
 import psutil
 
 from kubeproof.api import Object
-from kubeproof.check.borrowing import borrowed, can_borrow
+from kubeproof.check.borrowing import borrowed, can_borrow, is_slow
 from kubeproof.check.dialect import Dialect
 from kubeproof.check.execution.environment import Disturbed, Stopped
 from kubeproof.check.execution.interpreter import Escalation, Execution
 from kubeproof.check.execution.room import Room
 from kubeproof.check.execution.workload import Workload
 from kubeproof.check.judging import Purpose, Trial, judge
+from kubeproof.check.partner import Partner
 from kubeproof.check.patches import includes
-from kubeproof.check.planning import NEXT_OF_ITS_RULE, TO_CONFIRM, Job, Plan, rank_of_the_next
+from kubeproof.check.planning import NEXT_OF_ITS_RULE, TO_CONFIRM, TO_SHRINK, Job, Plan, rank_of_the_next
 from kubeproof.check.rules import RULES
 from kubeproof.check.scenario import Await, Create, Edit, Scenario
 from kubeproof.check.trace import Trace
@@ -31,12 +32,19 @@ _LOAD_SECONDS = 2
 _MOST_OVERTAKEN = 2  # Ranks, by a job that suits an environment better.
 _SHORTEST_TRIAL = 5
 _LONGEST_GATHERING = 75
-_ESCALATIONS: dict[Purpose, Escalation] = {"first": None, "confirm": "restart", "resync": "resync"}
+_ESCALATIONS: dict[Purpose, Escalation] = {"first": None, "confirm": "restart", "resync": "resync", "compare": None}
 
 
 class Coordinator:
     def __init__(
-        self, rules: list[str], plan: Plan, dialect: Dialect, budget: float, deadline: float, kinds: int
+        self,
+        rules: list[str],
+        plan: Plan,
+        dialect: Dialect,
+        budget: float,
+        deadline: float,
+        kinds: int,
+        partner: Partner,
     ) -> None:
         self.trials: list[Trial] = []
         self.error: Exception | None = None
@@ -50,6 +58,10 @@ class Coordinator:
         self._room = Room(lambda: self._workloads[0].environment.reservation.memory_for_operands())
         self._last_start = deadline - max(_LAST_CONFIRMATIONS * budget, 1.6 * dialect.patience)
         self._kinds = kinds
+        self._partner = partner
+        self._found = Triage()
+        self._end = deadline
+        """Later than the deadline while it is open whether a violation is new in this build."""
         self._changed = threading.Condition()
         self._workloads: list[Workload] = []
         self._titles: set[tuple[str, str]] = set()
@@ -68,23 +80,25 @@ class Coordinator:
         return sum(each.is_alone and each.purpose == "confirm" for each in self.queue)
 
     def triage(self) -> Triage:
-        return triage(self.trials[:], self._dialect, has_several_kinds=self._kinds > 1)
+        return triage(self._partner.to_triage(self.trials[:]), self._dialect, has_several_kinds=self._kinds > 1)
 
     def run(self, jobs: list[Job], on_tick: Callable[[Triage | None], None]) -> None:
         """Until all is tried, or the time is up. `on_tick` is given the findings whenever they may have changed."""
         self.queue = sorted(jobs, key=lambda job: (job.rank, job.is_alone, job.needs_restart, -job.seconds))
-        while time.time() < self._deadline and not self.error:
+        while not self.error and self._goes_on():
             self._load += _TICK_SECONDS / _LOAD_SECONDS * (psutil.cpu_percent() - self._load)
             with self._changed:
                 is_idle = not any(each.running or each.next_alone for each in self._workloads)
+                self._has_news |= self._partner.take_news()
                 found = self._retry_suspicions(at_once=is_idle)
+                self._add_comparisons()
                 self.queue = [job for job in self.queue if self._has_time_for(job)]
                 for workload in sorted(self._workloads, key=lambda each: each.with_operands):  # They take turns.
                     self._fill(workload)
                 is_busy = any(each.running or each.next_alone or each.is_recovering for each in self._workloads)
             on_tick(found)
             with self._changed:
-                if not (is_busy or self.queue or self._has_news):
+                if not (is_busy or self.queue or self._has_news or self._partner.is_waited_for):
                     return
                 self._changed.wait(_TICK_SECONDS)
 
@@ -93,13 +107,32 @@ class Coordinator:
         with self._changed:
             self._changed.wait_for(lambda: not any(each.running for each in self._workloads), seconds)
 
+    def _goes_on(self) -> bool:
+        with self._changed:
+            if time.time() >= self._deadline - _SHORTEST_TRIAL and self._has_news:
+                self._found = self.triage()
+            self._end = self._partner.end(self._deadline, self._found)
+        return time.time() < self._end
+
+    def _add_comparisons(self) -> None:
+        started = (job for each in self._workloads for job in (*each.running, each.next_alone) if job)
+        under_way = {job.scenario.key for job in started}
+        waiting = {job.scenario.key: job for job in self.queue if job.purpose == "compare"}
+        for job in (each for each in self._partner.jobs() if each.scenario.key not in under_way):
+            if (known := waiting.get(job.scenario.key)) is None:
+                self.queue.append(job)
+            elif job.rank < known.rank:
+                self.queue[self.queue.index(known)] = replace(known, rank=job.rank)
+        self.queue.sort(key=lambda job: job.rank)
+
     def _retry_suspicions(self, *, at_once: bool) -> Triage | None:
         if not self._has_news or not (at_once or time.time() > self._last_triage + 1):
             return None
         self._has_news, self._last_triage, found = False, time.time(), self.triage()
+        self._found, self._end = found, self._partner.end(self._deadline, found)
         started = [job for each in self._workloads for job in (*each.running, each.next_alone) if job]
         under_way = {job.scenario.key for job in started}
-        self.queue = [job for job in self.queue if job.purpose == "first"]
+        self.queue = [job for job in self.queue if job.purpose in ("first", "compare")]
         for retrial in sorted(found.retrials, key=lambda each: not each.is_alone):
             if retrial.scenario.key not in under_way:
                 under_way.add(retrial.scenario.key)
@@ -115,9 +148,12 @@ class Coordinator:
 
     def _has_time_for(self, job: Job) -> bool:
         if job.purpose == "resync":
-            return time.time() + self._resync + 2 * job.baseline.patience < self._deadline
-        if job.baseline.has_real_pods and time.time() + job.seconds / 2 > self._deadline:
+            return time.time() + self._resync + 2 * job.baseline.patience < self._end
+        if job.baseline.has_real_pods and time.time() + job.seconds / 2 > self._end:
             return False
+        is_about_a_suspicion = job.purpose != "first" or job.rank == TO_SHRINK
+        if self._end > self._deadline and is_about_a_suspicion and job.rank <= TO_SHRINK:
+            return True
         return time.time() < (self._deadline - _SHORTEST_TRIAL if job.rank <= TO_CONFIRM else self._last_start)
 
     @property
@@ -176,11 +212,10 @@ class Coordinator:
 
     def _can_borrow(self, job: Job) -> bool:
         started = (each for workload in self._workloads for each in (*workload.running, workload.next_alone) if each)
-        is_slow = job.baseline.has_real_pods and job.purpose == "first"
-        return is_slow and any(can_borrow(job.scenario, each.scenario) for each in started)
+        return _may_borrow(job) and any(can_borrow(job.scenario, each.scenario) for each in started)
 
     def _lend(self, trace: Trace) -> None:
-        for job in [each for each in self.queue if each.purpose == "first" and each.baseline.has_real_pods]:
+        for job in [*filter(_may_borrow, self.queue)]:
             if trial := borrowed(job.scenario, trace, self._rules):
                 self.queue.remove(job)
                 self._take_in(trial)
@@ -203,6 +238,7 @@ class Coordinator:
         execution = Execution(workload.environment, job.scenario, baseline, rule, is_alone=job.is_alone)
         workload.running[job] = execution
         self._room.note_start()
+        self._partner.note_start(job)
         threading.Thread(target=self._try, args=[workload, job, execution], daemon=True).start()
         return True
 
@@ -253,6 +289,7 @@ class Coordinator:
             self._changed.notify_all()
 
     def _take_in(self, trial: Trial) -> None:
+        self._partner.note_trial(trial)
         titles = {(each.rule, f"{each.violation.title} {each.violation.is_advice}") for each in trial.seen}
         is_telling = titles - self._titles or any(
             each.is_own or each.rule == trial.scenario.rule for each in trial.seen
@@ -293,6 +330,10 @@ class Coordinator:
         with self._changed:
             workload.is_recovering = False
             self._changed.notify_all()
+
+
+def _may_borrow(job: Job) -> bool:
+    return job.purpose == "first" and is_slow(job.scenario, job.baseline)
 
 
 def _first_patch(scenario: Scenario) -> Object:

@@ -13,6 +13,7 @@ _Counted = Annotated[str, Field(pattern=r"^(rules|cases|OP-\d\d)$")]
 
 KEY, VALUE = "<key>", "<value>"
 _BUDGET, _BUDGET_WITH_OPERANDS = 300, 600
+_BUDGET_AGAINST = 60
 
 
 class Data(BaseModel, extra="forbid", frozen=True):
@@ -44,13 +45,15 @@ class Dialect(BaseModel, extra="forbid", alias_generator=to_camel):
     data: Data | None = None
     """How to store a value in the operand, and to read it back."""
     budget: PositiveFloat | None = None
-    """How long the run may take. The default is 300 s, or 600 s once operands run on the local cluster."""
+    """How long the run may take. The default is 300 s, 60 s against another build, or 600 s with real operands."""
     patience: PositiveFloat = 5
     """How long an idle operator is given to react."""
     resync: PositiveFloat = 65
     """How long it is given to put right by itself what a restart puts right."""
     upgrade_from: Path | None = None
     """The target file of the previous release."""
+    against: Path | None = None
+    """The build that this one is compared with: its target file, its binary or its image archive."""
     accept: dict[str, _Reason] = {}
     """By a finding's id."""
     exclude: dict[str, _Reason] = {}
@@ -72,7 +75,7 @@ class Dialect(BaseModel, extra="forbid", alias_generator=to_camel):
 
     def seconds(self, *, runs_operands: bool) -> float:
         """The budget. A replay is there to be decided, so it gets at least the default."""
-        usual = _BUDGET_WITH_OPERANDS if runs_operands else _BUDGET
+        usual = _BUDGET_WITH_OPERANDS if runs_operands else _BUDGET_AGAINST if self.against else _BUDGET
         return max(self.budget or 0, usual) if self.only else self.budget or usual
 
     def why_accepted(self, *ids: str) -> str | None:

@@ -7,8 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
-from operator import itemgetter
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
@@ -16,42 +15,36 @@ import psutil
 
 from kubeproof.api import Object
 from kubeproof.check import samples
+from kubeproof.check.against.base import Base, Learnt, as_the_base_takes
 from kubeproof.check.coordinator import Coordinator
 from kubeproof.check.dialect import Dialect
 from kubeproof.check.execution.environment import Environment, Shared
+from kubeproof.check.execution.environments import Environments, Opening
 from kubeproof.check.execution.interpreter import Execution
-from kubeproof.check.execution.learning import NeedsToBeAlone
-from kubeproof.check.execution.operand_choice import OperandChoice
-from kubeproof.check.execution.operator_choice import acting_operator, why_of_another
 from kubeproof.check.execution.room import has_room_for_an_environment
 from kubeproof.check.execution.workload import Workload
-from kubeproof.check.generation.edits import Edits
 from kubeproof.check.generation.examples import read_examples
-from kubeproof.check.generation.survey import Survey
-from kubeproof.check.generation.values import Values
 from kubeproof.check.judging import Trial, judge
-from kubeproof.check.members import members_of
-from kubeproof.check.planning import Plan
-from kubeproof.check.rule import OPERANDS, NotJudged, Subject, need_members
+from kubeproof.check.partner import Partner
+from kubeproof.check.planning import Job, Plan
+from kubeproof.check.rule import OPERANDS, Need, NotJudged, Subject, need_members
 from kubeproof.check.rules import RULES
 from kubeproof.check.scenario import Sample
 from kubeproof.check.stored import Stored
+from kubeproof.check.subjects import Learner, Voice, shard_of
 from kubeproof.check.tally import EVERY_FIELD, NO_TIME, Tally, reach, tally
-from kubeproof.check.trace import Baseline
 from kubeproof.check.triage import Bug, Triage
 from kubeproof.errors import BadTarget, KubeproofError
 from kubeproof.settings import Settings
 from kubeproof.supervisor.client import Reservation
 from kubeproof.targets.inference import Controller
-from kubeproof_reports.results import Reach
+from kubeproof_reports.results import Against, Reach
 
 _ENDING_SECONDS = 2.5  # For the reports and the clusters' end, with a hundredth of the budget more for their logs.
 _LEAST_SECONDS = 35  # For the operator, however long its cluster took to start.
 _PROGRESS_SECONDS = 15
 _MANY_RULES = 8
 _MANY_JOBS = 60
-_LEARNT_AT_ONCE = 8
-_DRY_RUN_SHARE = 0.15  # Of the budget.
 _PAYS_OFF = 4  # A further environment must have this many times as long to work as it takes to start.
 _LOAD_SECONDS = 5
 _FULL_LOAD = 70  # Per cent.
@@ -60,8 +53,8 @@ _FULL_LOAD = 70  # Per cent.
 class Host(Protocol):
     """Whoever runs the engine."""
 
-    def reserve(self, number: int) -> Reservation | None:
-        """The first is waited for. A further one is None if the pool has no room."""
+    def reserve(self, number: int, release: Path | None) -> Reservation | None:
+        """The first is waited for. A further one is None if the pool has no room. `release` is another build."""
 
     def say(self, text: str) -> None: ...
 
@@ -81,6 +74,9 @@ class Outcome:
     supplied: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     reach: Reach | None = None
+    against: Against | None = None
+    compared: list[Object] = field(default_factory=list)
+    """The children of both builds, which may hold secrets that `against` quotes."""
     error: Exception | None = None
     is_interrupted: bool = False
 
@@ -92,24 +88,24 @@ class Engine:
         self._settings = settings
         self._dialect = dialect
         self._outcome = Outcome()
-        self._environments: list[Environment] = []
-        self._adding = threading.Lock()
         self._stopping = threading.Event()
         self._shared = Shared(
             run,
             settings.timeouts,
-            dialect.upgrade_from,
+            dialect.against or dialect.upgrade_from,
             settings.assets,
             secrets.token_bytes(16),
             self._stopping,
             self._note_supplied,
             lambda text: self._note(f"left in the cluster: {text}"),
         )
+        self._environments = Environments(host.reserve, self._shared)
         self._rules: list[str] = []
         self._began, self._earliest_end = time.time(), 0.0
-        self._runs_operands = False
+        self._learner = Learner(seed, settings, dialect, Voice(host.say, self._announce), lambda: self._deadline)
         self._controller: Controller | None = None
-        self._dry_run_seconds = 0.0
+        self._of_the_base: Opening | None = None
+        self._for_the_upgrade: Opening | None = None
         self._backlog: Callable[[], int] = lambda: 0
         self._announced: set[str] = set()
         self._shown = time.time()
@@ -118,40 +114,53 @@ class Engine:
         """The budget counts from `began`."""
         dialect, outcome, self._rules = self._dialect, self._outcome, rules
         opened = time.time()
-        with self._running() as first:
+        with ThreadPoolExecutor(1) as aside, self._running(dialect.against) as first:
             self._began, self._earliest_end = began, time.time() + _LEAST_SECONDS
             start_seconds = time.time() - opened
             given = _samples_in(first, files)
             examples = read_examples(dialect.examples, {each.kind for each in given})
             self._host.on_ready(first, given)
+            learning = aside.submit(self._learn_base, first, given, examples) if dialect.against else None
             ready: list[Callable[[Environment], None]] = []
             is_large = len(rules) >= _MANY_RULES and not dialect.only
             is_planned = threading.Event()
-            if is_large:
-                self._add_environments(is_planned, ready, start_seconds)
-            outcome.subjects = self._learn(first, given, examples)
+            if is_large and not learning:
+                self._add_environments(first, is_planned, ready, start_seconds)
+            outcome.subjects, base = self._learn(first, given, examples), None
+            if learning:
+                base = Base(*learning.result(), first, outcome.subjects)
+                outcome.subjects = base.subjects
+                self._note_what_is_not_compared(base.subjects)
+                base.start(rules, self._budget)
             deadline = self._deadline
-            plan = Plan(rules, outcome.subjects, _shard_of(self._settings))
+            plan = Plan(rules, outcome.subjects, shard_of(self._settings))
             jobs = plan.first_jobs(stored)
             if first.is_disturbed:  # By a dry run, whose input a scenario will try again.
                 first.recover()
             kinds = len({each.kind for each in given})
-            coordinator = Coordinator(rules, plan, dialect, self._budget, deadline, kinds)
+            partner = base.comparison if base else Partner()
+            coordinator = Coordinator(rules, plan, dialect, self._budget, deadline, kinds, partner)
             self._backlog = lambda: coordinator.waiting_to_be_alone
-            ready.append(lambda environment: self._employ(environment, coordinator))
-            self._employ(first, coordinator)
+            ready.append(lambda environment: self._employ(environment, coordinator, outcome.subjects))
+            self._employ(first, coordinator, outcome.subjects)
+            self._begin_the_upgrade(coordinator, jobs)
             is_planned.set()
-            if not is_large and (
-                len(jobs) >= _MANY_JOBS or (self._runs_operands and any(x.is_alone for x in jobs[1:]))
+            if not (is_large or base) and (
+                len(jobs) >= _MANY_JOBS or (self._learner.runs_operands and any(x.is_alone for x in jobs[1:]))
             ):
-                self._add_environments(is_planned, ready, start_seconds)
+                self._add_environments(first, is_planned, ready, start_seconds)
             try:
-                coordinator.run(jobs, lambda found: self._on_tick(found, coordinator, plan, deadline))
+                coordinator.run(jobs, lambda found: self._on_tick(found, coordinator, plan, deadline, base))
             except KeyboardInterrupt:
                 outcome.is_interrupted = True
             self._stopping.set()
             coordinator.await_trials(first.seconds("cleanup") * 2 if first.facts.is_shared else 0.5)
             outcome.bugs, outcome.error, trials = coordinator.triage().bugs, coordinator.error, coordinator.trials[:]
+            if base:
+                base.comparison.is_over = True
+                outcome.bugs = base.comparison.bugs(coordinator.triage(), trials, has_several_kinds=kinds > 1)
+                outcome.against = base.outcome(str(dialect.against), outcome.bugs)
+                outcome.compared = base.comparison.compared()
             why = "the run ended early" if outcome.is_interrupted or outcome.error else NO_TIME
             for bug in outcome.bugs if why != NO_TIME else ():
                 bug.doubt = bug.doubt and bug.doubt.replace("the budget ended", why)
@@ -182,46 +191,35 @@ class Engine:
 
     @property
     def _budget(self) -> float:
-        return self._dialect.seconds(runs_operands=self._runs_operands)
+        return self._dialect.seconds(runs_operands=self._learner.runs_operands)
 
     @property
     def _deadline(self) -> float:
         return max(self._began + 0.99 * self._budget - _ENDING_SECONDS, self._earliest_end)
 
     @contextlib.contextmanager
-    def _running(self) -> Iterator[Environment]:
+    def _running(self, against: Path | None = None) -> Iterator[Environment]:
         try:
-            first = self._open(0)
+            opening = self._environments.open()
+            if against:
+                self._of_the_base = self._environments.open(against)
+                if any(Need.PREVIOUS in RULES[each].needs for each in self._rules) and self._dialect.environments != 1:
+                    self._for_the_upgrade = self._environments.open(against)
+            first = opening.result()
             assert first
             yield first
         finally:
-            self._stopping.set()
-            with self._adding:
-                environments, self._environments = self._environments, []
-            for each in environments:
-                each.close()
-
-    def _open(self, number: int) -> Environment | None:
-        if (reservation := self._host.reserve(number)) is None:
-            return None
-        try:
-            environment = Environment(reservation, self._shared)
-        except Exception:
-            reservation.release()
-            raise
-        with self._adding:
-            if not self._stopping.is_set():
-                self._environments.append(environment)
-                return environment
-        environment.close()
-        return None
+            self._environments.close()
 
     def _add_environments(
-        self, is_planned: threading.Event, ready: list[Callable[[Environment], None]], start_seconds: float
+        self,
+        first: Environment,
+        is_planned: threading.Event,
+        ready: list[Callable[[Environment], None]],
+        start_seconds: float,
     ) -> None:
         """The second spares the first its restarts. Each further one needs a processor that is not yet full, or
         trials that wait to be alone, which take little of one."""
-        first = self._environments[0]
 
         def is_worth_it(number: int) -> bool:
             while not self._stopping.is_set() and time.time() < self._deadline - _PAYS_OFF * start_seconds:
@@ -230,7 +228,7 @@ class Engine:
             return False
 
         def spares_the_operands(number: int) -> bool:
-            if number == 1 or not self._runs_operands:
+            if number == 1 or not self._learner.runs_operands:
                 return True
             baselines = (each.baseline for each in self._outcome.subjects)
             return has_room_for_an_environment(first.reservation.memory_for_operands(), baselines)
@@ -239,7 +237,11 @@ class Engine:
             most = self._dialect.environments or min((os.cpu_count() or 1) + 2, 6)
             for number in range(1, most):
                 try:
-                    environment = self._open(number) if is_worth_it(number) and spares_the_operands(number) else None
+                    environment = (
+                        self._environments.open().result()
+                        if is_worth_it(number) and spares_the_operands(number)
+                        else None
+                    )
                 except KubeproofError:  # The supervisor ends the run with it.
                     return
                 if environment is None:
@@ -249,95 +251,57 @@ class Engine:
 
         threading.Thread(target=add, name="environments", daemon=True).start()
 
-    def _employ(self, environment: Environment, coordinator: Coordinator) -> None:
-        subjects = self._outcome.subjects
+    def _employ(
+        self, environment: Environment, coordinator: Coordinator, subjects: list[Subject], first_job: Job | None = None
+    ) -> None:
         if self._controller:
             environment.switch_operator(self._controller)
         for each in subjects:
             environment.prepare_for(each.sample, each.baseline)
-        coordinator.add_environment(Workload(environment, [each.baseline for each in subjects]))
+        workload = Workload(environment, [each.baseline for each in subjects])
+        workload.next_alone = first_job
+        coordinator.add_environment(workload)
 
     def _learn(self, environment: Environment, given: list[Sample], examples: list[Object]) -> list[Subject]:
-        """All at once, and then one by one those that cannot be told apart in that way."""
-        began, choice = time.time(), OperandChoice(environment, self._dialect, self._announce)
+        chosen, subjects = environment.operator.controller, self._learner.learn(environment, given, examples)
+        self._outcome.not_up, self._controller = self._learner.not_up, environment.operator.controller
+        if self._controller != chosen:
+            self._host.on_ready(environment, given)
+        return subjects
 
-        def attempt(sample: Sample, is_alone: bool) -> Baseline | None:
-            if time.time() > (began + self._deadline) / 2 and sample is not given[0]:  # The rest is for the rules.
-                return None
-            try:
-                baseline = choice.baseline_of(sample, is_alone=is_alone)
-            except NeedsToBeAlone:
-                return None
-            if baseline.has_real_pods and not baseline.why_not_up and (count := len(members_of(baseline.second))):
-                self._host.say(f"{sample.file} is up, with {count} of its pods ready")
-            self._runs_operands |= baseline.has_real_pods and environment.operands.are_local
-            return baseline
+    def _learn_base(self, first: Environment, given: list[Sample], examples: list[Object]) -> Learnt:
+        if first.operator.run_as != "pods" or first.facts.cluster != "local" or first.facts.is_shared:
+            raise BadTarget("--against needs the operator to run as pods, on a local cluster that is not kept")
+        silent = Voice(lambda _: None, lambda _: None)
+        learner = Learner(self._seed, self._settings, self._dialect, silent, lambda: self._deadline)
+        try:
+            if (environment := self._of_the_base.result() if self._of_the_base else None) is None:
+                raise BadTarget("it needs a second cluster, for which there is no room; raise --memory")
+            taken = as_the_base_takes(environment.client, given, environment.seconds("reaction"))
+            return environment, learner.learn(environment, taken, examples) if taken else []
+        except KubeproofError as error:
+            raise BadTarget(f"the base cannot be checked: {error}") from None
 
-        for sample in given:
-            environment.prepare_for(sample, None)
-        with ThreadPoolExecutor(_LEARNT_AT_ONCE) as threads:
-            try:
-                learnt = [*threads.map(lambda each: attempt(each, False) if given[1:] else None, given)]
-            except BaseException:
-                self._stopping.set()
-                raise
-        subjects: list[Subject] = []
-        for sample, known in zip(given, learnt, strict=True):
-            if environment.is_disturbed:
-                environment.recover()
-            baseline = known or attempt(sample, True)
-            if why := baseline.why_not_up if baseline else f"it was not tried, as {NO_TIME}":
-                self._outcome.not_up[sample.file] = why
-                self._host.say(f"{sample.file} is not up: {why}")
-            if baseline:
-                survey = self._survey(environment, sample, baseline, [*(each.manifest for each in given), *examples])
-                facts = (self._dialect, str(self._seed), environment.can, not subjects)
-                subjects.append(Subject(sample, baseline, survey, *facts))
-        if environment.is_disturbed:  # At a deletion, which its own rules will judge.
-            environment.recover()
-        return self._of_the_operator(environment, subjects)
+    def _begin_the_upgrade(self, coordinator: Coordinator, jobs: list[Job]) -> None:
+        """In a cluster that has started with the base, and that then serves the new build."""
+        upgrades = sorted((x for x in jobs if x.scenario.is_an_upgrade), key=lambda job: job.rank)
+        earlier = [each.earlier for each in self._outcome.subjects if each.earlier]
+        if self._for_the_upgrade and upgrades and earlier and (environment := self._for_the_upgrade.result()):
+            jobs.remove(upgrades[0])
+            self._employ(environment, coordinator, earlier, first_job=upgrades[0])
 
-    def _of_the_operator(self, environment: Environment, subjects: list[Subject]) -> list[Subject]:
-        """Settles which workload that is, and leaves out the samples of any other."""
-        self._controller = controller = acting_operator(environment.operator, [each.baseline for each in subjects])
-        others = {x.sample.file: why for x in subjects if (why := why_of_another(controller, x.baseline))}
-        if others and len(others) == len(subjects):
-            raise BadTarget("; ".join(f"{file} cannot be judged, as {why}" for file, why in others.items()))
-        if environment.operator.alternatives and not any(each.baseline.writers for each in subjects):
-            raise BadTarget("no workload wrote anything for a sample, so name the operator's with --operator")
-        for file, why in others.items():
-            self._outcome.not_up[file] = f"it was not tried, as {why}"
-            self._host.say(f"{file} is not tried, as {why}")
-        kept = [each for each in subjects if each.sample.file not in others]
-        if controller and controller != environment.operator.controller:
-            environment.prepare_for(kept[0].sample, kept[0].baseline)
-            environment.switch_operator(controller)
-            self._host.on_ready(environment, [each.sample for each in kept])
-        if why := environment.operator.why_chosen:
-            self._announce(f"the operator is {controller}, as {why}")
-        elif controller:
-            self._host.say(f"the operator is {controller}")
-        return [replace(each, is_first=each is kept[0]) for each in kept] if others else kept
+    def _note_what_is_not_compared(self, subjects: list[Subject]) -> None:
+        for each in subjects:
+            if each.earlier is None:
+                self._announce(f"the base does not have the kind of {each.sample.file}, so all its findings are new")
+            elif each.baseline.why_not_up and not each.earlier.baseline.why_not_up:
+                self._outcome.not_up[each.sample.file] += ". On the base it does come up"
 
-    def _survey(self, environment: Environment, sample: Sample, baseline: Baseline, examples: list[Object]) -> Survey:
-        identity, facts = itemgetter("apiVersion", "kind"), environment.facts
-        alike = [obj for obj in examples if "apiVersion" in obj and identity(obj) == identity(sample.manifest)]
-        values = Values(self._settings.workload_image, alike, facts.cluster == "local" and not facts.is_shared)
-        schema = samples.schema_of(environment.client, sample.manifest)
-        edits = Edits(sample.manifest, schema, values, self._dialect.values)
-
-        def dry_run(manifest: Object) -> str | None:
-            """A slow webhook must not use the budget up. What is not asked here, a scenario finds out."""
-            if self._dry_run_seconds > _DRY_RUN_SHARE * self._budget and not self._dialect.only:
-                return None
-            began, refusal = time.time(), environment.dry_run(sample, baseline, manifest)
-            self._dry_run_seconds += time.time() - began
-            return refusal
-
-        return Survey(edits, self._dialect, dry_run, str(self._seed), _shard_of(self._settings))
-
-    def _on_tick(self, found: Triage | None, coordinator: Coordinator, plan: Plan, deadline: float) -> None:
-        for bug in found.bugs if found else ():
+    def _on_tick(
+        self, found: Triage | None, coordinator: Coordinator, plan: Plan, deadline: float, base: Base | None
+    ) -> None:
+        coordinator.error = coordinator.error or (base.error if base else None)
+        for bug in found.bugs if found and not base else ():
             if not (bug.doubt or bug.accepted or bug.violation.is_advice or bug.id in self._announced):
                 self._announced.add(bug.id)
                 self._host.on_finding(bug)
@@ -348,7 +312,8 @@ class Engine:
             known = [each for rule, each in plan.cases.copy().items() if rule in self._rules]
             cases, rules = sum(map(len, known)), sum(map(bool, known))
             done = f"tried {len(tried)} of {cases} cases, of {len({rule for rule, *_ in tried})} of {rules} rules"
-            self._host.say(f"{done}; {len(self._announced)} found; at most {deadline - time.time():.0f} s left")
+            left = f"at most {deadline - time.time():.0f} s left" if time.time() < deadline else "following one up"
+            self._host.say(f"{done}; {len(self._announced)} found; {left}")
 
     def _note_supplied(self, text: str) -> None:
         if text not in self._outcome.supplied:
@@ -369,8 +334,3 @@ def _samples_in(environment: Environment, files: dict[Path, list[Object]]) -> li
     objects = [obj for each in files.values() for obj in each]
     samples.await_kinds(environment.client, objects, environment.seconds("reaction"))
     return samples.samples_in(environment.client, files)
-
-
-def _shard_of(settings: Settings) -> tuple[int, int]:
-    index, _, count = (settings.shard or "1/1").partition("/")
-    return int(index), int(count)

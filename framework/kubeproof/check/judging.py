@@ -1,5 +1,6 @@
 """From a trace to a trial: what its own rule says of it, and what the rules that only look have seen."""
 
+import math
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
@@ -10,11 +11,11 @@ from kubeproof.check.readiness import failed_connection
 from kubeproof.check.rule import Breakdown, NotJudged, Violation
 from kubeproof.check.rules import RULES
 from kubeproof.check.rules.inputs import look_for_crashes
-from kubeproof.check.scenario import MAIN, Await, Create, Edit, Expect, Inject, Scenario
-from kubeproof.check.trace import Healing, Refusal, Snapshot, Trace
+from kubeproof.check.scenario import MAIN, Await, Create, Edit, Expect, Inject, Install, Scenario
+from kubeproof.check.trace import Healing, History, Refusal, Snapshot, Trace
 from kubeproof.check.waits import WAITS
 
-Purpose: TypeAlias = Literal["first", "confirm", "resync"]
+Purpose: TypeAlias = Literal["first", "confirm", "resync", "compare"]
 _COUNTS = re.compile(r"(replicas|size|count|shards|workers|instances|members)($|,)", re.IGNORECASE)
 
 
@@ -59,6 +60,10 @@ class Trial:
 
 def judge(trace: Trace, rules: Collection[str], purpose: Purpose = "first") -> Trial:
     """`rules` are those that the run has. A crash is never dropped: without OP-18 it goes to the scenario's own."""
+    if trace.scenario.is_an_upgrade and not _is_upgraded(trace) and (trace.exits or trace.has_stalled):
+        return Trial(
+            trace.scenario, purpose, why_not_judged="the previous release went down", is_alone=True, trace=trace
+        )
     own, violations, why_not = trace.scenario.rule, list[Violation](), None
     try:
         violations = _judge_own(trace)
@@ -68,9 +73,11 @@ def judge(trace: Trace, rules: Collection[str], purpose: Purpose = "first") -> T
     seen = [_seen(rule, each, trace) for rule, each in broken if rule in rules]
     break_down = RULES[own].break_down if trace.scenario.parts[1:] else None
     blamed = "OP-18" if "OP-18" in rules else own if own in rules else min(rules)
-    seen += [Seen(blamed, each, is_crash=True, is_own=False) for each in look_for_crashes(trace)]
-    for rule in (RULES[each] for each in rules if each != "OP-18"):
-        seen += [_seen(rule.id, each, trace)._replace(is_own=False) for each in rule.look(trace)]
+    looked_at = _since_the_upgrade(trace) if trace.scenario.is_an_upgrade else trace
+    if looked_at.records:
+        seen += [Seen(blamed, each, is_crash=True, is_own=False) for each in look_for_crashes(looked_at)]
+        for rule in (RULES[each] for each in rules if each != "OP-18"):
+            seen += [_seen(rule.id, each, trace)._replace(is_own=False) for each in rule.look(looked_at)]
     has_held = why_not is None and not violations
     return Trial(
         trace.scenario,
@@ -86,6 +93,22 @@ def judge(trace: Trace, rules: Collection[str], purpose: Purpose = "first") -> T
         is_violated=bool(violations),
         was_created=bool(trace.last.copies.get(MAIN, Snapshot()).written),
     )
+
+
+def _is_upgraded(trace: Trace) -> bool:
+    return any(each.step == Install(release="current") for each in trace.records)
+
+
+def _since_the_upgrade(trace: Trace) -> Trace:
+    """What the previous release did is no fault of this one."""
+    since = trace.latest(Install).ended if _is_upgraded(trace) else math.inf
+
+    def since_then(history: History) -> History:
+        parts = {name: getattr(history, name) for name in ("changes", "events", "requests", "log")}
+        return replace(history, **{name: [x for x in part if x.at >= since] for name, part in parts.items()})
+
+    histories = {label: since_then(each) for label, each in trace.histories.items()}
+    return replace(trace, histories=histories, records=[each for each in trace.records if each.ended >= since])
 
 
 def _seen(rule: str, violation: Violation, trace: Trace) -> Seen:

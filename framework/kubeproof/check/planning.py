@@ -10,7 +10,7 @@ from itertools import zip_longest
 
 from kubeproof.check.generation.cases import WITH
 from kubeproof.check.judging import Purpose, Trial
-from kubeproof.check.rule import OPERANDS, Case, Cases, NotJudged, Rule, Subject, Untried
+from kubeproof.check.rule import OPERANDS, Case, Cases, Need, NotJudged, Rule, Subject, Untried
 from kubeproof.check.rules import RULES
 from kubeproof.check.rules.isolation import OP_14, after_another
 from kubeproof.check.rules.variants import OP_34
@@ -38,6 +38,7 @@ STORED, FIRST_OF_ITS_RULE, NEXT_OF_ITS_RULE, TO_CONFIRM, TO_SHRINK = -1.0, 0.0, 
 _ALONE_WITH_OPERANDS, _FIRST_WITH_OPERANDS = -0.75, -0.5  # An environment is empty only at its start.
 _LATER_WITH_OPERANDS = 0.6
 _EARLY_CASES = 4
+_FIRST_TO_COMPARE, _COMPARED_PER_RANK, _UPGRADE_AGAIN = -0.5, 32, 50
 _NEVER_SETTLES = "the sample never settles; see OP-01"
 
 
@@ -104,6 +105,7 @@ class Plan:
         self._subjects = subjects
         self._shard = shard
         self._only = subjects[0].dialect.only
+        self._is_against = subjects[0].dialect.against is not None
         self._stored: set[str] = set()
         self._planned: set[str] = set()
         self._prepared: set[str] = set()
@@ -118,6 +120,8 @@ class Plan:
     def active(self) -> list[str]:
         """The run's rules, and those that they build on. The latter's scenarios are then no cases."""
         active = [*self._rules]
+        if self._is_against and self._only is None and OP_34.id not in active:  # Its variants are what is compared.
+            active.append(OP_34.id)
         for rule in active if self._only is None else ():
             if (source := RULES[rule].builds_on) and source not in active:
                 active.append(source)
@@ -302,6 +306,10 @@ class Plan:
     def _rank(self, rule: Rule, queue: str, share: float) -> float:
         number = self._numbers[rule.id, queue]
         self._numbers[rule.id, queue] += 1
+        if self._is_against and rule is OP_34 and not queue:
+            return _FIRST_TO_COMPARE + number / _COMPARED_PER_RANK
+        if self._is_against and Need.PREVIOUS in rule.needs:
+            return _FIRST_TO_COMPARE if number == 0 else _UPGRADE_AGAIN
         return 1 + (number - 1) / share if number else FIRST_OF_ITS_RULE
 
 

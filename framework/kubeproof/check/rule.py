@@ -27,7 +27,7 @@ class Need(Enum):
     REPLICAS = "it needs the operator to run as pods on the local cluster"
     NODES = "it takes a cluster that ends with the run, and has several nodes"
     CUTS = "only the local cluster can cut a pod off"
-    PREVIOUS = "name the previous release with --upgrade-from"
+    PREVIOUS = "name the previous release with --upgrade-from or --against"
 
 
 class NotJudged(Exception):
@@ -80,6 +80,8 @@ class Subject:
     can: frozenset[Need] = frozenset()
     is_first: bool = True
     """Of the run's samples. A rule that is about the operator itself needs only one."""
+    earlier: "Subject | None" = None
+    """The same on the build that the run is against."""
 
 
 @dataclass(frozen=True)

@@ -54,6 +54,8 @@ class Create(_Step):
     do: Literal["create"] = "create"
     patch: Object = field(default_factory=dict)
     with_beside: bool = True
+    is_optional: bool = False
+    """If it is refused, the scenario goes on without this copy."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,6 +106,14 @@ class Edit(_Step):
 
 
 @dataclass(frozen=True, kw_only=True)
+class DryRun(_Step):
+    """Ask the server whether it would take this edit of the sample, or without one its deletion."""
+
+    do: Literal["dry run"] = "dry run"
+    patch: Object | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Tamper(_Step):
     do: Literal["tamper"] = "tamper"
     child: str
@@ -118,6 +128,7 @@ class Delete(_Step):
     child: str | None = None
     propagation: Literal["Background", "Foreground"] = "Background"
     while_stopped: bool = False
+    is_optional: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -294,7 +305,7 @@ Action: TypeAlias = (
 )
 OnOperator: TypeAlias = Restart | Rewind | Inject | AddReplica | KillLeader | Install
 Disruption: TypeAlias = Kill | CutOff | Drain
-_Look: TypeAlias = Await | Settle | Observe | Expect | CheckService | ReviewAccess | Write | Read
+_Look: TypeAlias = Await | Settle | Observe | Expect | CheckService | ReviewAccess | DryRun | Write | Read
 Step: TypeAlias = Annotated[Action | OnOperator | Disruption | Remove | _Look, Discriminator("do")]
 
 
@@ -346,6 +357,10 @@ class Scenario:
         """One that begins with a restart wants an operator that has seen nothing else. All copies share nodes."""
         is_anew = self.steps[:1] == (Restart(),)
         return is_anew or any(isinstance(step, AddReplica | Install | Rewind | Drain) for step in self.steps)
+
+    @property
+    def is_an_upgrade(self) -> bool:
+        return any(isinstance(step, Install) for step in self.steps)
 
     @property
     def most_copies(self) -> int:

@@ -97,8 +97,8 @@ class Difference:
             return f"{self.field} exists" if value else f"there is no {self.field}"
         if isinstance(value, str) and isinstance(other, str) and "\n" in value + other:
             own = [line.strip() for line in value.splitlines() if line not in other.splitlines()]
-            return f"{self.field} has {_shown(own[:3]) if own else 'no such line'}"
-        return f"{self.field} is {'absent' if value is None else _shown(value)}"
+            return f"{self.field} has {shown(own[:3]) if own else 'no such line'}"
+        return f"{self.field} is {'absent' if value is None else shown(value)}"
 
 
 @dataclass(frozen=True)
@@ -161,9 +161,13 @@ def state_of(children: list[Object], own: Mapping[str, str], masks: Masks, asked
     return {(title, number): child for title, each in ordered.items() for number, child in enumerate(each)}
 
 
-def differences(wanted: State, seen: State, masks: Masks) -> list[Difference]:
-    """The plainest first: whole children, then fields, and last labels and annotations."""
+def differences(wanted: State, seen: State, masks: Masks, *, with_notes: bool = False) -> list[Difference]:
+    """The plainest first: whole children, then fields, and last labels and annotations.
+
+    Only `with_notes` do the labels and annotations count that record a time, a hash or a revision.
+    """
     found = [each for each in _all_differences(wanted, seen) if not _is_masked(each, masks)]
+    found = [each for each in found if with_notes or not is_a_note(each)]
     return sorted(found, key=lambda each: (each.path is not None, "annotations" in (each.path or ())))
 
 
@@ -235,6 +239,11 @@ def _is_masked(difference: Difference, masks: Masks) -> bool:
     if starts := masks.fields.get((difference.child.title, path)):
         lines = [[line for line in _lines(value) or [str(value)] if not line.startswith(starts)] for value in values]
         return lines[0] == lines[1]
+    return False
+
+
+def is_a_note(difference: Difference) -> bool:
+    path, values = difference.path, (difference.wanted, difference.seen)
     if path is None or path[-2:-1] not in (("annotations",), ("labels",)):
         return False
     # An operator notes on its children when and from what it last changed them, which a fresh one has not been.
@@ -303,7 +312,7 @@ def _items(items: list[Object], own: Mapping[str, str] | None) -> list[tuple[Ite
     return [(Item(None, number), each) for number, each in enumerate(items)]
 
 
-def _shown(value: Any) -> str:
+def shown(value: Any) -> str:
     text = json.dumps(value, ensure_ascii=False)
     # Not cut short, which would hide a secret from the redactor.
     return text if len(text) <= _LONGEST_VALUE else f"a value of {len(text)} characters"

@@ -1,6 +1,6 @@
 """A trace is all that happened in one run of a scenario. It is plain data, and holds no Secret's values."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -253,6 +253,10 @@ class Trace:
         copy = self.last.step.copy
         acts = (each for each in reversed(self.records) if isinstance(each.step, Action | OnOperator | Disruption))
         return next((each.began for each in acts if each.step.copy == copy or isinstance(each.step, OnOperator)), 0)
+
+    def of(self, label: str) -> "Trace":
+        """As if its last step were about that copy."""
+        return replace(self, records=[*self.records[:-1], replace(self.last, step=replace(self.last.step, copy=label))])
 
     def latest(self, kind: type, copy: str | None = None) -> Record:
         return self.records[self._position(kind, copy)]

@@ -64,10 +64,12 @@ def _parser(asked: str | None) -> argparse.ArgumentParser:
     check.add_argument("--namespace", metavar="NAME", help="where the objects go that name no namespace")
     check.add_argument("--operator", metavar="KIND/NAME", help="the Deployment or StatefulSet that is the operator")
     check.add_argument("--omit", action="append", default=[], metavar="KIND[/NAME]", help="leave out of the install")
+    against = "report what differs from this other build: its checkout, its target file or its binary"
+    check.add_argument("--against", metavar="PATH", help=against)
     check.add_argument("--upgrade-from", metavar="INSTALL", help="the previous release, or a target file for it")
     operands = "whether the sample's pods really run (default: auto, once the operator is seen to need them)"
     check.add_argument("--operands", choices=("auto", "real", "simulated"), help=operands)
-    budget = "how long the run may take (default: 300, or 600 with real operands)"
+    budget = "how long the run may take (default: 300, 60 with --against, or 600 with real operands)"
     check.add_argument("--budget", type=positive, metavar="SECONDS", help=budget)
     check.add_argument("--save-target", metavar="FILE", help="write the target file that these arguments stand for")
     check.add_argument("-n", dest="workers", type=int, metavar="N", help="use at most this many clusters at once")

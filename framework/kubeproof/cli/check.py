@@ -22,16 +22,19 @@ from kubeproof_reports import output
 _SUITE = run.CHECK
 _INSTALL, _SAMPLES = Path("config/default"), Path("config/samples")
 _EXAMPLES = ("config/samples", "example", "examples", "docs", "test", "tests")
+_SEED_AGAINST = 1
 _Place = Callable[[str | Path], str]
 
 
 def main(arguments: Namespace) -> int:
     out = Path(arguments.kube_out or output.default_folder(Path.cwd()))
     arguments.kube_out = str(out)
+    if arguments.against and arguments.upgrade_from:
+        raise BadInput("give only one of --against and --upgrade-from, as the upgrade is tried from the base")
     is_saved = bool(arguments.save_target)
     arguments.sample = [readable_again(each, is_saved=is_saved) for each in arguments.sample]
     arguments.values = [readable_again(each, is_saved=is_saved) for each in arguments.values]
-    files = [arguments.binary, arguments.image_archive, arguments.upgrade_from]
+    files = [arguments.binary, arguments.image_archive, arguments.upgrade_from, arguments.against]
     inputs = [*arguments.selection, *arguments.sample, *arguments.example, *arguments.values, *filter(None, files)]
     run.prepare_out(out, Settings.parsed(arguments), inputs)
     if arguments.kube_target:
@@ -41,6 +44,9 @@ def main(arguments: Namespace) -> int:
         place = _placing(file.parent if arguments.save_target else None)
         _write(file, _target(arguments, file, place), is_saved=is_saved)
         arguments.kube_target = str(file)
+    claim = load_target(locate_target(arguments.kube_target)).file.suites.get(_SUITE)
+    if arguments.kube_seed is None and (arguments.against or (claim and claim.dialect.get("against"))):
+        arguments.kube_seed = _SEED_AGAINST
     arguments.selection, arguments.for_certificate = [_SUITE], False
     if arguments.workers is not None and arguments.workers >= 0:
         arguments.kube_dialect = [*(arguments.kube_dialect or []), f"{_SUITE}.environments={arguments.workers or 1}"]
@@ -74,8 +80,6 @@ def _target(arguments: Namespace, file: Path, place: _Place) -> dict[str, Any]:
     if arguments.values and not any(each.is_chart for each in given):
         raise BadInput("--values is for a Helm chart, and none is given")
     samples, steps = samples or [str(_SAMPLES)], _steps(given, None, arguments, place)
-    sources = {"binary": arguments.binary, "imageArchive": arguments.image_archive}
-    pods = {"operator": arguments.operator} if arguments.operator else {}
     release = next((each.release for each in given if each.is_chart), None)
     return {
         "version": 1,
@@ -83,7 +87,7 @@ def _target(arguments: Namespace, file: Path, place: _Place) -> dict[str, Any]:
             "name": operator_name(given, arguments.operator, _objects_of(samples), arguments.kube_assets)
         },
         "install": steps,
-        "run": {"pods": pods | {key: place(value) for key, value in sources.items() if value}},
+        "run": {"pods": _pods(arguments, place)},
         "suites": {_SUITE: {"dialect": _dialect(arguments, samples, file, place, release)}},
     } | ({"coverage": True} if arguments.kube_coverage else {})
 
@@ -94,7 +98,8 @@ def _dialect(
     """`release` is that of the operator's chart."""
     is_in_project, is_saved = not (arguments.selection or arguments.kube_target), bool(arguments.save_target)
     usual = [each for each in _EXAMPLES if is_in_project and Path(each).is_dir() and each not in samples]
-    dialect = {"samples": [*map(place, samples)], "examples": [*map(place, arguments.example or usual)]}
+    dialect: dict[str, Any] = {"samples": [*map(place, samples)], "examples": [*map(place, arguments.example or usual)]}
+    dialect |= {"against": _base(arguments, file, place)}
     dialect |= {"budget": arguments.budget, "operands": arguments.operands}
     if (earlier := arguments.upgrade_from) and not (install := Install(earlier, is_saved=is_saved)).is_target:
         pods = {"operator": arguments.operator} if arguments.operator else {}
@@ -102,6 +107,34 @@ def _dialect(
         previous |= {"install": _steps([install], release, arguments, place), "run": {"pods": pods}}
         _write(earlier := file.with_stem(f"{file.stem}-previous"), previous, is_saved=is_saved)
     return {key: value for key, value in (dialect | {"upgradeFrom": earlier and place(earlier)}).items() if value}
+
+
+def _base(arguments: Namespace, file: Path, place: _Place) -> str | None:
+    """A folder is the base's checkout, in which the same arguments mean its own files."""
+    if not (arguments.against and (checkout := Path(arguments.against)).is_dir()):
+        return place(arguments.against) if arguments.against else None
+
+    def in_checkout(given: str | Path) -> str:
+        relative = Path(os.path.relpath(given))
+        return place(given if relative.parts[:1] == ("..",) else checkout / relative)
+
+    if arguments.kube_target:
+        return in_checkout(locate_target(arguments.kube_target))
+    installs = [Install(each, is_saved=False) for each in arguments.selection or [str(_INSTALL)]]
+    base = {
+        "version": 1,
+        "implementation": {"name": arguments.against},
+        "install": _steps(installs, None, arguments, in_checkout),
+    }
+    base["run"] = {"pods": _pods(arguments, in_checkout)}
+    _write(written := file.with_stem(f"{file.stem}-base"), base, is_saved=bool(arguments.save_target))
+    return place(written)
+
+
+def _pods(arguments: Namespace, place: _Place) -> dict[str, str]:
+    sources = {"binary": arguments.binary, "imageArchive": arguments.image_archive}
+    named = {"operator": arguments.operator} if arguments.operator else {}
+    return named | {key: place(value) for key, value in sources.items() if value}
 
 
 def _steps(installs: list[Install], release: str | None, arguments: Namespace, place: _Place) -> list[dict[str, Any]]:

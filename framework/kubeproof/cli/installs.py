@@ -25,7 +25,7 @@ from kubeproof.targets.manifests import read_install
 _GZIP = b"\x1f\x8b"
 _KEPT_SECONDS = 7 * 24 * 3600
 _PLAIN = {"config", "default", "deploy", "dist", "install", "installation", "manifests", "kustomization", "bundle"}
-_PLAIN |= {"chart", "helm"}
+_PLAIN |= {"chart", "helm", "crd", "crds", "rbac", "manager"}
 
 
 class Install:

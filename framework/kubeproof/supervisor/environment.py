@@ -27,20 +27,25 @@ if TYPE_CHECKING:
 class Environment:
     """All that it starts is undone by the setup's exit stack."""
 
-    def __init__(self, setup: EnvironmentSetup, secrecy: Secrecy) -> None:
+    def __init__(self, setup: EnvironmentSetup, secrecy: Secrecy, release: Path | None = None) -> None:
+        self.has_other_build = release is not None
+        """It has at some time been reserved for another build than the target's own."""
+        self._release = self._untouched = release
+        self._installing = threading.Lock()
         self._setup = setup
         self._secrecy = secrecy
         self._controllers_are_up = False
         self._awaiting = threading.Lock()
         self.operator: Operator | None = None
-        target = None
+        target = first = None
         if setup.settings.target:
             # Here, as they take half a second to import, which a cluster without an operator need not wait.
             from kubeproof.supervisor import operator
-            from kubeproof.targets.target import load_target
+            from kubeproof.targets.target import load_release, load_target
 
             target = load_target(Path(setup.settings.target))
-            secrecy.known.add(secrets_of(target))
+            first = load_release(release, target) if release else target
+            secrecy.known.add(each for one in (target, first) for each in secrets_of(one))
 
         self.cluster = choose_cluster(setup)
         self.is_shared = setup.is_shared(self.cluster)
@@ -51,9 +56,9 @@ class Environment:
         self.kubelet = SimulatedKubelet(self.client, setup.name, self.cluster.node_grace_seconds, self.withheld)
         self.cluster.kubelet = setup.exits.enter_context(self.kubelet)
         self._remove_at_exit(f"{labels.RUN}={setup.name}")
-        if target:
+        if target and first:
             with secrecy.installing(self.client):
-                self.operator = operator.Operator(target, setup, self.cluster, self.client)
+                self.operator = operator.Operator(target, first, setup, self.cluster, self.client)
         self.proxy = self.operator.proxy if self.operator else None
         tokens = (self.proxy and self.proxy.token, (self.client.connection.authorization() or "").partition(" ")[2])
         secrecy.known.add(Secret(token, True) for token in tokens if token)
@@ -100,13 +105,23 @@ class Environment:
             self.facts = replace(self.facts, operator=self.operator.facts)
 
     def install(self, path: Path | None, *, is_upgrade: bool) -> None:
-        from kubeproof.targets.target import load_target
+        from kubeproof.targets.target import load_release
 
         assert self.operator
-        target = load_target(path) if path else self.operator.target
+        is_there, self._untouched = path is not None and path == self._untouched and not is_upgrade, None
+        if is_there:  # The environment has started with it.
+            return
+        target = load_release(path, self.operator.target) if path else self.operator.target
         self._secrecy.known.add(secrets_of(target))
         with self._secrecy.installing(self.client):
             self.operator.replace(target, is_upgrade=is_upgrade)
+
+    def use_build(self, release: Path | None) -> None:
+        """For a reservation that begins."""
+        with self._installing:
+            if release != self._release:
+                self.install(release, is_upgrade=False)
+                self._release, self.has_other_build = release, True
 
     def undo_upgrade(self) -> None:
         try:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
 
 from kubeproof.clusters.base import EnvironmentSetup
 from kubeproof.runtime.usage import Usage
@@ -28,6 +29,7 @@ class Environments:
         self._starts: list[Future[Environment]] = [Future()]
         self._asked: queue.SimpleQueue[int] = queue.SimpleQueue()
         self._asked.put(0)
+        self._releases: dict[int, Path | None] = {}
         self._exits: list[ExitStack] = []
 
     def close(self) -> None:
@@ -35,9 +37,10 @@ class Environments:
         with ThreadPoolExecutor() as threads:
             list(threads.map(ExitStack.close, self._exits))
 
-    def get(self, number: int) -> Environment:
-        """Waits for its start, and raises what that raised."""
+    def get(self, number: int, release: Path | None = None) -> Environment:
+        """Waits for its start, and raises what that raised. One that has yet to start does so with that release."""
         with self._lock:
+            self._releases.setdefault(number, release)
             while len(self._starts) <= number:
                 self._asked.put(len(self._starts))
                 self._starts.append(Future())
@@ -70,7 +73,7 @@ class Environments:
         setup = EnvironmentSetup(folder.run, settings, path, folder.children, exits, report, is_kept=is_kept)
         try:
             path.mkdir(exist_ok=True)
-            environment = Environment(setup, self._secrecy)
+            environment = Environment(setup, self._secrecy, self._releases.get(number) if number else None)
             if is_kept:
                 environment.run_operator()
         except Exception as error:

@@ -20,13 +20,16 @@ from kubeproof.targets.target import DEFAULT_CONFIGURATION, Target
 
 
 class Operator:
-    def __init__(self, target: Target, setup: EnvironmentSetup, cluster: Cluster, client: Client) -> None:
+    def __init__(
+        self, target: Target, first: Target, setup: EnvironmentSetup, cluster: Cluster, client: Client
+    ) -> None:
+        """`first` is what it starts with, which may be another build."""
         self._configuration: str | None = None
         self._switching = threading.Lock()
-        run_as, runner = choose_runner(target, setup, cluster, client)
+        run_as, runner = choose_runner(first, setup, cluster, client)
         self._runner = runner
         self.target = target
-        self.is_replaced = False
+        self.is_replaced = first is not target
         """By an upgrade, of which something may be left even after one to the run's own target."""
         if run_as != "installed":
             self._refuse_second_copy()
@@ -38,7 +41,7 @@ class Operator:
         runner.log.touch()
         runner.install()
         self.proxy, self.can_be_copied = runner.proxy, runner.can_be_copied
-        version = runner.variables.expand(target.file.implementation.version)
+        version = runner.variables.expand(first.file.implementation.version)
         write_lock = self.proxy.write_lock if self.proxy else None
         self.facts = OperatorFacts(
             target.path,

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 _START_SECONDS = 10  # What a further environment costs the run, in the processor time that it takes from the specs.
 
@@ -11,6 +12,8 @@ _START_SECONDS = 10  # What a further environment costs the run, in the processo
 class Need:
     configuration: str
     alone: bool
+    release: Path | None = None
+    """Another build, which is installed in the target's place."""
 
 
 @dataclass(eq=False)

@@ -44,6 +44,7 @@ class ServedReservation:
 
     def begin(self, token: str, is_module: bool, module: str | None) -> Facts:
         self.token, environment = token, self._prepare(self.ticket)
+        environment.use_build(self.ticket.need.release)
         if environment.proxy:
             environment.proxy.begin_spec(token, self.ticket.need.alone and not is_module, module)
             self._requests_read = environment.proxy.by_spec.journal.length

@@ -181,6 +181,7 @@ class Server:
         if (number := self._pool.wait(ticket)) is None:
             raise RunAborted("the run has ended")
         try:
+            self._environments.get(number, ticket.need.release)
             self._working(number).await_server()
             self._working(number).run_operator(ticket.need.configuration)
             return self._working(number)
@@ -207,7 +208,7 @@ class Server:
             self._export_logs(first, request, Path(CLUSTER_LOGS))
             for each in others:
                 self._export_logs(each, request, Path(CLUSTER_LOGS, each.facts.kubeconfig.parent.name))
-        tested = [each.operator for each in self._environments.started if each.operator]
+        tested = [each.operator for each in self._environments.started if each.operator and not each.has_other_build]
         operator = tested[0].facts_with_digest(tested) if tested else None
         error = self._error if run else self._lasting_error
         explained = str(self.explained(error)) if error else None

@@ -12,7 +12,7 @@ def rules_of(objects: list[Object], namespace: str, account: str) -> list[Object
     """In whichever namespace they hold."""
     rbac = [obj for obj in objects if obj["apiVersion"] == RBAC]
     bindings = (obj for obj in rbac if any(_is_subject(x, obj, namespace, account) for x in obj.get("subjects") or []))
-    return [rule for binding in bindings for rule in _granted_by(binding, rbac)]
+    return [rule for binding in bindings for rule in granted_by(binding, rbac)]
 
 
 def allows(rules: Iterable[Object], verbs: set[str], group: str, resource: str) -> bool:
@@ -43,7 +43,7 @@ def _is_subject(subject: Object, binding: Object, namespace: str, account: str) 
     )
 
 
-def _granted_by(binding: Object, rbac: list[Object]) -> Iterator[Object]:
+def granted_by(binding: Object, rbac: list[Object]) -> Iterator[Object]:
     kind, name = dig(binding, "roleRef", "kind"), dig(binding, "roleRef", "name")
     if (kind, name) == ("ClusterRole", "cluster-admin"):
         yield _CLUSTER_ADMIN

@@ -137,3 +137,17 @@ def _claim_problems(name: str, claim: Claim) -> Iterator[str]:
         yield from _problems(error, f"suites.{name}.dialect")
     except ValueError as error:
         yield f"suites.{name}.dialect: {error}"
+
+
+def load_release(path: Path, own: Target) -> Target:
+    """Another build: its target file, or a program or an image archive that takes the place of `own`'s."""
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        is_program = file.read(4).startswith((b"\x7fELF", b"#!"))
+        if is_program or path.suffix == ".tar":
+            if own.file.run.pods is None:
+                raise own.wrong("run.pods", f"{path.name} can stand in for the operator only where it runs as pods")
+            place = str(path).replace("${", "$${")
+            source = {"binary": place} if is_program else {"image_archive": place, "binary": None, "image": None}
+            pods = own.file.run.pods.model_copy(update=source | {"artifact": None})
+            return Target(own.path, own.file.model_copy(update={"run": own.file.run.model_copy(update={"pods": pods})}))
+    return load_target(path)

@@ -1,4 +1,4 @@
-# Written by `kubeproof catalogue`. Digest: sha256:4cc27645d30a70439dcd20ff5eb31a24f54aa2455eb79e07539bbd3b45b24ec1
+# Written by `kubeproof catalogue`. Digest: sha256:5681c156540cdf16b683f81fa838ad5411c575036ee1534f99743325775ceb31
 apiVersion: kubeproof.dev/v1
 kind: Catalogue
 suite: operator
@@ -223,4 +223,14 @@ specs:
   level: core
   feature: operands
   requirement: A drain of a node SHOULD finish.
+  since: 0.2.0
+- id: OP-45
+  level: core
+  feature: resilience
+  requirement: A resource that the earlier CRD and webhooks accepted MUST still be editable and deletable after an upgrade.
+  since: 0.2.0
+- id: OP-46
+  level: core
+  feature: resilience
+  requirement: An upgrade MUST NOT make a password anew, or leave a Service that selects none of its running pods.
   since: 0.2.0

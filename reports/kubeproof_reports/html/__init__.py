@@ -11,7 +11,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from kubeproof_reports import comparing, words
+from kubeproof_reports import against, comparing, words
 from kubeproof_reports.findings import rules_among
 from kubeproof_reports.html.evidence import EmbeddedFiles, message_lines
 from kubeproof_reports.html.overview import anchor_of, problems_of, trees_of
@@ -27,7 +27,7 @@ _TEMPLATES = Environment(
     finalize=lambda value: words.printable(value) if type(value) is str else value,
 )
 _TEMPLATES.globals.update(
-    words=words, rules=comparing, message_lines=message_lines, Picture=Picture, anchor_of=anchor_of
+    words=words, rules=comparing, message_lines=message_lines, Picture=Picture, anchor_of=anchor_of, builds=against
 )
 _SLOWEST = 8
 COMPARISON_MARK = "<title>kubeproof: comparison</title>"

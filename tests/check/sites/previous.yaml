@@ -1,4 +1,4 @@
 version: 1
 implementation: {name: sites}
-install: [{manifests: install.yaml}]
+install: [{manifests: previous-install.yaml}]
 run: {pods: {binary: ./previous-manager, artifact: manager.py}}

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import takewhile
 from typing import Literal, TypeAlias
 
 from kubeproof.api import ApiError
@@ -49,6 +50,7 @@ class Execution:
         self._is_alone = is_alone
         self._records: list[Record] = []
         self._removed: dict[str, Snapshot] = {}
+        self._refused: set[str] = set()
         self._access: Access | None = None
         self._healing: tuple[Healing | None, float] = None, 0
         self._failover_until = 0.0
@@ -85,6 +87,8 @@ class Execution:
         self._environment.raise_if_broken()
         if self._environment.is_disturbed:
             raise Disturbed
+        if step.copy in self._refused:
+            return True
         began, refusal, is_met = time.time(), None, True
         if isinstance(step, Action | steps.OnOperator | steps.Disruption):
             for label, copy in self.copies.items():
@@ -92,7 +96,7 @@ class Execution:
         try:
             is_met = self._do(step, began)
         except ApiError as error:
-            if not isinstance(step, Action | steps.Inject):
+            if not isinstance(step, Action | steps.Inject | steps.DryRun):
                 raise
             refusal = Refusal(error.code, error.message)
             if "failed calling webhook" in error.message:  # A webhook is gone some moments before its pod says so.
@@ -112,7 +116,10 @@ class Execution:
                 return is_met or not step.is_required
             case steps.Inject():
                 return is_met and not refusal
-            case steps.Edit(is_optional=True) | steps.Install():
+            case steps.Create(is_optional=True):
+                self._refused |= {step.copy} if refusal else set()
+                return True
+            case steps.Edit(is_optional=True) | steps.Delete(is_optional=True) | steps.DryRun() | steps.Install():
                 return True
         return refusal is None
 
@@ -212,6 +219,8 @@ class Execution:
                 self._failover_until = time.time() + operator_steps.kill_leader(environment)
             case steps.Install():
                 self._install(step)
+            case steps.DryRun():
+                operator_steps.dry_run(environment, self._copy(step.copy), step.patch)
             case steps.Create() | steps.Edit() if step.patch:
                 self._write_new_spec(step)
             case _:
@@ -262,12 +271,14 @@ class Execution:
             environment.reservation.install(environment.shared.previous, is_upgrade=False)
         else:
             environment.reservation.install(None, is_upgrade=True)
-        for copy in self.copies.values():
+        environment.client.discovery.forget()
+        for copy in (each for each in self.copies.values() if each.written):
             copy.touched = time.time()
             try:
                 environment.client.get(copy.written)
             except ApiError as error:
                 raise OperatorExited(f"the stored sample cannot be read: {error.message}") from None
+        if self.copies:
             environment.prove_service(time.time(), after_a_start=True)
 
     def _settle(self, step: steps.Settle, began: float) -> bool:
@@ -275,7 +286,10 @@ class Execution:
         waiter, quiet = self.waiter(step.copy), step.times * self.baseline.quiet
         own = [each.step for each in self._records if each.step.copy == step.copy]
         latest = next((each for each in reversed(own) if not isinstance(each, steps.Await)), None)
-        is_still = waiter.settle(quiet)
+        # The many copies of an upgrade wait side by side.
+        fellows = takewhile(lambda x: isinstance(x.step, steps.Settle), reversed(self._records))
+        since = min((each.began for each in fellows if self._scenario.is_an_upgrade), default=None)
+        is_still = waiter.settle(quiet, since)
         if not (is_still and isinstance(latest, steps.Edit)):
             return is_still
 

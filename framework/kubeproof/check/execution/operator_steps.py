@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Container, Mapping
 from functools import partial
 
-from kubeproof.api import ApiError, Object, is_terminating, name_of, namespace_of, uid_of, version_of
+from kubeproof.api import ApiError, Object, describe, is_terminating, name_of, namespace_of, uid_of, version_of
 from kubeproof.check.execution.copies import Copy
 from kubeproof.check.execution.environment import Environment
 from kubeproof.check.execution.restarts import Wish
@@ -56,6 +56,16 @@ def rewind(environment: Environment, trace: Trace, step: Rewind) -> bool:
     finally:
         lists = reservation.end_older_view()
     return lists > 0
+
+
+def dry_run(environment: Environment, copy: Copy, patch: Object | None) -> None:
+    """Raises the refusal of the server, or of the operator's webhooks."""
+    client, merge = environment.client, "application/merge-patch+json"
+    path, what = client.path_of(copy.written), f"try a change of {describe(copy.written)}"
+    if patch is None:
+        client.call("DELETE", path, what=what, body={"dryRun": ["All"]})
+    else:
+        client.call("PATCH", path, what=what, query={"dryRun": "All"}, body=patch, content_type=merge)
 
 
 def electors(lease_requests: Mapping[str, float], own_pods: Container[str], since: float) -> set[str]:

@@ -31,9 +31,9 @@ class Waiter:
         """False once the copy has been still for this long, or has stayed restless."""
         return self._wait(holds, quiet) == "holds"
 
-    def settle(self, quiet: float) -> bool:
-        """False if it keeps changing."""
-        return self._wait(lambda: False, quiet) == "still"
+    def settle(self, quiet: float, since: float | None = None) -> bool:
+        """False if it keeps changing. The time from `since` until now counts too."""
+        return self._wait(lambda: False, quiet, since) == "still"
 
     def at_most(self, holds: Callable[[], object], seconds: float, every: float = _LONGEST_SLEEP) -> bool:
         """For this long by the clock, whatever else happens. It looks at each event, and `every` so many seconds."""
@@ -80,8 +80,8 @@ class Waiter:
         if not self.at_most(lambda: not lags(), self._environment.seconds("catch_up")):
             raise ClusterError("kubeproof's watches have not caught up with the server")
 
-    def _wait(self, holds: Callable[[], object], quiet: float) -> str:
-        copy, environment, began, count = self._copy, self._environment, time.time(), len(self._copy.objects)
+    def _wait(self, holds: Callable[[], object], quiet: float, since: float | None = None) -> str:
+        copy, environment, began, count = self._copy, self._environment, since or time.time(), len(self._copy.objects)
         longest = began + max(_LONGEST_WAIT * quiet, environment.seconds("reaction"), 3 * self._baseline.seconds)
         longest += _RECOVERIES * self._baseline.recovery
         has_news, is_busy, busy_until = True, False, 0.0

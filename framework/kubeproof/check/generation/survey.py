@@ -5,7 +5,7 @@ import re
 import threading
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
@@ -24,6 +24,8 @@ _USUAL_FIELDS = ("replicas", "resources", "size", "image", "instances", "members
 _SMALLEST_GROUP, _LARGEST_GROUP, _GROUPS = 10, 32, 24
 _FEW_SWITCHES, _SWITCHES_TOGETHER = 12, 4
 _MOST_ATTEMPTS = 8
+_CHANGED_SINGLY = 12
+_ITEM = re.compile(r"\[[^]]*\]")
 
 
 class Survey:
@@ -34,6 +36,8 @@ class Survey:
         self.refused: dict[str, str] = {}
         """By an edit's name, the server's words."""
         self.is_first_shard = shard[0] == 1
+        self.changed: Collection[str] = ()
+        """The fields whose schema differs in the other build. They are tried first, and apart from the others."""
         self._dialect = dialect
         self._dry_run = dry_run
         self._seed = seed
@@ -44,6 +48,10 @@ class Survey:
 
     def is_wanted(self, field: Field) -> bool:
         return not (field.is_minor or self._dialect.excludes(field.name)) or field.name in self._dialect.values
+
+    def is_first(self, edit: Edit) -> bool:
+        name = _ITEM.sub("[]", edit.field.name)
+        return any(name == each or name.startswith((f"{each}.", f"{each}[")) for each in self.changed)
 
     def planned(self) -> list[Edit]:
         """This shard's, whether or not the server accepts them."""
@@ -104,6 +112,10 @@ class Survey:
 
     def _chunks(self, edits: list[Edit]) -> Iterator[Group]:
         """The fields of a block stay together, as they tend to work or fail together."""
+        first = [*filter(self.is_first, edits)]
+        yield from ([each] for each in first if each.is_option)
+        yield from packed([each for each in first if not each.is_option], 1 + len(first) // _CHANGED_SINGLY)
+        edits = [each for each in edits if not self.is_first(each)]
         usual = [each for each in self.usual() if each.name in {edit.name for edit in edits} and not each.is_option]
         rest = [each for each in edits if each.name not in {edit.name for edit in usual}]
         blocks = defaultdict[object, list[Edit]](list)

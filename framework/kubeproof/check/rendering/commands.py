@@ -69,6 +69,9 @@ class Commands:
                 self._act(f"# restart the operator against an API server {view} is just past the {step.to} above")
             case steps.Edit():
                 self._act(self._on_sample(step.copy, "patch", "--type=merge", "-p", json.dumps(step.patch)))
+            case steps.DryRun():
+                words = ["patch", "--type=merge", "-p", json.dumps(step.patch)] if step.patch else ["delete"]
+                self._act(self._on_sample(step.copy, *words, "--dry-run=server"))
             case steps.Tamper():
                 how = "--type=merge" if isinstance(step.patch, dict) else "--type=json"
                 self._act(self._on_child(step.copy, step.child, "patch", how, "-p", json.dumps(step.patch)))

@@ -1,18 +1,15 @@
-"""The operator meets faults, loses its leader, and is upgraded."""
+"""The operator meets faults, and loses its leader."""
 
 from collections import Counter
 from dataclasses import replace
 from itertools import zip_longest
 from typing import cast
 
-from kubeproof.api import is_terminating, uid_of
 from kubeproof.check.following import claims_that_stay_smaller
 from kubeproof.check.generation.cases import growth, usual_edits
-from kubeproof.check.kinds import HOLD_DATA, template_of
 from kubeproof.check.rule import Case, Cases, Need, NotJudged, Rule, Subject, Violation, Violations, unless_equal
 from kubeproof.check.rules.deletion import AS_AN_ORDINARY_DELETION, unless_gone, unusual_leftovers
 from kubeproof.check.scenario import (
-    MAIN,
     OTHER,
     REFERENCE,
     AddReplica,
@@ -22,7 +19,6 @@ from kubeproof.check.scenario import (
     Edit,
     Expect,
     Inject,
-    Install,
     KillLeader,
     Remove,
     Settle,
@@ -185,42 +181,4 @@ OP_30 = Rule(
     _replica_cases,
     _judge_replicas,
     needs=(Need.REPLICAS,),
-)
-
-
-def _upgrade_cases(subject: Subject) -> Cases:
-    earlier = (Install(release="previous"), Create(), Await(until="acted on"), Settle(times=2))
-    yield Case(subject.sample.file, (*earlier, Install(release="current"), Settle(times=2), Expect()))
-
-
-def _judge_upgrade(trace: Trace) -> Violations:
-    kind, before = trace.scenario.sample.kind, trace.before(Install, MAIN)
-    if failure := trace.latest(Install).refusal:
-        yield Violation("the upgrade fails", kind, "it starts, and the sample can be read", failure.message)
-        return
-    if not trace.latest(Settle).is_met:
-        yield Violation("a stored sample never settles", kind, "an end to the changes", "none")
-    elif refused := trace.refused_writes():
-        title, instance = (
-            "its writes to a stored sample's children are refused",
-            f"{refused[0].verb} {refused[0].resource}",
-        )
-        yield Violation(title, instance, "no refusal", str(refused[0]))
-    for old in {uid_of(obj): obj for obj in (*before.children, *before.claims) if not is_terminating(obj)}.values():
-        now, title = trace.now.now(old), trace.title_of(old)
-        if old["kind"] in HOLD_DATA and (now is None or is_terminating(now)):
-            yield Violation("an upgrade deletes a child with data", title, "it stays", "it was deleted")
-        elif template_of(old) and template_of(now or {}) != template_of(old):
-            yield Violation("an upgrade restarts pods", title, "the same pod template", "another", is_advice=True)
-
-
-OP_31 = Rule(
-    "OP-31",
-    "an_upgrade_keeps_what_runs",
-    "resilience",
-    "After an upgrade, stored samples MUST be readable and settle, and a child with data MUST NOT be deleted.",
-    "An upgrade of the operator touches every resource at once, and its users cannot rehearse it on their data.",
-    _upgrade_cases,
-    _judge_upgrade,
-    needs=(Need.PREVIOUS, Need.RESTARTS),
 )

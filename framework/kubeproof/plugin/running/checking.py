@@ -14,7 +14,7 @@ from kubeproof.check.dialect import Dialect
 from kubeproof.check.engine import Engine, Outcome
 from kubeproof.check.execution.environment import Environment
 from kubeproof.check.others import refuse_if_in_use
-from kubeproof.check.rendering.reports import children_of, report_of, stored_of
+from kubeproof.check.rendering.reports import children_of, report_of, stored_of, without_local_paths
 from kubeproof.check.rule import NotJudged
 from kubeproof.check.scenario import Sample
 from kubeproof.check.triage import Bug
@@ -34,9 +34,9 @@ from kubeproof.system.redaction.finding import secrets_in
 from kubeproof.system.redaction.redactor import Redactor
 from kubeproof.system.redaction.shared import SharedSecrets
 from kubeproof.targets.inference import Controller, operator_container
-from kubeproof.targets.target import Target
+from kubeproof.targets.target import Target, load_release
 from kubeproof_reports import findings, output
-from kubeproof_reports.results import Check, NotUp
+from kubeproof_reports.results import Against, Check, NotUp
 from kubeproof_reports.words import printable
 
 _SUITE = "operator"
@@ -62,8 +62,8 @@ class Checking:
         self._sinks = {id: self._sink(item) for id, item in self._items.items()}
         self._problems: list[str] = []
 
-    def reserve(self, number: int) -> Reservation | None:
-        return self._reservations.for_engine(number)
+    def reserve(self, number: int, release: Path | None) -> Reservation | None:
+        return self._reservations.for_engine(number, release)
 
     def say(self, text: str) -> None:
         say(printable(self._shown(text)))
@@ -136,6 +136,8 @@ class Checking:
         earlier = [each for folder in folders for each in stored.read_all(folder, self._problems.append)]
         is_first = all(map(is_rule, item.session.items)) and item.stash.get(REPETITION, 1) == 1
         began = psutil.Process(self._run.owner_pid).create_time() if is_first else time.time()
+        if dialect.against and (self._settings.shard or self._settings.coverage or self._target.file.coverage):
+            raise BadTarget("--against cannot go with --shard or --coverage")
         engine = Engine(self, self._run.id, self._run.seed, self._settings, dialect)
         outcome = engine.check(sorted(self._items), files, earlier, began)
         for copy in (each.baseline.second for each in outcome.subjects):
@@ -152,7 +154,18 @@ class Checking:
         self._summary = Check(
             not_up=not_up, supplied=outcome.supplied, notes=notes, minimum=dialect.minimum, reach=outcome.reach
         )
+        if outcome.against:
+            self._redactor.names |= {*map(name_of, outcome.compared)}
+            self._redactor.learn(x for obj in outcome.compared if obj["kind"] != "Secret" for x in secrets_in(obj))
+            shown = outcome.against.model_dump() | {"base": self._name_of(Path(outcome.against.base))}
+            self._summary.against = Against.model_validate(self._known().strings(shown))
         return outcome
+
+    def _name_of(self, build: Path) -> str:
+        other = load_release(build, self._target)
+        if other.path == self._target.path:
+            return without_local_paths(str(build))
+        return other.name if other.name != self._target.name else without_local_paths(str(other.path))
 
     @property
     def _store(self) -> Path:

@@ -3,6 +3,7 @@
 from collections.abc import Generator
 from contextlib import nullcontext, suppress
 from functools import cached_property
+from pathlib import Path
 
 import pytest
 
@@ -81,10 +82,10 @@ class Reservations:
             with suppress(KubeproofError):  # That spec will meet it.
                 self._ahead = self._reserve(self.next_item, None)
 
-    def for_engine(self, number: int) -> Reservation | None:
+    def for_engine(self, number: int, release: Path | None) -> Reservation | None:
         """An environment to itself. The first is waited for, and a further one is None if the pool has no room."""
         worker = WorkerId(self._run.id, self._owner, f"{worker_name(self._config)}/{number}")
-        need = Need(DEFAULT_CONFIGURATION, alone=True)
+        need = Need(DEFAULT_CONFIGURATION, alone=True, release=release)
         if number and not ask(self._supervisor, Choose(worker, [need], _WORTH_A_START)):
             return None
         reservation = Reservation(self._supervisor, Reserve(worker, need, 0))

@@ -1,0 +1,1 @@
+"""Comparing the operator with another build of it, which is called the base."""

@@ -1,0 +1,52 @@
+"""`check --against`, on two builds of the small operator."""
+
+from tests.check.test_command import BUGS, QUICK
+from tests.mutants.operator import SitesMutant
+
+OPTIONS = ["sites/install.yaml", "--binary=sites/manager", "--sample=sites/sample.yaml", *QUICK, "--budget=600"]
+FEW_FIELDS = '--dialect=operator.exclude={"spec.content": "time", "spec.podLabels": "time", "spec.expose": "time"}'
+FEATURE = [
+    ("manager.py", '"securityContext": RESTRICTED}', '"securityContext": RESTRICTED, "args": ["--fast"]}'),
+    ("manager.py", '{"name": "metrics", "port"', '{"name": "metrics", "appProtocol": "http", "port"'),
+    ("install.yaml", "message: {type: string}", "message: {type: string, maxLength: 99, description: Shown}"),
+    ("install.yaml", "verbs: [get, create, update]", "verbs: [get, create, update, delete]"),
+]
+
+
+def builds(project, base, new):
+    SitesMutant("", base, {}, "").plant(project.folder / "main")
+    SitesMutant("", new, {}, "").plant(project.folder)
+
+
+def test_a_change_is_told_from_what_was_there_before(project):
+    old, mended, new = (BUGS[rule].edits for rule in ("OP-03", "OP-14", "OP-09"))
+    builds(project, [*old, *mended], [*old, *new, *FEATURE])
+    project.kubeproof("check", *OPTIONS, "--against=main", "--focus=OP-(03|09|14|31)", FEW_FIELDS).expect(1)
+    against = project.results.check.against
+    assert {each.partition(" ")[0] for each in against.new} == {"OP-09", "OP-31"}
+    assert [each.partition(" ")[0] for each in (*against.shared, *against.gone)] == ["OP-03", "OP-14"]
+    assert project.outcomes == {"OP-03": "known_failure", "OP-09": "failed", "OP-14": "passed", "OP-31": "advice"}
+    assert [(each.spec, each.subject, each.removed, each.added) for each in against.children] == [
+        ("sample.yaml", "Deployment/shop spec.template.spec.containers[web].args", [], ['["--fast"]']),
+        (
+            "sample.yaml, with spec.metrics.enabled",
+            "Service/shop-metrics spec.ports[metrics].appProtocol",
+            [],
+            ['"http"'],
+        ),
+    ]
+    [restart] = against.upgrade
+    assert "restarts pods" in restart.subject
+    assert "--fast" in restart.added[0]
+    assert [each.added for each in against.definitions] == [["maxLength: 99"]]
+    assert [(each.removed, each.added) for each in against.rights] == [([], ["delete leases.coordination.k8s.io"])]
+    assert '```diff\n+ ["--fast"]\n```' in (project.out / "summary.md").read_text()
+    assert "<ins>+ maxLength: 99</ins>" in (project.out / "report.html").read_text()
+
+
+def test_a_build_with_a_bug_passes_against_itself(project):
+    builds(project, [], BUGS["OP-16"].edits)
+    done = project.kubeproof("check", *OPTIONS, "--against=sites/manager", "--focus=OP-(01|16|45)", FEW_FIELDS)
+    done.expect(0, "No difference was seen")
+    assert project.results.seed == 1
+    assert project.outcomes == {"OP-01": "passed", "OP-16": "known_failure", "OP-45": "passed"}
