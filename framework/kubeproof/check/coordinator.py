@@ -164,7 +164,7 @@ class Coordinator:
         environment = workload.environment
         self.error = self.error or environment.error or environment.reservation.error
         workload.adapt(self._load)
-        if environment.is_disturbed or workload.is_recovering:
+        if environment.is_disturbed or environment.has_another_install or workload.is_recovering:
             if not (workload.running or workload.is_recovering):
                 workload.is_recovering = True
                 threading.Thread(target=self._recover, args=[workload], daemon=True).start()

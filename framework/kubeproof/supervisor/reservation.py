@@ -149,7 +149,7 @@ class ServedReservation:
         self._exits.close()
         for each in self._withholdings.copy():
             self.stop_withholding(each)
-        if self._has_upgraded:
+        if self._has_upgraded and not self.ticket.need.release:  # Otherwise the next to begin here does that.
             self._started.undo_upgrade()
         if self._environment and self._environment.proxy:
             self._proxy.older_view.end()

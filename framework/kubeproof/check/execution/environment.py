@@ -98,6 +98,8 @@ class Environment:
         """When each copy was created, and when it was first acted on."""
         self.held_until = 0.0
         """A fault holds one of the operator's watches back until then, for every copy."""
+        self.has_another_install = False
+        """An upgrade has been tried. `recover` puts the target's own back."""
         self.operator_pods: dict[str, str] = {}
         """By address."""
         self.restarts = Restarts(self._restart)
@@ -295,6 +297,9 @@ class Environment:
             self.operands.end_for(copy)
             self.remover.remove(copy, 0, lambda: False, waits=not copy.has_own_namespace)
             self.recorder.drop(copy)
+        if self.has_another_install:
+            self.reservation.install(None, is_upgrade=False)
+            self.has_another_install = False
         self.read_operator()
         self.exits.clear()
         self.has_stalled, self.blamed, self.turns.holder = False, None, None

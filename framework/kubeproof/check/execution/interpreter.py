@@ -146,9 +146,9 @@ class Execution:
             self._remove(label)
         if self._must_restore and not self._environment.shared.stopping.is_set():
             self._must_restore = False
-            if isinstance(self._scenario.steps[0], steps.Install):
-                self._environment.reservation.install(None, is_upgrade=False)
-            if not self._environment.is_disturbed:
+            if self._scenario.is_an_upgrade:  # Its verdict need not wait for that.
+                self._environment.has_another_install = True
+            elif not self._environment.is_disturbed:
                 self._environment.restarts.join(Wish())
 
     def _note_last_words(self, label: str) -> None:
@@ -264,9 +264,10 @@ class Execution:
         actions.await_record()
 
     def _install(self, step: steps.Install) -> None:
-        environment, self._must_restore = self._environment, True
+        environment = self._environment
         if environment.operator.run_as != "pods":
             raise NotJudged(f"the operator is run as {environment.operator.run_as}, and an upgrade needs --run-as pods")
+        self._must_restore = True
         if step.release == "previous":
             environment.reservation.install(environment.shared.previous, is_upgrade=False)
         else:
