@@ -87,7 +87,7 @@ class Comparison(Partner):
         return self._of_kind("new", trials)
 
     def end(self, deadline: float, found: Triage) -> float:
-        """A violation that the base has not shown is followed up, whatever the budget."""
+        """The first upgrade is finished whatever the budget, and so is the look into a violation that may be new."""
         with self._lock:
             is_open = any(each.keeps_from_passing or self._lacks_a_run(each) for each in found.bugs) or any(
                 self._whose(pair, seen) == "open" and not (seen.violation.is_advice or seen.unreached)
@@ -95,6 +95,8 @@ class Comparison(Partner):
                 for run in pair.new
                 for seen in run.seen
             )
+            upgrades = [each for each in self._pairs.values() if each.scenario.is_an_upgrade]
+            is_open = is_open or (bool(upgrades) and not any(each.new for each in upgrades))
         return deadline + (_OVERTIME + self._dialect.resync) * is_open
 
     def bugs(self, found: Triage, trials: list[Trial], *, has_several_kinds: bool) -> list[Bug]:
