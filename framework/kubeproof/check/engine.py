@@ -312,7 +312,9 @@ class Engine:
             known = [each for rule, each in plan.cases.copy().items() if rule in self._rules]
             cases, rules = sum(map(len, known)), sum(map(bool, known))
             done = f"tried {len(tried)} of {cases} cases, of {len({rule for rule, *_ in tried})} of {rules} rules"
-            left = f"at most {deadline - time.time():.0f} s left" if time.time() < deadline else "finishing what is open"
+            left = (
+                f"at most {deadline - time.time():.0f} s left" if time.time() < deadline else "finishing what is open"
+            )
             self._host.say(f"{done}; {len(self._announced)} found; {left}")
 
     def _note_supplied(self, text: str) -> None:
