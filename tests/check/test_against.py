@@ -1,7 +1,5 @@
 """`check --against`, on two builds of the small operator."""
 
-from unittest.mock import ANY
-
 from tests.check.test_command import BUGS, QUICK
 from tests.mutants.operator import SitesMutant
 
@@ -28,11 +26,12 @@ def test_a_change_is_told_from_what_was_there_before(project):
     assert {each.partition(" ")[0] for each in against.new} == {"OP-09", "OP-31"}
     assert [each.partition(" ")[0] for each in (*against.shared, *against.gone)] == ["OP-03", "OP-14"]
     assert project.outcomes == {"OP-03": "known_failure", "OP-09": "failed", "OP-14": "passed", "OP-31": "advice"}
+    owner = against.children.pop(3)
+    assert (owner.subject, owner.added) == ("Service/shop metadata.ownerReferences[shop]", [])
     assert [(each.spec, each.subject, each.removed, each.added) for each in against.children] == [
         ("sample.yaml", "ClusterRole/site:shop", ["it exists"], []),
         ("sample.yaml", "ClusterRole/site:<namespace>:shop", [], ["it exists"]),
         ("sample.yaml", "Deployment/shop spec.template.spec.containers[web].args", [], ['["--fast"]']),
-        ("sample.yaml", "Service/shop metadata.ownerReferences[shop]", ANY, []),
         (
             "sample.yaml, with spec.metrics.enabled",
             "Service/shop-metrics spec.ports[metrics].appProtocol",
