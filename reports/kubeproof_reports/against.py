@@ -31,6 +31,7 @@ def sections_of(against: Against, specs: list[SpecResult]) -> Iterator[tuple[str
         for kind in ("finding", "advice")
     }
     sections = {
+        "What no longer works": [Entry(against.broken)] if against.broken else [],
         "New findings": told["finding"],
         "New advice": told["advice"],
         "Findings that are gone": [*map(Entry, against.gone)],

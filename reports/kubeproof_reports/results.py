@@ -199,6 +199,8 @@ class Against(_Record):
     """What differs from another build."""
 
     base: str
+    broken: str | None = None
+    """Why a sample that the base acts on gets nowhere. No rule is judged then."""
     new: _List[str] = []
     shared: _List[str] = []
     """These two are the ids of findings and advice."""
@@ -214,7 +216,8 @@ class Against(_Record):
 
     @property
     def is_empty(self) -> bool:
-        return not (self.new or self.gone or self.children or self.upgrade or self.definitions or self.rights)
+        changes = (self.children, self.upgrade, self.definitions, self.rights)
+        return not (self.broken or self.new or self.gone or any(changes))
 
 
 class Check(_Record):

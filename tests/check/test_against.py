@@ -54,3 +54,13 @@ def test_a_build_with_a_bug_passes_against_itself(project):
     done.expect(0, "No difference was seen")
     assert project.results.seed == 1
     assert project.outcomes == {"OP-01": "passed", "OP-16": "known_failure", "OP-45": "passed"}
+
+
+def test_a_sample_that_only_the_base_takes_fails_the_run(project):
+    builds(project, [], [("install.yaml", "content: {type: string}", "content: {type: string, maxLength: 1}")])
+    project.kubeproof("check", *OPTIONS, "--against=main", "--focus=OP-0[13]").expect(1, "What no longer works")
+    against = project.results.check.against
+    assert "the server refuses sample.yaml" in against.broken
+    assert [each.added for each in against.definitions] == [["maxLength: 1"]]
+    assert project.outcomes == {"OP-01": "failed", "OP-03": "skipped"}
+    assert "No difference" not in (project.out / "summary.md").read_text()

@@ -15,12 +15,13 @@ import psutil
 
 from kubeproof.api import Object
 from kubeproof.check import samples
-from kubeproof.check.against.base import Base, Learnt, as_the_base_takes
+from kubeproof.check.against.base import Base, Learnt, as_the_base_takes, between_installs
 from kubeproof.check.coordinator import Coordinator
 from kubeproof.check.dialect import Dialect
 from kubeproof.check.execution.environment import Environment, Shared
 from kubeproof.check.execution.environments import Environments, Opening
 from kubeproof.check.execution.interpreter import Execution
+from kubeproof.check.execution.learning import SampleFails
 from kubeproof.check.execution.room import has_room_for_an_environment
 from kubeproof.check.execution.workload import Workload
 from kubeproof.check.generation.examples import read_examples
@@ -126,7 +127,12 @@ class Engine:
             is_planned = threading.Event()
             if is_large and not learning:
                 self._add_environments(first, is_planned, ready, start_seconds)
-            outcome.subjects, base = self._learn(first, given, examples), None
+            try:
+                outcome.subjects, base = self._learn(first, given, examples), None
+            except SampleFails as failure:
+                if learning is None or learning.exception():
+                    raise
+                return self._conclude_from(failure, first, learning.result())
             if learning:
                 base = Base(*learning.result(), first, outcome.subjects)
                 outcome.subjects = base.subjects
@@ -281,6 +287,16 @@ class Engine:
             return environment, learner.learn(environment, taken, examples) if taken else []
         except KubeproofError as error:
             raise BadTarget(f"the base cannot be checked: {error}") from None
+
+    def _conclude_from(self, failure: SampleFails, first: Environment, learnt: Learnt) -> Outcome:
+        """A sample that works on the base is not to blame."""
+        environment, subjects = learnt
+        if failure.file not in {each.sample.file for each in subjects}:
+            raise failure
+        definitions, rights = between_installs(environment, first)
+        base = str(self._dialect.against)
+        self._outcome.against = Against(base=base, broken=str(failure), definitions=definitions, rights=rights)
+        return self._outcome
 
     def _begin_the_upgrade(self, coordinator: Coordinator, jobs: list[Job]) -> None:
         """In a cluster that has started with the base, and that then serves the new build."""

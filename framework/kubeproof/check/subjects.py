@@ -11,7 +11,7 @@ from kubeproof.api import Object
 from kubeproof.check import samples
 from kubeproof.check.dialect import Dialect
 from kubeproof.check.execution.environment import Environment
-from kubeproof.check.execution.learning import NeedsToBeAlone
+from kubeproof.check.execution.learning import NeedsToBeAlone, SampleFails
 from kubeproof.check.execution.operand_choice import OperandChoice
 from kubeproof.check.execution.operator_choice import acting_operator, why_of_another
 from kubeproof.check.generation.edits import Edits
@@ -70,8 +70,9 @@ class Learner:
         with ThreadPoolExecutor(_LEARNT_AT_ONCE) as threads:
             try:
                 learnt = [*threads.map(lambda each: attempt(each, False) if given[1:] else None, given)]
-            except BaseException:
-                environment.shared.stopping.set()
+            except BaseException as error:
+                if not (self._dialect.against and isinstance(error, SampleFails)):  # The base must go on, to tell.
+                    environment.shared.stopping.set()
                 raise
         subjects: list[Subject] = []
         for sample, known in zip(given, learnt, strict=True):

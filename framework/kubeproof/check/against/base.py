@@ -39,6 +39,14 @@ def as_the_base_takes(client: Client, given: list[Sample], seconds: float) -> li
     return taken
 
 
+def between_installs(base: Environment, new: Environment) -> tuple[list[Change], list[Change]]:
+    """What differs in their CRDs, and in their rights."""
+    return (
+        [*definitions.changes_of(_definitions_in(base.client), _definitions_in(new.client))],
+        [*rights.changes_of(_rights_in(base.client), _rights_in(new.client))],
+    )
+
+
 class Base:
     def __init__(self, environment: Environment, own: list[Subject], new: Environment, subjects: list[Subject]) -> None:
         """`own` and `subjects` are what the samples come to on the base and on the new build."""
@@ -50,8 +58,7 @@ class Base:
                 schemas = (samples.schema_of(x.client, subject.sample.manifest) for x in (environment, new))
                 subject.survey.changed = base.survey.changed = definitions.changed_fields(*schemas)
         self.comparison = Comparison(self.subjects)
-        self._definitions = [*definitions.changes_of(*(_definitions_in(x.client) for x in (environment, new)))]
-        self._rights = [*rights.changes_of(*(_rights_in(x.client) for x in (environment, new)))]
+        self._definitions, self._rights = between_installs(environment, new)
         self._coordinator: Coordinator | None = None
 
     def start(self, rules: list[str], budget: float) -> None:

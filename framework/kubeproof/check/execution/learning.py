@@ -4,6 +4,7 @@ import math
 import time
 from dataclasses import replace
 from itertools import pairwise
+from typing import Self
 
 from kubeproof.api import is_terminating, name_of, namespace_of, uid_of
 from kubeproof.check import logs
@@ -24,6 +25,18 @@ from kubeproof.errors import BadTarget
 _FIRST_QUIET = 2  # Times the timeout `quiet`, while it is not known how long this operator pauses.
 _SLOW = 4  # Times the patience. Operators pause for up to 20 s between steps.
 _HELD_UP = "the operator serves no second copy, and may be waiting for the simulated pods of the first"
+
+
+class SampleFails(BadTarget):
+    """It is refused or ignored, or it ends the operator."""
+
+    file: str
+
+    @classmethod
+    def of(cls, sample: Sample, why: str) -> Self:
+        error = cls(why)
+        error.file = sample.file
+        return error
 
 
 class NeedsToBeAlone(Exception):
@@ -50,7 +63,7 @@ def learn(environment: Environment, sample: Sample, known: Baseline, *, is_alone
         if not is_alone:
             raise NeedsToBeAlone from None
         what = environment.exits[0] if environment.exits else "the operator stops serving"
-        raise BadTarget(f"no rule can be judged, because on {sample.file} as it is, {what}") from None
+        raise SampleFails.of(sample, f"no rule can be judged, because on {sample.file} as it is, {what}") from None
 
 
 def first_guess(environment: Environment, sample: Sample, dialect: Dialect, *, has_real_pods: bool) -> Baseline:
@@ -156,15 +169,16 @@ class _Learning:
             history = run.copies[MAIN].history()
             run.clean_up()
         if refusal:
-            raise BadTarget(f"the server refuses {sample.file}: {refusal.message}")
+            raise SampleFails.of(sample, f"the server refuses {sample.file}: {refusal.message}")
         recorder = self._environment.recorder
         denied = [each.message for each in (*recorder.other_requests, *history.requests) if each.code == 403]
         errors = [logs.words_of(each.text) for each in (*recorder.other_log, *history.log) if logs.is_error(each.text)]
-        raise BadTarget(
+        raise SampleFails.of(
+            sample,
             f"the operator ignores {sample.file}: in {2 * self._known.patience:g} s it neither wrote to the "
             f"{sample.kind}, nor created anything, nor sent an event. Check that it serves this kind, and that the "
             "sample has any label or class that it selects by"
-            + (f". It was refused: {denied[-1]}" if denied else f". Its last error: {errors[-1]}" if errors else "")
+            + (f". It was refused: {denied[-1]}" if denied else f". Its last error: {errors[-1]}" if errors else ""),
         )
 
     def _view(self, run: Execution, label: str) -> Trace:

@@ -184,8 +184,13 @@ class Checking:
     def _conclude(self, item: pytest.Item, outcome: Outcome) -> None:
         __tracebackhide__ = True
         rule = item.stash[SPEC].id
-        tally, sink = outcome.tallies[rule], self._sinks[rule]
-        item.stash[STATE].findings = sink
+        sink = item.stash[STATE].findings = self._sinks[rule]
+        if self._summary.against and (broken := self._summary.against.broken):
+            sink.more = {"check": self._summary.model_dump(), "exercised": "operator"}
+            if rule == min(self._items):
+                pytest.fail(f"the base acts on this sample, but now {broken}", pytrace=False)
+            pytest.skip("a sample no longer works")
+        tally = outcome.tallies[rule]
         for subject in outcome.subjects if rule == "OP-01" else ():
             sink.note_children(children_of(subject))
         steps = [
