@@ -35,7 +35,7 @@ def test_findings_advice_passes_and_what_was_not_judged_are_set_apart(checked):
         1,
         "Findings:\n  OP-13 Service/shop and 1 more: a Service selects the pods of both\nAdvice:\n  OP-26 observedGen",
         "Accepted:\n  OP-09 Service/shop: a child outlives the sample, even after a restart (it is shared)\n",
-        "Not judged:\n  OP-31: name the previous release with --upgrade-from\nPassed:\n  OP-27\n",
+        "Not judged:\n  OP-31: name the previous release with --upgrade-from or --against\nPassed:\n  OP-27\n",
         "judged 4 of 4 cases, of 4 of 5 rules",
     )
     assert [*checked.outcomes.values()] == ["known_failure", "failed", "advice", "passed", "skipped"]

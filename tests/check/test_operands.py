@@ -26,7 +26,7 @@ def edited(file, old, new):
 
 
 def test_the_store_runs_once_its_operator_is_seen_to_need_it_and_keeps_the_rules(project):
-    check(project, CLEAN, "--focus=OP-4", "--budget=600").expect(
+    check(project, CLEAN, "--focus=OP-4[0-4]", "--budget=600").expect(
         0, "the pods of sample.yaml really run, as the operator talks to its pods", "sample.yaml is up, with 3 of its"
     )
     assert [*project.outcomes.values()] == ["passed"] * 5

@@ -15,7 +15,6 @@ USES_KUBE = "def test_it(kube):\n    assert kube.namespace\n"
         (["run", "--target=nowhere.yaml"], 4, "no target file"),
         (["run", "test_it.py", "--assets=."], 4, "(from --assets) has no executable etcd, kube-apiserver"),
         (["run", "test_it.py", "--kubernetes-version=1.20"], 4, "the oldest supported version is 1.29"),
-        (["run", "test_it.py", "--kubernetes-version=1.35"], 4, "only the versions of Kubernetes that it was tested"),
         (["run", "test_it.py", "--context=prod"], 4, "--context needs --cluster existing"),
         (["run", "test_it.py", "--cluster=existing", "--kubeconfig=absent"], 4, "no kubeconfig found; looked for /"),
         (["list", "nonesuch"], 4, "unknown suite 'nonesuch'"),
@@ -33,7 +32,7 @@ def test_it_is_named_in_a_short_message(project, arguments, status, message):
 def test_a_control_plane_that_will_not_start_is_reported_once_with_its_own_words(project):
     for name in ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"):
         project.write(f"bin/{name}", "#!/bin/sh\necho 'no space left on device'; exit 7\n").chmod(0o755)
-    finished = project.run("broadcastjob", "-n2", "--assets=bin").expect(3, "etcd exited with status 7")
+    finished = project.run("broadcastjob", "-n2", "--assets=bin").expect(3, "`etcd --version` exited with status 7")
     assert finished.output.count("no space left on device") == 1
     assert project.results.verdict == "error"
 

@@ -50,7 +50,7 @@ def test_a_target_that_can_start_is_ok_and_is_not_started(doctor):
 @pytest.mark.parametrize(
     ("options", "target", "complaint"),
     [
-        (["--kubernetes-version=1.35"], {}, "local cluster: kubeproof fetches only the versions"),
+        (["--kubernetes-version=1.20"], {}, "the oldest supported version is 1.29"),
         (["--context=prod"], {}, "options: --context needs --cluster existing"),
         ([], {"run": {"pods": {"build": ["true"]}}}, "only kind can take a built image"),
         (["--run-as=installed"], {}, "a new cluster has no kubeproof-operator"),
@@ -95,7 +95,10 @@ def test_an_existing_cluster_must_have_what_the_target_needs(doctor, kube):
     assert "--webhook-host" in doctor(*existing, "--target=bundled")[1]
     assert doctor(*existing, "--target=bundled", "--webhook-host=127.0.0.1") == (0, "")
     assert "only kind can take a built image" in doctor(*existing, "--target=bundled", "--run-as=pods")[1]
-    assert "has no Deployment absent in default" in doctor(*existing, run={"installed": {"deployment": DEPLOYMENT}})[1]
+    assert (
+        "has no Deployment or StatefulSet absent in default"
+        in doctor(*existing, run={"installed": {"deployment": DEPLOYMENT}})[1]
+    )
     assert "default/absent is not among" in doctor(*existing, run={"pods": {"deployment": DEPLOYMENT}})[1]
 
 

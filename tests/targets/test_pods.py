@@ -28,7 +28,8 @@ def operator(kube, client, tmp_path):
         target |= {"run": {way: {"deployment": named, **more}}, "configurations": {"other": {"args": ["${files}"]}}}
         (tmp_path / "target.yaml").write_text(to_yaml(target))
         setup = EnvironmentSetup(kube.namespace, Settings(), tmp_path, tmp_path, exits, errors.append)
-        return Operator(load_target(tmp_path / "target.yaml"), setup, CLUSTER, client)
+        loaded = load_target(tmp_path / "target.yaml")
+        return Operator(loaded, loaded, setup, CLUSTER, client)
 
     errors = []
     with ExitStack() as exits:
