@@ -52,5 +52,5 @@ def test_pods_are_started_followed_and_stopped_and_cannot_be_killed(operator, ku
 
 
 def test_a_container_that_the_deployment_lacks_is_named(operator):
-    with pytest.raises(BadInput, match=r"run\.pods\.container: the Deployment has no container typo"):
+    with pytest.raises(BadInput, match=r"run\.pods\.container: Deployment/manager has no container typo"):
         operator("pods", container="typo")
