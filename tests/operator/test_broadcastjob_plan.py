@@ -33,15 +33,18 @@ def job(status=None, **spec):
     nodes=NAMES,
     phases=st.dictionaries(st.sampled_from("abcdef"), st.sampled_from(["Pending", "Running", "Succeeded", "Failed"])),
     pending=NAMES,
+    in_doubt=NAMES,
     parallelism=st.integers(0, 7),
 )
-def test_it_fills_its_parallelism_and_never_doubles_a_node(nodes, phases, pending, parallelism):
+def test_it_fills_its_parallelism_and_never_doubles_a_node(nodes, phases, pending, in_doubt, parallelism):
     pods = [pod(on, phase) for on, phase in phases.items()]
-    todo = plan(job(parallelism=parallelism), pods, [node(name) for name in sorted(nodes)], pending, NOW)
+    todo = plan(job(parallelism=parallelism), pods, [node(name) for name in sorted(nodes)], pending, NOW, in_doubt)
     running = {on for on in nodes if phases.get(on) in ("Pending", "Running")}
     free = nodes - phases.keys() - pending
     assert set(todo.create_on) <= free
     assert len(todo.create_on) == min(len(free), max(0, parallelism - len(running | (pending - phases.keys()))))
+    if todo.status["phase"] == "running":
+        assert todo.status["active"] == len(running | (pending - phases.keys() - in_doubt))
     assert (todo.status["phase"] == "completed") == (bool(nodes) and not running and nodes <= phases.keys())
 
 
