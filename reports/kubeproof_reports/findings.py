@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from kubeproof_reports import against
+from kubeproof_reports import against, rules
 from kubeproof_reports.markdown import fenced
 from kubeproof_reports.results import Check, Finding, SpecResult
 from kubeproof_reports.screen import rows
@@ -37,8 +37,8 @@ def screen_of(finding: Finding, folder: str) -> str:
     return printable("\n".join([*(cut(line, _WIDEST) for line in lines), *rows("Report", f"{folder}/{REPORT}")]))
 
 
-def markdown_of(finding: Finding, requirement: str | None) -> str:
-    """Users' text stands only in code blocks."""
+def markdown_of(finding: Finding, requirement: str | None, rule: str | None = None) -> str:
+    """Users' text stands only in code blocks. `rule` is the id of one of `check`'s."""
     sections = {
         "What happens": [headline_of(finding), "", *_comparison(finding)],
         "Operator": [finding.operator] if finding.operator else [],
@@ -52,6 +52,9 @@ def markdown_of(finding: Finding, requirement: str | None) -> str:
     for heading, lines in sections.items():
         if lines:
             parts += [f"## {heading}", fenced("\n".join(lines))]
+    if rule in rules.entries():
+        entry = f"kubeproof's `{rules.address_of(rule)}` says what the rule does and what it lets through."
+        parts += [f"## {rules.FIX}", rules.entries()[rule][rules.FIX], entry]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 

@@ -42,7 +42,10 @@ def _joined_reach(parts: list[Reach]) -> Reach | None:
         return None
     fields = set.intersection(*({*part.untried_fields} for part in parts))
     switches = set.intersection(*({*part.untried_switches} for part in parts))
-    return parts[0].model_copy(update={"untried_fields": sorted(fields), "untried_switches": sorted(switches)})
+    tried = sorted({name for part in parts for name in part.children})
+    children = {name: sorted({each for part in parts for each in part.children.get(name, ())}) for name in tried}
+    of_all = {"untried_fields": sorted(fields), "untried_switches": sorted(switches), "children": children}
+    return parts[0].model_copy(update=of_all)
 
 
 def _joined_findings(findings: list[Finding]) -> list[Finding]:

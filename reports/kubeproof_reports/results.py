@@ -92,6 +92,9 @@ class Requests(_Record):
     """Empty for the core group. None in older results."""
     count: NonNegativeInt
     refused: NonNegativeInt
+    """All that were answered with an error."""
+    not_found: NonNegativeInt = 0
+    """Those of them whose error was 404, which is how an operator learns that it has something to create."""
 
     @property
     def title(self) -> str:
@@ -183,6 +186,8 @@ class Reach(_Record):
     """Those of them that are booleans or enums."""
     untried_fields: _List[str] = []
     untried_switches: _List[str] = []
+    children: dict[str, _List[str]] = {}
+    """For each field that was tried, the children that it was seen to change."""
 
 
 class Change(_Record):
@@ -274,6 +279,8 @@ class Repetition(_Record):
 class SpecResult(_Record):
     id: str
     name: str
+    file: str | None = None
+    """The test's, as in pytest's node id."""
     suite: str | None = None
     level: str | None = None
     feature: str | None = None

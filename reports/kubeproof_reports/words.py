@@ -9,6 +9,7 @@ from kubeproof_reports.results import Check, Coverage, Results, SpecResult
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 # With those that reverse the direction of what follows.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_OF_RULES = {"failed": "finding", "skipped": "not judged", "known_failure": "accepted"}
 
 
 def spaced(name: str) -> str:
@@ -62,6 +63,22 @@ def extent_of(spec: SpecResult) -> str | None:
         return None
     extent = f"judged {spec.cases.judged} of {spec.cases.total} {spec.cases.of}"
     return f"barely tried: {extent}" if spec.cases.is_barely_tried else extent
+
+
+def standing_of(spec: SpecResult) -> str:
+    """Its outcome, in the words of `check` if it is a rule."""
+    if spec.outcome == "skipped" and spec.findings:
+        return "not confirmed"
+    if spec.outcome == "passed" and spec.cases and spec.cases.judged < spec.cases.total:
+        return "barely tried" if spec.cases.is_barely_tried else "partly judged"
+    return _OF_RULES.get(spec.outcome, spaced(spec.outcome))
+
+
+def line_of(spec: SpecResult) -> str:
+    """What the terminal shows once it has ended."""
+    parts = [spec.id, name_of(spec), f"({spec.seconds:.1f} s)", spec.reason and f"- {spec.reason}"]
+    parts += [f"- {extent_of(spec)}"] if spec.cases and spec.cases.judged else []
+    return f"{label_of(spec.outcome):7} {' '.join(filter(None, parts))}"
 
 
 def reach_of(check: Check) -> list[str]:

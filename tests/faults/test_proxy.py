@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from kubeproof.api import ApiError, Conflict, Unreachable, name_of, timestamp, version_of
+from kubeproof.api import ApiError, Conflict, Unreachable, name_of, reference, timestamp, version_of
 from kubeproof.faults.fault import SILENCE_SECONDS, Fault
 from kubeproof.faults.request import Request
 from kubeproof.faults.traffic import HOT_LOOP_WRITES, RequestLog
@@ -68,8 +68,14 @@ def test_a_write_that_the_server_refuses_is_not_the_nth(bench):
     assert disarm().at
     assert bench.stored() == {"a", "b"}
     assert bench.traffic().requests == [
-        {"verb": "create", "resource": "configmaps", "group": "", "count": 3, "refused": 1}
+        {"verb": "create", "resource": "configmaps", "group": "", "count": 3, "refused": 1, "not_found": 0}
     ]
+
+
+def test_what_is_not_found_is_counted_apart(bench):
+    with pytest.raises(ApiError):
+        bench.client.get(reference("v1", "ConfigMap", "absent", bench.namespace))
+    assert [(each["refused"], each["not_found"]) for each in bench.traffic().requests] == [(1, 1)]
 
 
 def test_a_conflict_has_another_writer_behind_it(bench):
@@ -108,6 +114,7 @@ def test_a_cut_watch_is_resumed_without_loss(bench):
         "group": "",
         "count": 2,
         "refused": 0,
+        "not_found": 0,
     } in bench.traffic().requests
 
 

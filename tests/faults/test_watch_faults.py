@@ -202,6 +202,7 @@ def test_an_expired_watch_in_an_older_form_recovers_by_its_own_read(bench, path)
         "group": "",
         "count": 3,
         "refused": 1,
+        "not_found": 0,
     } in bench.traffic().requests
 
 

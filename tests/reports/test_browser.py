@@ -1,138 +1,10 @@
 """The pages, in headless Chromium."""
 
-import os
-import shutil
-
 import pytest
 from axe_playwright_python.sync_playwright import Axe
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from kubeproof.cli import main
-from kubeproof_reports.results import Child, Detail, Failure, Finding, Moment, Requests, StepResult, Trial
-from kubeproof_reports.writing import write_reports
-from tests.reports.made import environment, run, saved, spec
-
-HOSTILE = "\"'></title></svg></pre></noscript></script>"
-HOSTILE += "<img src=x onerror=alert(1)><script>alert(2)</script>{{7*7}}&amp;"
-DUMP = 'failures/B/x"><img src=x>#?.log'
-LARGE = "".join(f"field{number}: é\n" for number in range(30_000))
-FILES = {
-    DUMP: "early\n" * 9999 + HOSTILE,
-    "failures/B/objects.yaml": LARGE,
-    "failures/B/operator.log": "about it\n" + "about another\n" * 9999,
-    "failures/B/operator-on-this-spec.log": f"about it {HOSTILE}\n",
-}
-PAGES = ["report.html", "comparison.html", "../check/report.html"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        missing = pytest.fail if os.environ.get("KUBEPROOF_NEEDS_BROWSER") else pytest.skip
-        missing("it needs chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", "--disable-quic"])
-
-
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    moments = [Moment(at=at / 100, kind="created", object=f"Pod web-{at}", text="created") for at in range(999)]
-    moments += [
-        Moment(at=1, kind="changed", object=f"Job {HOSTILE}", text=HOSTILE),
-        Moment(at=2, kind="fault", text=HOSTILE),
-        Moment(at=10, kind="failure", text="FAILURE"),
-    ]
-    texts = dict.fromkeys(("name", "suite", "level", "feature", "requirement", "reason", "replay"), HOSTILE)
-    failure = spec(
-        f"B{HOSTILE}",
-        "failed",
-        runs=["passed", "failed"],
-        message=f"wanted 2, seen 3\n{HOSTILE}\n{'w' * 500}",
-        failure=Failure(
-            headline=HOSTILE,
-            details=[Detail(text=f"seen 3 {HOSTILE} {'w' * 500}", as_wanted=False)],
-            faults=["The operator was killed."],
-        ),
-        causes=[HOSTILE],
-        steps=[StepResult(title=HOSTILE, depth=0, started=0, seconds=10, failed=True)],
-        timeline=moments,
-        requests=[Requests(verb="update", resource=HOSTILE, count=900, refused=4)],
-        hot_loops=[HOSTILE],
-        trials=[Trial(fault=HOSTILE, sentence=HOSTILE, outcome="finding", seconds=1, detail=HOSTILE)],
-        attachments=[*FILES, "../secret"],
-        **texts,
-    )
-    others = [spec("A", name="test_pods_start"), spec("C", "unsupported"), spec("D", suite="queues", seconds=40)]
-    results = run(failure, *others, night=1, reason=HOSTILE, environment=environment(operator=HOSTILE))
-    folder = saved(
-        tmp_path_factory.mktemp("pages") / "out", results, FILES | {"cluster-logs/operator.log": "at the start"}
-    )
-    (folder.parent / "secret").write_text("not to be read")
-    write_reports(results, folder)
-    before = run(spec(failure.id), *others, environment=environment(operator=HOSTILE, digest="sha256:bb"))
-    beside = run(failure, spec("A"), spec("C"), spec("D", suite="queues"))
-    for name, each in (("before", before), ("beside", beside), ("check", checked())):
-        write_reports(each, saved(folder.with_name(name), each))
-    runs = [folder, folder.with_name("beside"), "--earlier", folder.with_name("before")]
-    assert main(["compare", *map(str, runs), f"--out={folder / 'comparison.html'}"]) == 0
-    return folder
-
-
-def checked():
-    timeline = [
-        Moment(at=0, kind="created", object="Service/shop", text="created"),
-        Moment(at=1, kind="step", text=f"kubectl delete {HOSTILE}"),
-        Moment(at=1.1, kind="deleted", object="Service/shop", text="deleted"),
-        Moment(at=9, kind="failure", text=""),
-    ]
-    texts = dict.fromkeys(("title", "wanted", "why", "replay"), HOSTILE) | {"folder": "failures/OP-04/1"}
-    finding = Finding(id="OP-04 Service/shop", seen="a vanished thing", steps=[HOSTILE], timeline=timeline, **texts)
-    advice = Finding(id="OP-26 status", seen="none", is_advice=True, **texts)
-    children = [Child(name="Site/shop"), *(Child(name=each, owner="Site/shop") for each in ("Service/shop", HOSTILE))]
-    rules = [spec("OP-01", children=children), spec("OP-04", "failed", findings=[finding])]
-    return run(*rules, spec("OP-26", "advice", findings=[advice]), spec("OP-31", "skipped", reason="no release"))
-
-
-@pytest.fixture(scope="module")
-def tab(browser):
-    return browser.new_context(permissions=["clipboard-read", "clipboard-write"]).new_page()
-
-
-@pytest.fixture
-def visit(tab, folder):
-    """Nothing may be fetched, run by mistake or refused by the page's own policy."""
-    seen = []
-    listeners = {
-        "request": lambda request: seen.append(request.url.partition("#")[0]),
-        "console": lambda message: seen.append(message.text),
-        "pageerror": lambda error: seen.append(error),
-        "dialog": lambda dialog: (seen.append(dialog.message), dialog.dismiss()),
-    }
-
-    def visit(name, fragment=""):
-        tab.goto("about:blank")
-        tab.goto((folder / name).resolve().as_uri() + fragment)
-        return tab
-
-    tab.goto("about:blank")
-    for event, listener in listeners.items():
-        tab.on(event, listener)
-    yield visit
-    for event, listener in listeners.items():
-        tab.remove_listener(event, listener)
-    assert set(seen) <= {(folder / name).resolve().as_uri() for name in PAGES}
-
-
-def shown(page):
-    return [text[0] for text in page.locator("[data-suite]:visible .name b").all_text_contents()]
-
-
-def open_everything(page):
-    for _ in ("the specs", "what they have unfolded"):
-        page.evaluate("for (const each of document.querySelectorAll('details')) each.open = true")
-        expect(page.locator("noscript")).to_have_count(0)
-    expect(page.locator("pre[data-packed], .file pre:text('unpacks this file')")).to_have_count(0)
+from tests.reports.pages import DUMP, HOSTILE, LARGE, PAGES, open_everything, shown
 
 
 def test_text_from_the_cluster_stays_text(visit, folder):
@@ -184,7 +56,7 @@ def test_the_filters_combine_and_a_link_overrides_them(visit):
         assert shown(page) == wanted
     page.select_option("#suite", "queues")
     assert (shown(page), page.text_content("#shown")) == (["D"], "1 of 4")
-    page.click("#faults a")
+    page.click("#faults p a")
     assert page.is_visible(".message")
 
 
@@ -231,6 +103,28 @@ def test_a_spec_can_be_sent_to_a_colleague_with_its_replay_command(visit):
     expect(page.locator("#spec-D .about")).to_be_in_viewport()
 
 
+def test_a_button_gets_its_label_back(visit):
+    page = visit("report.html")
+    page.get_by_role("button", name="Copy the command").click()
+    expect(page.locator(".command button")).to_have_text("Copied")
+    expect(page.locator(".command button")).to_have_text("Copy the command")
+
+
+def test_back_leaves_a_comparison_open(visit):
+    page = visit("comparison.html")
+    page.click("#new summary")
+    page.click("#new .outcomes a.failed")
+    expect(page.locator(".spec:target")).to_be_visible()
+    page.go_back()
+    expect(page.locator("#new .message")).to_be_visible()
+
+
+def test_the_faults_that_were_tried_are_listed(visit):
+    page = visit("report.html")
+    page.get_by_text("Every fault").click()
+    assert page.locator("#faults td").all_text_contents() == [f"B{HOSTILE}", HOSTILE, "finding"]
+
+
 def test_the_log_is_about_the_spec_and_the_whole_is_within_reach(visit):
     page = visit("report.html")
     assert page.inner_text(".log").startswith("about it")
@@ -271,12 +165,10 @@ def test_the_top_names_the_fault_that_a_failure_took(visit):
 
 def test_findings_are_drawn_and_can_be_searched(visit):
     page = visit("../check/report.html")
-    assert page.locator("#rules a").all_text_contents() == [
-        *("OP-01 passed", "OP-04 finding", "OP-26 advice", "OP-31 not judged")
-    ]
     assert page.locator(".tree li li code").all_text_contents() == ["Service/shop", HOSTILE]
     page.click(".tree li li:has(code:text('Service/shop')) a")
     assert HOSTILE in page.inner_text(".found:target .rules")
+    open_everything(page)
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
     page.fill("#text", "vanished thing")
     assert shown(page) == ["O"]

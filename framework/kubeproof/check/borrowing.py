@@ -21,15 +21,19 @@ def can_borrow(scenario: Scenario, other: Scenario) -> bool:
 def borrowed(scenario: Scenario, trace: Trace, rules: Collection[str]) -> Trial | None:
     """None if the trace did not get that far. What the rules that only look see in it has been counted already."""
     if scenario.is_an_upgrade and can_borrow(scenario, trace.scenario):  # Its steps are all the same.
-        trial = judge(replace(trace, scenario=scenario), rules)
-        return replace(trial, seen=tuple(each for each in trial.seen if each.is_own), began=trace.records[0].began)
+        return _judged(replace(trace, scenario=scenario), rules)
     length = len(scenario.steps) - 1
     records = [each for each in trace.records if not isinstance(each.step, Expect)][:length]
     if not can_borrow(scenario, trace.scenario) or len(records) < length or trace.exits or _is_a_dead_end(records[-1]):
         return None
     records.append(replace(records[-1], step=Expect(), began=records[-1].ended, is_met=True, contents=None))
-    trial = judge(replace(trace, scenario=scenario, records=records, cut_short=None), rules)
-    return replace(trial, seen=tuple(each for each in trial.seen if each.is_own), began=records[0].began)
+    return _judged(replace(trace, scenario=scenario, records=records, cut_short=None), rules)
+
+
+def _judged(trace: Trace, rules: Collection[str]) -> Trial:
+    trial, began = judge(trace, rules), trace.records[0].began
+    own = tuple(each for each in trial.seen if each.is_own)
+    return replace(trial, seen=own, began=began, seconds=trace.last.ended - began)
 
 
 def _is_a_dead_end(record: Record) -> bool:

@@ -92,7 +92,7 @@ class Coordinator:
                 self._has_news |= self._partner.take_news()
                 found = self._retry_suspicions(at_once=is_idle)
                 self._add_comparisons()
-                self.queue = [job for job in self.queue if self._has_time_for(job)]
+                self.queue = [job for job in self.queue if self._has_time_for(job) or self._can_borrow(job)]
                 for workload in sorted(self._workloads, key=lambda each: each.with_operands):  # They take turns.
                     self._fill(workload)
                 is_busy = any(each.running or each.next_alone or each.is_recovering for each in self._workloads)

@@ -43,6 +43,7 @@ from kubeproof_reports.results import Against, Reach
 
 _ENDING_SECONDS = 2.5  # For the reports and the clusters' end, with a hundredth of the budget more for their logs.
 _LEAST_SECONDS = 35  # For the operator, however long its cluster took to start.
+_LEAST_SHARE = 0.75  # Of the time that two builds took to start and to show their samples, for their trials.
 _PROGRESS_SECONDS = 15
 _MANY_RULES = 8
 _MANY_JOBS = 60
@@ -138,9 +139,11 @@ class Engine:
                 outcome.subjects = base.subjects
                 self._note_what_is_not_compared(base.subjects)
                 base.start(rules, self._budget)
-            deadline = self._deadline
             plan = Plan(rules, outcome.subjects, shard_of(self._settings))
             jobs = plan.first_jobs(stored)
+            if base:  # A machine that was slow to get this far is slow at trials too.
+                self._earliest_end = max(self._earliest_end, time.time() + _LEAST_SHARE * (time.time() - opened))
+            deadline = self._deadline
             if first.is_disturbed:  # By a dry run, whose input a scenario will try again.
                 first.recover()
             kinds = len({each.kind for each in given})

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -11,6 +11,7 @@ from kubeproof.check.readiness import failed_connection
 from kubeproof.check.rule import Breakdown, NotJudged, Violation
 from kubeproof.check.rules import RULES
 from kubeproof.check.rules.inputs import look_for_crashes
+from kubeproof.check.rules.variants import OP_34, children_reached
 from kubeproof.check.scenario import MAIN, Await, Create, Edit, Expect, Inject, Install, Scenario
 from kubeproof.check.trace import Healing, History, Refusal, Snapshot, Trace
 from kubeproof.check.waits import WAITS
@@ -56,6 +57,8 @@ class Trial:
     """Its own rule is broken, whether or not the run has that."""
     was_created: bool = False
     """The server took its main copy."""
+    reached: Mapping[str, list[str]] = field(default_factory=dict)
+    """Of a variant: by a part's name, the children that it changed."""
 
 
 def judge(trace: Trace, rules: Collection[str], purpose: Purpose = "first") -> Trial:
@@ -92,6 +95,7 @@ def judge(trace: Trace, rules: Collection[str], purpose: Purpose = "first") -> T
         breakdown=break_down(trace, violations, why_not) if break_down else Breakdown(),
         is_violated=bool(violations),
         was_created=bool(trace.last.copies.get(MAIN, Snapshot()).written),
+        reached=children_reached(trace) if own == OP_34.id else {},
     )
 
 

@@ -1,6 +1,6 @@
 """How much of each rule, and of each schema, was tried and judged, and why the rest was not."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -67,17 +67,25 @@ def tally(rule: str, plan: Plan, trials: Sequence[Trial], bugs: Sequence[Bug], w
 def reach(subjects: Sequence[Subject], trials: Sequence[Trial]) -> Reach:
     """A kind's field counts as tried if it was in any sample of that kind."""
     has_several_kinds = len({each.sample.kind for each in subjects}) > 1
-    fields, switches, tried = set[str](), set[str](), set[str]()
+    fields, switches, tried = set[str](), set[str](), defaultdict[str, set[str]](set)
     for subject in subjects:
         survey, prefix = subject.survey, f"{subject.sample.kind} " * has_several_kinds
         leaves = [each for each in survey.edits.fields if each.is_leaf and survey.is_wanted(each)]
         fields |= {prefix + each.counts_as for each in leaves}
         switches |= {prefix + each.name for each in leaves if each.is_switch}
         own = (x for x in trials if x.scenario.rule == EVERY_FIELD and x.scenario.sample.file == subject.sample.file)
-        edits = (survey.edit(name) for each in own if each.was_created for name in each.scenario.part_names)
-        tried |= {prefix + change.field.counts_as for each in edits if each for change in each.changes}
-    untried = {"untried_fields": sorted(fields - tried), "untried_switches": sorted(switches - tried)}
-    return Reach(fields=len(fields), switches=len(switches), **untried)
+        for trial in (each for each in own if each.was_created):
+            for edit in filter(None, map(survey.edit, trial.scenario.part_names)):
+                for change in edit.changes:
+                    tried.setdefault(prefix + change.field.counts_as, set())
+                tried[prefix + edit.field.counts_as].update(trial.reached.get(edit.name, ()))
+    return Reach(
+        fields=len(fields),
+        switches=len(switches),
+        untried_fields=sorted(fields - tried.keys()),
+        untried_switches=sorted(switches - tried.keys()),
+        children={name: sorted(titles) for name, titles in sorted(tried.items()) if titles or name in fields},
+    )
 
 
 def _why_not_passed_on(plan: Plan, trials: Sequence[Trial], why_untried: str) -> dict[tuple[str, str], str | None]:

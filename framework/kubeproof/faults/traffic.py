@@ -63,10 +63,12 @@ class RequestLog:
         self._hot_loops: dict[int, str] = {}
 
     def note(self, request: Request, status: int, answer: bytes = b"") -> None:
-        new = {"verb": request.verb, "resource": request.resource, "group": request.group, "count": 0, "refused": 0}
+        new: dict[str, Any] = {"verb": request.verb, "resource": request.resource, "group": request.group}
+        new |= {"count": 0, "refused": 0, "not_found": 0}
         row = self._requests.setdefault((request.resource, request.group, request.verb), new)
         row["count"] += 1
         row["refused"] += status >= 400
+        row["not_found"] += status == 404
         if not request.is_work:
             return
         if status != 201:

@@ -1,4 +1,4 @@
-"""Pages that need no other file. Their script filters, follows links, copies and unpacks large files."""
+"""Pages that need no other file. Their script filters, follows links, copies, saves, and unpacks large files."""
 
 import base64
 import hashlib
@@ -11,8 +11,9 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from kubeproof_reports import against, comparing, words
+from kubeproof_reports import against, comparing, rules, words
 from kubeproof_reports.findings import rules_among
+from kubeproof_reports.html import extent
 from kubeproof_reports.html.evidence import EmbeddedFiles, message_lines
 from kubeproof_reports.html.overview import anchor_of, problems_of, trees_of
 from kubeproof_reports.html.timeline import Picture
@@ -27,7 +28,14 @@ _TEMPLATES = Environment(
     finalize=lambda value: words.printable(value) if type(value) is str else value,
 )
 _TEMPLATES.globals.update(
-    words=words, rules=comparing, message_lines=message_lines, Picture=Picture, anchor_of=anchor_of, builds=against
+    words=words,
+    comparing=comparing,
+    builds=against,
+    extent=extent,
+    entry_of=rules.entry_of,
+    message_lines=message_lines,
+    Picture=Picture,
+    anchor_of=anchor_of,
 )
 _SLOWEST = 8
 COMPARISON_MARK = "<title>kubeproof: comparison</title>"
@@ -35,11 +43,12 @@ COMPARISON_MARK = "<title>kubeproof: comparison</title>"
 
 def report_page(results: Results, folder: Path) -> str:
     specs = sorted(results.specs, key=_urgency)
-    requests, refused = Counter[str](), Counter[str]()
+    requests, refused, not_found = Counter[str](), Counter[str](), Counter[str]()
     for spec in specs:
         for each in spec.requests:
             requests[each.title] += each.count
-            refused[each.title] += each.refused
+            refused[each.title] += each.refused - each.not_found
+            not_found[each.title] += each.not_found
     problems = [*problems_of(specs)]
     return _render(
         "report.html",
@@ -53,6 +62,7 @@ def report_page(results: Results, folder: Path) -> str:
         trials=Counter(trial.outcome for spec in specs for trial in spec.trials),
         requests=requests,
         refused=refused,
+        not_found=not_found,
         files=EmbeddedFiles(folder),
     )
 

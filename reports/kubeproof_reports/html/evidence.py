@@ -3,12 +3,15 @@
 import base64
 import gzip
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import quote
 
+from kubeproof_reports.findings import REPORT
 from kubeproof_reports.output import CLUSTER_LOGS, OPERATOR_LINES, file_in
-from kubeproof_reports.results import SpecResult
+from kubeproof_reports.results import Finding, SpecResult
 from kubeproof_reports.screen import LABEL_WIDTH, Line, message_of, place_of, rows
 from kubeproof_reports.words import name_in_dump, printable
 
@@ -16,6 +19,8 @@ _LARGEST_PLAIN = 2000
 _LARGEST_FILE = 32 * 2**20
 _ROOM = 16 * 2**20
 _LOG_LINES = 30
+_SAMPLE = "sample.yaml"
+_LABELS = {_SAMPLE: "the sample", REPORT: "the bug report", "scenario.json": "the scenario"}
 _DIFFERENCE = re.compile(r"^E\s|\bwanted\b.*\bseen\b")
 
 
@@ -30,6 +35,12 @@ class EmbeddedFile:
     note: str = ""
 
 
+class SavedFile(NamedTuple):
+    label: str
+    name: str
+    packed: str
+
+
 class EmbeddedFiles:
     """Each is whole or absent. They get room in the order in which they are asked for."""
 
@@ -39,8 +50,8 @@ class EmbeddedFiles:
         self._folder = folder
         self._room = _ROOM
 
-    def of(self, name: str) -> EmbeddedFile:
-        title = name_in_dump(name)
+    def of(self, name: str, title: str | None = None) -> EmbeddedFile:
+        title = title or name_in_dump(name)
         if (file := file_in(self._folder, name)) is None:
             return EmbeddedFile(title, note="It is not in the run's folder.")
         link = f"./{quote(file.relative_to(self._folder.resolve()).as_posix())}"
@@ -50,10 +61,17 @@ class EmbeddedFiles:
         elif len(text := printable(file.read_text(encoding="utf-8", errors="replace"))) <= _LARGEST_PLAIN:
             embedded.text, self._room = text, self._room - len(text)
         else:
-            packed = base64.b64encode(gzip.compress(text.encode(), 6, mtime=0)).decode()
-            self._room -= len(packed) * (packed not in self.packed)
-            embedded.packed = self.packed.setdefault(packed, f"file-{len(self.packed)}")
+            embedded.packed = self._pack(text.encode())
         return embedded
+
+    def to_save(self, finding: Finding, spec: SpecResult) -> Iterator[SavedFile]:
+        """The sample first, and then the test."""
+        own = (Path(each) for each in spec.attachments if each.startswith(f"{finding.folder}/"))
+        for name in sorted(own, key=lambda each: (each.name != _SAMPLE, each.suffix != ".py", each.name)):
+            file = file_in(self._folder, name)
+            if file and self._room > 0 and file.stat().st_size <= _LARGEST_FILE:
+                label = "the regression test" if name.suffix == ".py" else _LABELS.get(name.name, name.name)
+                yield SavedFile(label, name.name, self._pack(file.read_bytes()))
 
     def operator_lines(self, spec: SpecResult) -> tuple[list[str], int] | None:
         """The last that the operator logged about the spec's objects, and how many there were."""
@@ -67,6 +85,11 @@ class EmbeddedFiles:
         """Of the whole run."""
         found = (self._folder / CLUSTER_LOGS).rglob("operator*.log")
         return sorted(each.relative_to(self._folder).as_posix() for each in found)
+
+    def _pack(self, content: bytes) -> str:
+        packed = base64.b64encode(gzip.compress(content, 6, mtime=0)).decode()
+        self._room -= len(packed) * (packed not in self.packed)
+        return self.packed.setdefault(packed, f"file-{len(self.packed)}")
 
 
 def message_lines(spec: SpecResult) -> list[Line]:

@@ -3,41 +3,67 @@ const byId = (id) => document.getElementById(id);
 const controls = ["text", "tag", "suite"].map(byId);
 const [text, tag, suite] = controls;
 const rows = [...document.querySelectorAll("[data-suite]")];
-const searched = ".name, .requirement, .about, .reason, .message, .causes, .found h3, .trials, .moments.steps";
-const wordsOf = new Map();
+const folds = [...document.querySelectorAll("details")];
+const searched = ".name, .requirement, .about, .reason, .message, .causes, .trials, .moments.steps, .terms";
+const textOf = new Map();
 
-function words(row) {
-  if (!wordsOf.has(row)) {
-    wordsOf.set(row, [...row.querySelectorAll(searched)].map((part) => part.textContent).join(" ").toLowerCase());
+// Names are shown with spaces for their underscores.
+const plain = (said) => said.toLowerCase().replace(/\btest_/g, "").replace(/(::|[\s_])+/g, " ").trim();
+
+function has(row, words) {
+  if (!textOf.has(row)) {
+    textOf.set(row, plain([...row.querySelectorAll(searched)].map((part) => part.textContent).join(" ")));
   }
-  return wordsOf.get(row);
+  return textOf.get(row).includes(words);
+}
+
+// The rows that the text is about, by the strictest reading that has any, and whether they lack some of its words.
+function matches() {
+  const withoutCi = text.value.replace(/^\s*\d{4}-\d\d-\d\dT[\d:.]+Z|\x1b\[[\d;]*m|%0A|\.\.\.\s*$/g, " ");
+  const phrase = plain(withoutCi);
+  if (!phrase) return [rows, false];
+  const standing = rows.filter((row) => row.dataset.standing?.split(",").includes(phrase));
+  if (standing.length || ["not judged", "barely tried"].includes(phrase)) return [standing, false];
+  const whole = rows.filter((row) => has(row, phrase));
+  if (whole.length) return [whole, false];
+  const words = phrase.split(" ");
+  const all = rows.filter((row) => words.every((word) => has(row, word)));
+  if (all.length) return [all, false];
+  // A pasted line may have more than the page knows, such as a worker's name or the folder of the checkout.
+  const parts = [...new Set(phrase.split(/[ /=,]+/))].filter((part) => part.length > 1);
+  const counts = rows.map((row) => parts.filter((part) => has(row, part)).length);
+  const most = counts.reduce((one, other) => Math.max(one, other), 0);
+  return [most > 1 && most * 2 >= parts.length ? rows.filter((_, index) => counts[index] === most) : [], true];
 }
 
 function filter() {
-  // Names are shown with spaces for their underscores.
-  const wanted = text.value.toLowerCase().replace(/\btest_/g, "").split(/[\s_]+/).filter(Boolean);
+  const [found, isPartial] = matches();
+  const wanted = new Set(found);
   for (const row of rows) {
     row.hidden = !(
       (!tag.value || row.dataset.tags.split(" ").includes(tag.value)) &&
       (!suite.value || row.dataset.suite === suite.value) &&
-      wanted.every((word) => words(row).includes(word))
+      wanted.has(row)
     );
   }
   const count = rows.filter((row) => !row.hidden).length;
   byId("shown").textContent = `${count} of ${rows.length}`;
+  byId("closest").hidden = !(count && isPartial);
   byId("nothing").hidden = count > 0;
 }
 
-// Each entry of the history has its own filters, so Back brings back both the controls and the list.
+// Each entry of the history has its own filters and open parts, so that Back brings the page back as it was.
 function remember(hash = location.hash) {
-  history.replaceState(controls.map((control) => control.value), "", hash || undefined);
+  const open = folds.flatMap((fold, index) => (fold.open ? [index] : []));
+  history.replaceState({ values: controls.map((control) => control.value), open }, "", hash || undefined);
 }
 
 function restore() {
-  const isNewEntry = !history.state;
-  if (!isNewEntry) controls.forEach((control, index) => (control.value = history.state[index]));
+  const { values, open } = history.state ?? {};
+  values?.forEach((value, index) => (controls[index].value = value));
+  for (const index of open ?? []) if (folds[index]) folds[index].open = true;
   filter();
-  reveal(isNewEntry);
+  reveal(!values);
   remember();
 }
 
@@ -63,12 +89,21 @@ function unfold(spec) {
   for (const part of spec.querySelectorAll("noscript")) part.outerHTML = part.textContent;
 }
 
+function contentOf(id) {
+  const bytes = Uint8Array.from(atob(byId(id).content.textContent), (each) => each.charCodeAt(0));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")));
+}
+
+async function save(button) {
+  const content = new Blob([await contentOf(button.dataset.file).blob()], { type: "application/octet-stream" });
+  Object.assign(document.createElement("a"), { href: URL.createObjectURL(content), download: button.dataset.name }).click();
+}
+
 async function unpack(file) {
   const into = file.querySelector("pre[data-packed]");
-  const bytes = Uint8Array.from(atob(byId(into.dataset.packed).content.textContent), (each) => each.charCodeAt(0));
+  const content = contentOf(into.dataset.packed);
   delete into.dataset.packed;
-  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
-  const lines = (await new Response(stream).text()).split(/(?<=\n)/);
+  const lines = (await content.text()).split(/(?<=\n)/);
   // In blocks, of which the browser lays out only those in view.
   const blocks = [];
   for (let start = 0; start < lines.length; start += 200) {
@@ -79,6 +114,7 @@ async function unpack(file) {
 
 async function copy(button) {
   const source = button.previousElementSibling;
+  button.dataset.label ??= button.textContent;
   try {
     await navigator.clipboard.writeText(source.href ?? source.textContent);
     button.textContent = "Copied";
@@ -88,11 +124,14 @@ async function copy(button) {
     getSelection().selectAllChildren(source);
     button.textContent = "Selected: press Ctrl+C";
   }
+  setTimeout(() => (button.textContent = button.dataset.label), 2000);
 }
 
 document.addEventListener("input", () => (filter(), remember()));
 document.addEventListener("click", ({ target }) => {
   if (target.matches("button.copy")) copy(target);
+  if (target.matches("button.save")) save(target);
+  if (target.closest("a")) remember();
   const spec = target.closest(".spec[id] > summary")?.parentElement;
   if (spec && !spec.open) remember(`#${spec.id}`);
   // No event tells of a link to where the page already is.

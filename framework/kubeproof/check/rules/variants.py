@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from kubeproof.check import logs
@@ -100,6 +101,18 @@ def shown_parts(trace: Trace) -> list[Part]:
     if not (effects := effects_of(trace)):
         return []
     return Signs(trace.scenario).in_differences(effects) if trace.scenario.parts[1:] else [*trace.scenario.parts]
+
+
+def children_reached(trace: Trace) -> dict[str, list[str]]:
+    """By the name of each of a variant's parts, the children that it was seen to change."""
+    by_child = defaultdict[str, list[Difference]](list)
+    for each in effects_of(trace):
+        by_child[each.child.title].append(each)
+    reached, signs, parts = defaultdict[str, list[str]](list), Signs(trace.scenario), trace.scenario.parts
+    for title, effects in by_child.items():
+        for part in signs.in_differences(effects) if parts[1:] else parts:
+            reached[part.name].append(title)
+    return dict(reached)
 
 
 def working_edits(subject: Subject, trace: Trace) -> list[Edit]:

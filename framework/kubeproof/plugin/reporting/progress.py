@@ -9,7 +9,7 @@ import pytest
 import urllib3
 
 from kubeproof.plugin.reporting.results import UNFINISHED, ResultCollector
-from kubeproof_reports.words import extent_of, label_of, name_of
+from kubeproof_reports.words import line_of
 
 SONOBUOY_PORT = "KUBEPROOF_SONOBUOY_PORT"
 """The variable by which `kubeproof sonobuoy` has its run post each line to Sonobuoy's sidecar too."""
@@ -34,9 +34,7 @@ class Progress:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         result = self._collector.latest
         if self._terminal and result and report.when not in ("setup", "call"):
-            words = [result.id, name_of(result), f"({result.seconds:.1f} s)", result.reason and f"- {result.reason}"]
-            words += [f"- {extent_of(result)}"] if result.cases and result.cases.judged else []
-            line = f"{label_of(result.outcome):7} {' '.join(word for word in words if word)}"
+            line = line_of(result)
             self._terminal.write_line(line, **{_COLOURS.get(result.outcome, "yellow"): True})
             if self._sonobuoy_port:
                 self._post(line)

@@ -71,6 +71,7 @@ class ResultCollector:
             self._entries[report.nodeid] = data["spec"]
         result = self._under_way[place] = SpecResult(
             **self._entries.get(report.nodeid, {"id": report.nodeid, "name": report.nodeid.rpartition("::")[2]}),
+            file=report.nodeid.partition("::")[0] or None,
             outcome="error",
             message=UNFINISHED,
             started=data.get("began") or report.start or time.time(),

@@ -17,6 +17,7 @@ from kubeproof.check.others import refuse_if_in_use
 from kubeproof.check.rendering.reports import children_of, report_of, stored_of, without_local_paths
 from kubeproof.check.rule import NotJudged
 from kubeproof.check.scenario import Sample
+from kubeproof.check.tally import NO_TIME
 from kubeproof.check.triage import Bug
 from kubeproof.debug.redaction import redactor_for, runnable_file
 from kubeproof.errors import BadInput, BadTarget, ClusterError, KubeproofError
@@ -40,6 +41,7 @@ from kubeproof_reports.results import Against, Check, NotUp
 from kubeproof_reports.words import printable
 
 _SUITE = "operator"
+_LEAST_AGAINST = {"cases": 10}  # A gate that had time for fewer would pass almost any change.
 
 
 class Checking:
@@ -151,9 +153,12 @@ class Checking:
             for name, why in outcome.not_up.items()
         ]
         notes = [self._shown(each) for each in (*self._problems, *outcome.notes)]
-        self._summary = Check(
-            not_up=not_up, supplied=outcome.supplied, notes=notes, minimum=dialect.minimum, reach=outcome.reach
-        )
+        is_cut_short = any(NO_TIME in each.cases.not_judged for each in outcome.tallies.values())
+        minimum = dialect.minimum or (_LEAST_AGAINST if dialect.against and is_cut_short else {})
+        reach = outcome.reach
+        if reach:
+            reach.children = {name: [*map(self._shown, titles)] for name, titles in reach.children.items()}
+        self._summary = Check(not_up=not_up, supplied=outcome.supplied, notes=notes, minimum=minimum, reach=reach)
         if outcome.against:
             self._redactor.names |= {*map(name_of, outcome.compared)}
             self._redactor.learn(x for obj in outcome.compared if obj["kind"] != "Secret" for x in secrets_in(obj))

@@ -16,7 +16,7 @@ from kubeproof.plugin.collection.marker import SPEC
 from kubeproof.plugin.run import RUN
 from kubeproof.system.console import say
 from kubeproof.system.redaction.redactor import Redactor
-from kubeproof_reports import findings, output, results
+from kubeproof_reports import findings, output, results, rules
 from kubeproof_reports.words import cut, printable
 
 _LONGEST_TEXT = 2000
@@ -62,7 +62,8 @@ class SpecFindings:
         stored = self._found[finding.id] = results.Finding(
             **fields, is_advice=finding.is_advice, keeps_from_passing=finding.keeps_from_passing, folder=str(folder)
         )
-        files[findings.REPORT] = findings.markdown_of(stored, self._spec.requirement)
+        rule = self._spec.id if self._spec.suite == rules.SUITE else None
+        files[findings.REPORT] = findings.markdown_of(stored, self._spec.requirement, rule)
         files[findings.DATA] = stored.model_dump_json(indent=2)
         for name, text in files.items():
             output.write(self._out, folder / name, text)
