@@ -1,4 +1,4 @@
-# `kubeproof check` where there is no Linux, as on a Mac. docs/docker.md has the command that runs it.
+# `kubeproof check` where there is no Linux, as on a Mac. docs/reference/clusters.md has the command that runs it.
 ARG BASE_IMAGE=python:3.11-slim
 
 FROM ${BASE_IMAGE} AS installed

@@ -55,7 +55,7 @@ def mutants(session: nox.Session) -> None:
 
 @nox.session(python=False)
 def bench(session: nox.Session) -> None:
-    """Measure the figures of docs/performance.md."""
+    """Measure the figures of docs/explanation/performance.md."""
     run(session, "python", "-m", "hack.bench", *session.posargs)
 
 

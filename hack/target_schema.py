@@ -1,4 +1,4 @@
-"""Print the target file's JSON Schema, which is published as docs/target.schema.json."""
+"""Print the target file's JSON Schema, which is published as docs/reference/target.schema.json."""
 
 import json
 

@@ -27,7 +27,9 @@ def test_the_committed_catalogues_are_the_codes(project):
 
 def test_the_page_of_specs_is_current():
     page = subprocess.check_output([sys.executable, ROOT / "hack/catalogue_page.py"], text=True)
-    assert page == (ROOT / "docs/catalogue.md").read_text(), "run python hack/catalogue_page.py > docs/catalogue.md"
+    assert page == (ROOT / "docs/reference/catalogue.md").read_text(), (
+        "run python hack/catalogue_page.py > docs/reference/catalogue.md"
+    )
 
 
 def test_every_released_catalogue_is_still_known():

@@ -8,22 +8,24 @@ from pathlib import Path
 
 import pytest
 
+from kubeproof.check.rules import RULES
 from kubeproof.targets.target import load_target
 from kubeproof.timeouts import DEFAULTS
+from kubeproof_reports import rules
 from tests.docs.pages import blocks_in, files_in
 from tests.project import ROOT
 
-PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*/*.md"))]
 
 
 @pytest.mark.nightly
 def test_the_first_test_passes_and_then_fails_as_it_says(project):
-    files = files_in("docs/first-test.md")
+    files = files_in("docs/tutorials/first-test.md")
     for name, text in files.items():
         project.write(name, text)
     project.pytest().expect(0, "1 passed")
     project.write("greeter.py", files["greeter.py"].replace("Hello", "Hullo"))
-    [shown] = blocks_in("docs/first-test.md", "text")
+    [shown] = blocks_in("docs/tutorials/first-test.md", "text")
     project.pytest("--kube-timeout=reaction=8").expect(1, *shown.splitlines())
 
 
@@ -38,7 +40,7 @@ def test_the_first_example_passes_in_an_empty_folder_from_a_built_wheel(project,
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
     del project.env["PYTHONPATH"]
     project.python = python
-    project.write("test_replicas.py", files_in("docs/specs.md")["test_replicas.py"])
+    project.write("test_replicas.py", files_in("docs/guides/specs.md")["test_replicas.py"])
     project.pytest().expect(0, "1 passed")
     project.run("--focus=BJ-01").expect(0, "1 passed")
     origin = subprocess.check_output([python, "-c", "import kubeproof; print(kubeproof.__file__)"], text=True)
@@ -52,12 +54,12 @@ def test_the_first_example_passes_in_an_empty_folder_from_a_built_wheel(project,
 
 
 def test_the_example_target_file_is_valid(tmp_path):
-    (tmp_path / "target.yaml").write_text(blocks_in("docs/targets.md", "yaml")[0])
+    (tmp_path / "target.yaml").write_text(blocks_in("docs/reference/targets.md", "yaml")[0])
     assert load_target(tmp_path / "target.yaml").name == "my-operator"
 
 
 def test_the_table_of_timeouts_is_current():
-    rows = re.findall(r"^\| (`.+`) \| (\d+) \|", (ROOT / "docs/specs.md").read_text(), re.MULTILINE)
+    rows = re.findall(r"^\| (`.+`) \| (\d+) \|", (ROOT / "docs/guides/specs.md").read_text(), re.MULTILINE)
     assert {name.strip("`"): int(seconds) for names, seconds in rows for name in names.split(", ")} == DEFAULTS
 
 
@@ -66,8 +68,24 @@ def test_the_page_of_public_names_is_whole_and_each_has_a_docstring():
         importlib.import_module(name) for name in ("kubeproof", "kubeproof.scheduling", "kubeproof_reports.results")
     ]
     public = {f"{module.__name__}.{name}": getattr(module, name) for module in modules for name in module.__all__}
-    assert {*re.findall(r"^\| `([\w.]+)` \|", (ROOT / "docs/api.md").read_text(), re.MULTILINE)} == public.keys()
+    assert {
+        *re.findall(r"^\| `([\w.]+)` \|", (ROOT / "docs/reference/api.md").read_text(), re.MULTILINE)
+    } == public.keys()
     assert [name for name, value in public.items() if not value.__doc__] == []
+
+
+def test_each_rule_has_its_entry_and_the_page_of_rules_is_current():
+    assert rules.entries().keys() == RULES.keys()
+    for entry in rules.entries().values():
+        assert [heading for heading, text in entry.items() if text == "Nothing."] in ([], ["What is let through"])
+    page = subprocess.check_output([sys.executable, ROOT / "hack/rules_page.py"], text=True)
+    assert page == (ROOT / rules.PAGE).read_text(), f"run python hack/rules_page.py > {rules.PAGE}"
+    assert {rules.address_of(each).partition("#")[2] for each in RULES} <= anchors_in(ROOT / rules.PAGE)
+
+
+def test_the_readme_lists_every_page():
+    listed = re.findall(r"^\| \[.+\]\((docs/.+)\) \|", (ROOT / "README.md").read_text(), re.MULTILINE)
+    assert sorted(listed) == sorted(str(each.relative_to(ROOT)) for each in ROOT.glob("docs/*/*.md"))
 
 
 def anchors_in(page):
@@ -75,7 +93,7 @@ def anchors_in(page):
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         linked = page.parent / file if file else page

@@ -9,7 +9,7 @@ from kubeproof.system import binaries
 from tests.docs.pages import blocks_in, files_in
 from tests.samples import pod
 
-PAGE = "docs/scheduling.md"
+PAGE = "docs/guides/scheduling.md"
 STORED = Path(__file__).with_name("explain-v1.json")
 """Written by 0.1.0, for the page's example."""
 

@@ -10,11 +10,11 @@ import pytest
 from tests.docs.pages import files_in
 from tests.project import ROOT
 
-LISTED = {*re.findall(r"^\| `([\w.]+)` \|", (ROOT / "docs/api.md").read_text(), re.MULTILINE)}
-MANUAL = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
+LISTED = {*re.findall(r"^\| `([\w.]+)` \|", (ROOT / "docs/reference/api.md").read_text(), re.MULTILINE)}
+MANUAL = "".join(page.read_text() for page in ROOT.glob("docs/*/*.md"))
 OF_KUBE = {*re.findall(r"kube\.(\w+)", MANUAL)}
 MEMBERS = {*re.findall(r"[`.](\w+)(?=[`(])", MANUAL)}
-EXAMPLE = files_in("docs/suites.md")
+EXAMPLE = files_in("docs/guides/suites.md")
 
 
 def undocumented(source):

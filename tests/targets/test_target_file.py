@@ -12,7 +12,7 @@ from kubeproof.targets.variables import Variables
 from kubeproof_operator import TARGET_FILE
 from tests.project import ROOT
 
-SCHEMA = ROOT / "docs/target.schema.json"
+SCHEMA = ROOT / "docs/reference/target.schema.json"
 HEAD = "version: 1\nimplementation: {name: mine}\n"
 VALID = HEAD + "run: {installed: {}}\n"
 
@@ -84,7 +84,7 @@ def test_variables_are_filled_in_once_and_stay_text(tmp_path, monkeypatch):
 
 def test_the_published_schema_is_current():
     generated = subprocess.check_output([sys.executable, ROOT / "hack/target_schema.py"], text=True)
-    assert generated == SCHEMA.read_text(), "run: python hack/target_schema.py > docs/target.schema.json"
+    assert generated == SCHEMA.read_text(), "run: python hack/target_schema.py > docs/reference/target.schema.json"
 
 
 @pytest.mark.parametrize(

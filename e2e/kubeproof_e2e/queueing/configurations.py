@@ -1,4 +1,4 @@
-"""The operator configurations that the specs name. docs/queueing.md says what a target must set in each."""
+"""The operator configurations that the specs name. docs/reference/conformance.md says what each must set."""
 
 from dataclasses import dataclass
 
