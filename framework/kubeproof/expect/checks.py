@@ -82,9 +82,9 @@ class Verdict:
 class Counting:
     """A check of two numbers. It looks only at what has changed, so a state of 5,000 objects costs no more than one."""
 
-    subset: Subset | None
+    where: Filter | None
     accepts: Callable[[int, int], bool]
-    """Given how many members match the subset, and how many there are."""
+    """Given how many members pass the filter, and how many there are."""
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ class Check:
 
         def holds_in(taken: Reading) -> bool:
             if isinstance(holds, Counting):
-                return holds.accepts(*state.count(holds.subset, taken.least))
+                return holds.accepts(*state.count(holds.where, taken.least))
             return holds(state.members(taken.least), taken)
 
         as_stored = holds_in(reading)
@@ -238,11 +238,7 @@ class SelectionChecks(_Checks[R]):
             text = f"wanted {wanted}, seen {count}"
             return [Detail(text=text, wanted=wanted, seen=count, as_wanted=accepts(count)), *_listing(found)]
 
-        def holds(found: list[Object], reading: Reading) -> bool:
-            return accepts(seen(found, reading))
-
-        # A function is asked of every object in every state, as its answer may depend on more than that object.
-        test = holds if callable(where) else Counting(where, lambda matching, _: accepts(matching))
+        test = Counting(where, lambda matching, _: accepts(matching))
         claim = f"number {wanted}" if where is None else f"number {wanted} ({name_of_filter(where)})"
         return self._run(Check(claim, test, explain, where=where))
 

@@ -93,7 +93,7 @@ class Invariant:
 
     def _first_violation(self) -> ExpectationFailed | None:
         for _ in self._replay.new_states():
-            is_empty = not self._replay.members()
+            is_empty = self._replay.is_empty
             self._awaits_creation = self._awaits_creation and is_empty
             if self._awaits_creation:
                 continue

@@ -10,6 +10,7 @@ from kubeproof.api.schemas import Schema
 from kubeproof.errors import BadInput
 from kubeproof.expect.functions import ask, name_of_function
 from kubeproof.expect.history import Stream
+from kubeproof.expect.inputs import inputs_of
 from kubeproof.expect.matching import Match, Place, match
 from kubeproof.expect.subsets import refuse_malformed
 
@@ -96,6 +97,7 @@ class Replay:
         self.touched: list[str] = []
         """The uid of each change of the selection so far, so that a check need look only at what is new."""
         self._tallied = 0
+        self._inputs: object = None
         self._tally = Counter[tuple[Match, Match]]()
         self._matches: dict[str, tuple[Match, Match]] = {}
         for uid, change in {change.uid: change for change in stream.changes[:start]}.items():
@@ -113,13 +115,22 @@ class Replay:
             if uid in self._candidates and self.doubted.get(uid, Match.YES) >= Match.STALE:
                 yield self._candidates[uid]
 
-    def count(self, subset: Mapping[str, Any] | None, least: Match) -> tuple[int, int]:
-        """How many members match the subset, and how many there are. Every call must give the same subset."""
-        for uid in dict.fromkeys(self.touched[self._tallied :]):
+    @property
+    def is_empty(self) -> bool:
+        return not any(self.doubted.get(uid, Match.YES) >= Match.STALE for uid in self._candidates)
+
+    def count(self, where: Filter | None, least: Match) -> tuple[int, int]:
+        """How many members pass the filter, and how many there are. Every call must give the same filter."""
+        changed = self.touched[self._tallied :]
+        if changed and callable(where):
+            earlier, self._inputs = self._inputs, inputs_of(where)
+            if self._inputs is None or self._inputs != earlier:  # It may now answer otherwise about any object.
+                changed = [*changed, *self._candidates]
+        for uid in dict.fromkeys(changed):
             if uid in self._matches:
                 self._tally[self._matches.pop(uid)] -= 1
             if (obj := self._candidates.get(uid)) is not None:
-                found = Match.YES if subset is None else match_filter(subset, obj, self.selection.schema)
+                found = Match.YES if where is None else match_filter(where, obj, self.selection.schema)
                 self._matches[uid] = (self.doubted.get(uid, Match.YES), found)
                 self._tally[self._matches[uid]] += 1
         self._tallied = len(self.touched)
