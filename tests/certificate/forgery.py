@@ -12,6 +12,8 @@ SAMPLE = Path(__file__).with_name("sample-v1")
 SAMPLE_KEY = SAMPLE.with_suffix(".pem")
 FOUR_SUITES = SAMPLE.with_name("four-suites-v1")
 """Likewise, and it names every catalogue of 0.1.0."""
+OF_0_2_0 = SAMPLE.with_name("broadcastjob-0.2.0")
+"""As 0.2.0 wrote it."""
 REJECTED = 6
 
 

@@ -1,4 +1,4 @@
-"""Certificates that 0.1.0 wrote, in this release and in one whose suites have grown."""
+"""Certificates that earlier releases wrote, in this release and in one whose suites have grown."""
 
 import shutil
 
@@ -9,7 +9,7 @@ from kubeproof_reports.certificate.catalogue import BUILT_IN, built_in, current,
 from kubeproof_reports.certificate.caveats import caveats_of
 from kubeproof_reports.certificate.verify import verify
 from kubeproof_reports.results import Results
-from tests.certificate.forgery import FOUR_SUITES, SAMPLE
+from tests.certificate.forgery import FOUR_SUITES, OF_0_2_0, SAMPLE
 
 
 def test_all_four_suites_verify_and_the_stock_schedulers_passes_are_disowned(kubeproof):
@@ -24,6 +24,11 @@ def test_all_four_suites_verify_and_the_stock_schedulers_passes_are_disowned(kub
         "consistent and authentic",
     )
     assert finished.output.count(" passes of ") == 1
+
+
+def test_one_of_0_2_0_verifies(kubeproof):
+    finished = kubeproof("verify", OF_0_2_0, "--key", OF_0_2_0.with_name(f"{OF_0_2_0.name}.pem"))
+    finished.expect(0, "Result:    success", "broadcastjob, by the catalogue of 0.2.0", "consistent and authentic")
 
 
 def test_a_superseded_catalogue_verifies_and_is_not_taken_for_the_current_one(kubeproof, tmp_path, monkeypatch):

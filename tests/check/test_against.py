@@ -1,5 +1,7 @@
 """`check --against`, on two builds of the small operator."""
 
+import pytest
+
 from tests.check.test_command import BUGS, QUICK
 from tests.mutants.operator import SitesMutant
 
@@ -64,3 +66,10 @@ def test_a_sample_that_only_the_base_takes_fails_the_run(project):
     assert [each.added for each in against.definitions] == [["maxLength: 1"]]
     assert project.outcomes == {"OP-01": "failed", "OP-03": "skipped"}
     assert "No difference" not in (project.out / "summary.md").read_text()
+
+
+@pytest.mark.nightly
+def test_a_gate_that_had_time_for_almost_nothing_does_not_pass(project):
+    builds(project, [], [])
+    slow = ("--budget=1", "--dialect=operator.patience=60")  # No case is begun in the last 1.6 times the patience.
+    project.kubeproof("check", *OPTIONS, *slow, "--against=main", "--focus=OP-(01|16)").expect(5, "the minimum is 10")

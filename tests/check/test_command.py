@@ -35,6 +35,9 @@ def test_the_clean_operator_keeps_every_rule(project):
     )
     assert [*project.outcomes.values()] == ["passed"] * 39 + ["skipped"] * 5 + ["passed"] * 2
     assert "use --operands real" in project.specs["OP-41"].reason
+    reached = project.results.check.reach.children
+    assert (reached["spec.image"], reached["spec.metrics.enabled"]) == (["Deployment/shop"], ["Service/shop-metrics"])
+    assert all(step.seconds > 0 for spec in project.results.specs for step in spec.steps)
     assert "started" in (project.out / "cluster-logs/operator.log").read_text()
 
 

@@ -36,6 +36,24 @@ def test_of_a_file_or_a_list_only_the_lines_that_differ_are_shown():
     ]
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "removed", "added"),
+    [
+        ([], [{}], (), ('"<empty>"',)),
+        ([{"ports": [1]}], [{"ports": [1], "from": [{"podSelector": {}}]}], (), ('[0].podSelector: "<empty>"',)),
+        (
+            [{"from": [{"podSelector": {}}]}],
+            [{"from": [{"podSelector": {"matchLabels": {"a": "b"}}}]}],
+            ('"<empty>"',),
+            ('matchLabels.a: "b"',),
+        ),
+    ],
+)
+def test_an_empty_rule_or_selector_is_not_an_absent_one(before, after, removed, added):
+    policies = ({"kind": "NetworkPolicy", "metadata": {"name": "a"}, "spec": {"ingress": x}} for x in (before, after))
+    assert [each[2:] for each in lines(*([[policy]] for policy in policies))] == [(removed, added)]
+
+
 def test_a_new_container_is_one_entry_and_the_hash_that_follows_it_is_none():
     before, after = controller("a"), controller("a")
     after["spec"]["template"]["spec"]["containers"].append({"name": "side", "image": "i"})

@@ -4,15 +4,32 @@ from xml.etree import ElementTree
 
 import pytest
 
+from kubeproof_reports.html import report_page
+from kubeproof_reports.html.overview import anchor_of
 from kubeproof_reports.results import BadResults, Results, StepResult, Trial
 from kubeproof_reports.writing import write_reports
-from tests.certificate.forgery import FOUR_SUITES
+from tests.certificate.forgery import FOUR_SUITES, OF_0_2_0
 from tests.reports.made import environment, run, spec
 
 STORED = Path(__file__).with_name("results-v1.json")
 
 
-@pytest.mark.parametrize("file", [STORED, FOUR_SUITES / "results.json", STORED.parent / "stored/results-check.json"])
+RELEASED = [
+    STORED,
+    FOUR_SUITES / "results.json",
+    OF_0_2_0 / "results.json",
+    STORED.parent / "stored/results-check.json",
+]
+
+
+@pytest.mark.parametrize("file", RELEASED)
+def test_a_stored_file_still_gets_its_page(file):
+    results = Results.load(file)
+    page = report_page(results, file.parent)
+    assert [spec.id for spec in results.specs if f'id="{anchor_of(spec.id)}"' not in page] == []
+
+
+@pytest.mark.parametrize("file", RELEASED)
 def test_a_stored_version_1_file_opens_whole(file):
     def holds(stored, loaded):
         if isinstance(stored, dict):

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 from kubeproof.api import Object, dig, name_of, quantity
 from kubeproof.errors import KubeproofError
 
-TIME, NAMESPACE = "<time>", "<namespace>"
+TIME, NAMESPACE, EMPTY = "<time>", "<namespace>", "<empty>"
 _TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[\d.]*(?:Z| ?[+-]\d\d:?\d\d)?|^1[6-9]\d{8}(?:\d{3}){0,3}$")
 _UID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _ITEM_KEYS = ("mountPath", "name", "containerPort", "port", "key", "topologyKey", "ip")
@@ -27,6 +27,8 @@ _BOOKKEEPING = re.compile(
     r"generation|revision|resource-?version|last-?(applied|handled)|previous|hash|checksum|-sha\d*\b|managed-", re.I
 )
 _LONGEST_VALUE = 200
+# An empty selector takes everything and an absent one nothing. So it is with a rule of a network policy.
+_SAY_SOMETHING_EMPTY = ("podSelector", "namespaceSelector", "labelSelector", "selector", "emptyDir")
 _IN_ORDER = ("args", "command")
 _QUANTITIES = ("limits", "requests", "hard")
 _LINE_START = re.compile(r".*\w.*[\s=:]")
@@ -283,8 +285,10 @@ def _is_allocated(obj: Object, path: Path, value: Any, asked_for: Collection[str
 
 
 def _flattened(value: Any, path: Path, own: Mapping[str, str] | None) -> Iterator[tuple[Path, Any]]:
-    """What is empty counts as absent. With `own`, neither does the order of most lists count."""
-    if isinstance(value, dict):
+    """What is empty mostly counts as absent. With `own`, the order of most lists does not count."""
+    if value == {} and path and (isinstance(path[-1], Item) or path[-1] in _SAY_SOMETHING_EMPTY):
+        yield path, EMPTY
+    elif isinstance(value, dict):
         for key, each in value.items():
             yield from _flattened(each, (*path, in_own_terms(key, own) if own else key), own)
     elif isinstance(value, list) and value and all(isinstance(each, dict) for each in value):

@@ -80,7 +80,8 @@ def _outermost(difference: Difference, before: State, after: State) -> Path:
     starts = (
         path[:length] for length in range(3, len(path)) if known and path[length - 1] not in ("labels", "annotations")
     )
-    return next((start for start in starts if not any(each[: len(start)] == start for each in known)), path)
+    parents = {each[:length] for each in known for length in range(len(each))}
+    return next((start for start in starts if start not in parents), path)
 
 
 def _entry(child: str, place: Path, found: list[Difference]) -> Entry:
