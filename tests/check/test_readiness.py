@@ -32,6 +32,16 @@ def test_an_error_in_every_reconcile():
     assert why(trace).startswith("every reconcile fails: template not found. Give the operator")
 
 
+@pytest.mark.parametrize(
+    ("ready", "only_times", "stands"), [("True", False, False), ("True", True, True), ("", False, True)]
+)
+def test_errors_on_the_way_to_a_ready_status_do_not_stand(ready, only_times, stands):
+    trace = with_status(clean("OP-01"), conditions=[{"type": "Ready", "status": ready}] if ready else [])
+    trace = logging_for_a_while(trace, "ERROR no TLS is configured, so it goes on without")
+    trace = with_change(trace, trace.now.sample, trace.now.sample, only_times=only_times)
+    assert str(why(trace)).startswith("every reconcile fails") == stands
+
+
 def test_a_child_that_the_server_refuses():
     trace = with_request(clean("OP-01"), "create", "statefulsets", 422, "no such volume")
     assert why(trace) == "the server refuses the operator's create: no such volume. Mend the operator or the sample"

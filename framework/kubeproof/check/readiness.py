@@ -10,7 +10,7 @@ from kubeproof.api import Object, condition, dig, name_of, uid_of
 from kubeproof.check import logs
 from kubeproof.check.kinds import ROLL_OUT, is_finished, is_ready, is_workload
 from kubeproof.check.members import lacks_readiness, members_of, restarts_of
-from kubeproof.check.status import denial_of_readiness
+from kubeproof.check.status import claims_of_readiness, denial_of_readiness
 from kubeproof.check.trace import Trace
 from kubeproof.nodes.pod_status import container_statuses
 
@@ -151,8 +151,13 @@ def _why_waiting(trace: Trace, pod: Object) -> str | None:
 
 
 def _standing_errors(trace: Trace) -> Iterator[Obstacle]:
-    """Those that come again and again, after all else has come to rest."""
-    progress = [each.at for each in trace.changes(0) if uid_of(each.object) != trace.now.uid]
+    """Those that come again and again, after all else has come to rest.
+
+    Each write of the status brings a reconcile. If that says ready, what those log as an error has stopped nothing.
+    """
+    says_ready = bool(claims_of_readiness(trace.now.status, trace.baseline.ready))
+    changes = (each for each in trace.changes(0) if not each.is_only_of_times or uid_of(each.object) != trace.now.uid)
+    progress = [each.at for each in changes if says_ready or uid_of(each.object) != trace.now.uid]
     errors = [each for each in trace.log(max(progress, default=0)) if logs.is_error(each.text)]
     counts = Counter(logs.gist_of(each.text) for each in errors)
     for each in reversed(errors):
