@@ -18,7 +18,7 @@ RELEASED = [
     STORED,
     FOUR_SUITES / "results.json",
     OF_0_2_0 / "results.json",
-    STORED.parent / "stored/results-check.json",
+    *sorted(STORED.parent.glob("stored/results-*.json")),
 ]
 
 
