@@ -50,6 +50,7 @@ def test_a_change_is_told_from_what_was_there_before(project):
     assert "<ins>+ maxLength: 99</ins>" in (project.out / "report.html").read_text()
 
 
+@pytest.mark.nightly
 def test_a_build_with_a_bug_passes_against_itself(project):
     builds(project, [], BUGS["OP-16"].edits)
     done = project.kubeproof("check", *OPTIONS, "--against=sites/manager", "--focus=OP-(01|16|45)", FEW_FIELDS)

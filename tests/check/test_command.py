@@ -53,6 +53,7 @@ def test_a_group_of_edits_that_fails_is_shrunk_to_its_field(project):
     assert (rule.cases.judged, len(rule.steps)) == (7, 3)
 
 
+@pytest.mark.nightly
 def test_the_name_of_a_series_replays_it_and_it_is_shrunk(project):
     plant(project, "OP-32")
     moves = ["set spec.metrics.enabled", "wait", "undo spec.metrics.enabled", "wait", "set spec.metrics.enabled"]
@@ -62,6 +63,7 @@ def test_the_name_of_a_series_replays_it_and_it_is_shrunk(project):
     assert finding.id == f"OP-32 {', '.join(moves)}"
 
 
+@pytest.mark.nightly
 def test_a_value_that_is_kept_for_the_next_resource_is_found_and_traced_to_its_field(project):
     kept = 'port = remembered["port"] = dig(spec, "expose", "port", default=remembered.get("port", 80))'
     SitesMutant("", [("manager.py", 'port = dig(spec, "expose", "port", default=80)', kept)], {}, "").plant(

@@ -52,6 +52,7 @@ def test_an_image_that_cannot_be_pulled_is_named_and_the_other_rules_are_judged(
     assert project.outcomes == {"OP-23": "passed", "OP-41": "skipped"}
 
 
+@pytest.mark.nightly
 def test_a_sample_whose_pods_crash_is_not_up_though_it_would_be_if_they_were_simulated(project):
     crashing = edited("member.py", "peers = []\n", 'raise SystemExit("no licence key")\n')
     check(project, crashing, "--focus=OP-23", "--operands=real").expect(5, "keeps exiting", "no licence key")
