@@ -50,6 +50,12 @@ def edit(rule):
     return clean(rule, "spec.podAnnotations")
 
 
+def test_a_copy_whose_real_pod_does_not_start_has_not_settled_well():
+    waiting = with_container(clean("OP-41"), state={"waiting": {"reason": "CreateContainerConfigError"}})
+    as_first_rule = replace(waiting, scenario=replace(waiting.scenario, rule="OP-01"))
+    assert verdict(as_first_rule).startswith("not judged: it settles, but this copy is not up: Pod/notes-")
+
+
 def test_a_member_that_is_ready_only_between_two_crashes_is_not_up():
     assert verdict(timed_out(with_container(clean("OP-41"), restartCount=2))).startswith("failed: it is not up again")
 

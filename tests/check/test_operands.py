@@ -59,6 +59,14 @@ def test_a_sample_whose_pods_crash_is_not_up_though_it_would_be_if_they_were_sim
     assert project.outcomes == {"OP-23": "passed"}
 
 
+@pytest.mark.nightly
+def test_a_sample_whose_second_copy_does_not_come_up_is_not_up(project):
+    only_first = 'introduced.setdefault("first", uid_of(store)) == uid_of(store)'
+    one_only = edited("manager.py", '{"port": 7001}', f'{{"port": 7001 if {only_first} else 7002}}')
+    check(project, one_only, "--focus=OP-01", "--operands=real").expect(5, "a second copy has 0 of the first one's 3")
+    assert project.outcomes == {"OP-01": "skipped"}
+
+
 def test_simulated_operands_stay_so_and_the_choice_is_saved(project):
     CLEAN.plant(project.folder)
     given = ["stores/install.yaml", "--binary=stores/stores", "--sample=stores/sample.yaml", "--save-target=saved.yaml"]

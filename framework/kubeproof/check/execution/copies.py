@@ -90,15 +90,16 @@ class Copy:
     def snapshot(self) -> Snapshot:
         objects, uid = self.objects.copy(), uid_of(self.written) if self.written else ""
         own = [obj for obj in objects.values() if not self._is_made(obj) and not self._is_of_a_neighbour(obj)]
+        pods = sorted((obj for obj in own if obj["kind"] == "Pod"), key=name_of)  # They come in any order.
         return Snapshot(
             self.namespace,
             self.written,
             objects.get(uid) if uid in self._ever else self.written or None,
             [objects[each] for each in self.made.copy() if each in objects and each != uid],
             [obj for obj in own if not self._is_made_by_a_workload(obj)],
-            [obj for obj in own if obj["kind"] == "Pod" and not is_terminating(obj)],
-            [obj for obj in own if obj["kind"] == "PersistentVolumeClaim"],
-            [obj for obj in own if obj["kind"] == "Pod" and is_terminating(obj)],
+            [pod for pod in pods if not is_terminating(pod)],
+            sorted((obj for obj in own if obj["kind"] == "PersistentVolumeClaim"), key=name_of),
+            [pod for pod in pods if is_terminating(pod)],
         )
 
     def history(self) -> History:

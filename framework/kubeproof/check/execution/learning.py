@@ -13,7 +13,14 @@ from kubeproof.check.execution.environment import Disturbed, Environment
 from kubeproof.check.execution.interpreter import Execution
 from kubeproof.check.execution.operator_choice import writers_of
 from kubeproof.check.execution.waiting import Waiter
-from kubeproof.check.members import are_members_ready, is_being_created, is_busy, is_starting, keeps_crashing
+from kubeproof.check.members import (
+    are_members_ready,
+    is_being_created,
+    is_busy,
+    is_starting,
+    keeps_crashing,
+    members_of,
+)
 from kubeproof.check.readiness import failed_connection, obstacles, pods_that_cannot_run, restlessness
 from kubeproof.check.rules import RULES
 from kubeproof.check.scenario import MAIN, OTHER, Create, Remove, Sample, Scenario, Settle
@@ -134,6 +141,8 @@ class _Learning:
                 run.waiter(MAIN).settle(0)
                 first = self._view(run, MAIN)
                 baseline = replace(baseline, first=first.now)
+            if baseline.has_real_pods and not baseline.why_not_up:
+                baseline = replace(baseline, why_not_up=_why_behind(self._view(run, OTHER), first.now))
             is_shared = bool(_shared_children(first.now) and _shared_children(second))
             # The first may have waited for the operator to finish starting.
             timed = self._timed(first, settles, _seconds_to_act(self._view(run, OTHER)))
@@ -206,10 +215,11 @@ class _Learning:
         waiter, known = run.waiter(label), self._known
 
         def is_surely_up() -> bool:
-            """One that has no pods and no status may only be between two steps."""
+            """One that has no running pods and no status may only be between two steps."""
             self._give_up_if_it_dials(run)
             trace = self._view(run, label)
-            return bool(trace.now.pods or _has_its_word(trace.now, known)) and not any(obstacles(trace))
+            pods = members_of(trace.now) if known.has_real_pods else trace.now.pods
+            return bool(pods or _has_its_word(trace.now, known)) and not any(obstacles(trace))
 
         def is_stuck() -> bool:
             return any(each.is_lasting for each in obstacles(self._view(run, label)))
@@ -282,6 +292,15 @@ class _Learning:
         if copy.restructured > time.time() - baseline.quiet:
             waiter.settle(baseline.quiet)
         return copy.snapshot()
+
+
+def _why_behind(second: Trace, first: Snapshot) -> str | None:
+    """All later copies are held against the second, so that must be up too."""
+    present, wanted = len(members_of(second.now)), len(members_of(first))
+    if present >= wanted:
+        return None
+    why = next(obstacles(second), "If it only needs longer, raise --timeout pod_start")
+    return f"a second copy has {present} of the first one's {wanted} members: {why}"
 
 
 def _pause_with_pods_at_rest(trace: Trace, since: float) -> float:

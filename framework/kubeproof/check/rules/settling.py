@@ -8,7 +8,7 @@ from kubeproof.api import dig, is_terminating, uid_of
 from kubeproof.check.generation.cases import fresh, of_edits
 from kubeproof.check.kinds import is_custom, is_finished, template_of
 from kubeproof.check.members import members_of
-from kubeproof.check.readiness import failed_connection, restlessness
+from kubeproof.check.readiness import failed_connection, obstacles, restlessness
 from kubeproof.check.rule import (
     Breakdown,
     Case,
@@ -47,6 +47,8 @@ def _judge_settling(trace: Trace) -> Violations:
         yield Violation("it never settles", kind, "an end to the changes", restlessness(trace).cause)
     elif trace.baseline.why_not_up:
         raise NotJudged("it settles, but the sample is not up; see the first lines")
+    elif trace.baseline.has_real_pods and (obstacle := next(obstacles(trace), None)):
+        raise NotJudged(f"it settles, but this copy is not up: {obstacle}")
 
 
 OP_01 = Rule(
