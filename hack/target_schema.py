@@ -1,8 +1,11 @@
 """Print the target file's JSON Schema, which is published as docs/reference/target.schema.json."""
 
+import importlib
 import json
 
-from kubeproof.targets.schema import TargetFile
+from pydantic import BaseModel
 
-schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", **TargetFile.model_json_schema()}
-print(json.dumps(schema, indent=2))
+# Reading the fields' docstrings takes a tenth of a second, which no run should pay.
+BaseModel.model_config["use_attribute_docstrings"] = True
+model = importlib.import_module("kubeproof.targets.schema").TargetFile
+print(json.dumps({"$schema": "https://json-schema.org/draft/2020-12/schema", **model.model_json_schema()}, indent=2))

@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from kubeproof.system.imports import lasting_objects
+
 if TYPE_CHECKING:
     from kubeproof.api import (
         ApiError,
@@ -48,4 +50,5 @@ if not TYPE_CHECKING:
         if name not in __all__:
             raise AttributeError(f"module 'kubeproof' has no attribute {name!r}")
         modules = (import_module(f"kubeproof.{each}") for each in _MODULES)
-        return next(getattr(module, name) for module in modules if hasattr(module, name))
+        with lasting_objects():
+            return next(getattr(module, name) for module in modules if hasattr(module, name))

@@ -136,6 +136,9 @@ class Settings:
     keep_failed: bool = _option(
         "run", "keep the failed specs' objects, and their cluster", default=False, action="store_true"
     )
+    keep_operator: bool = _option(
+        "run", "on a kept cluster, restart it only if its build has changed", default=False, action="store_true"
+    )
     coverage: bool = _option(
         "run", "measure which of the operator's own statements run (Go, Python)", default=False, action="store_true"
     )

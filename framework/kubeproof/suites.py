@@ -76,6 +76,7 @@ def vendors_suites() -> list[str]:
     return [name for name in registered_suites() if package_of(name).name != "kubeproof"]
 
 
+@cache
 def suite_holding(file: Path) -> str | None:
     parents = file.resolve().parents
     return next((name for name, suite in registered_suites().items() if suite.folder.resolve() in parents), None)

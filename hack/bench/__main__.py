@@ -29,7 +29,7 @@ DEFAULT = (
     operators.queueing,
 )
 ON_REQUEST = (
-    *(suites.each_suite, suites.workers, faults.faults, *growth.ALL),
+    *(suites.each_suite, suites.one_environment, suites.workers, faults.faults, *growth.ALL),
     *(check.check_minute, check.check_cases, check.check_operands, operands.sample_up),
 )
 _PATHS = (

@@ -10,17 +10,24 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
+import psutil
+
 from hack.bench.chainsaw import SCENARIOS, write_scenarios
 from hack.bench.figure import Figure
 from hack.bench.floor import seconds_of_floor
 from hack.bench.operators import KRUISE
 from hack.bench.running import Broken, cluster_up, output_of, whole_test_seconds
 from kubeproof.api import Client, Connection, is_terminating
+from kubeproof.cli.collection import ONLY_OUR_PLUGIN
 from kubeproof.suites import suite_named
+from kubeproof.supervisor.folder import RunFolder
+from kubeproof.supervisor.location import PREFIX
 from kubeproof.system.processes import poll
 
 GINKGO_SPEC = "BroadcastJob dispatching succeeds for parallelism < number of node"
 _HURRIED = ("--fast-namespace-deletion", "--parallel=10")
+_OUR_BEST = "pytest with --kube-keep-operator and no other plugin"
+_ITS_BEST = f"Chainsaw with {' '.join(_HURRIED)}"
 
 
 def ginkgo() -> Iterator[Figure]:
@@ -57,23 +64,33 @@ def chainsaw() -> Iterator[Figure]:
     name, target = _operator()
     write_scenarios(Path.cwd())
     with cluster_up(f"--target={target}") as kubeconfig:
-        client = Client(Connection(kubeconfig))
-        tools = {"pytest": partial(whole_test_seconds, f"--kube-target={target}")}
+        client, ours = Client(Connection(kubeconfig)), partial(whole_test_seconds, f"--kube-target={target}")
+        tools = {"pytest": ours, _OUR_BEST: partial(ours, "--kube-keep-operator", *ONLY_OUR_PLUGIN)}
         if binary := os.environ.get("CHAINSAW"):
             tools["Chainsaw"] = peer = partial(_chainsaw_seconds, Path(binary), kubeconfig)
-            tools[f"Chainsaw with {' '.join(_HURRIED)}"] = partial(peer, *_HURRIED)
-        commands, scenarios = defaultdict(list), defaultdict(list)
+            tools[_ITS_BEST] = partial(peer, *_HURRIED)
+        commands, scenarios, served = defaultdict(list), defaultdict(list), defaultdict(list)
         for tool, run in 3 * [*tools.items()]:
-            began = time.perf_counter()
+            began, used = time.perf_counter(), _cluster_seconds(kubeconfig)
             scenarios[tool] += run()
             commands[tool].append(time.perf_counter() - began)
+            served[tool].append(_cluster_seconds(kubeconfig) - used)
             if not poll(lambda: not any(map(is_terminating, client.list("v1/Namespace"))), 60, every=0.2):
                 raise Broken(f"the namespaces of {tool} stay")
-    for what, seconds in (("One scenario, by its runner's clock", scenarios), ("The command, start to exit", commands)):
-        yield from (Figure(f"{what}: {tool} against {name}", each, "s") for tool, each in seconds.items())
-        if binary:
-            ratio = median(seconds["Chainsaw"]) / median(seconds["pytest"])
-            yield Figure(f"{what}: pytest is faster by", [ratio], "times", at_least=10)
+    yield from (Figure(f"One scenario, by its runner's clock: {tool}", each, "s") for tool, each in scenarios.items())
+    yield from (Figure(f"The command against {name}: {tool}", each, "s") for tool, each in commands.items())
+    yield from (Figure(f"The cluster's processor time meanwhile: {tool}", each, "s") for tool, each in served.items())
+    if binary:
+        ratio = median(commands[_OUR_BEST]) / median(commands[_ITS_BEST])
+        yield Figure("With both at their best, pytest takes", [ratio], "times as long", at_most=2 / 3)
+
+
+def _cluster_seconds(kubeconfig: Path) -> float:
+    """The processor time so far of the supervisor and of all that it has started, the operator too."""
+    supervisor = RunFolder(kubeconfig.parent.name.removeprefix(PREFIX)).living("supervisor")
+    assert supervisor
+    process = psutil.Process(supervisor.pid)
+    return sum(process.cpu_times()[:4]) + sum(sum(each.cpu_times()[:2]) for each in process.children(recursive=True))
 
 
 def _operator() -> tuple[str, Path | str]:

@@ -39,7 +39,7 @@ class BadResults(ValueError):
 
 
 class _Record(BaseModel):
-    model_config = ConfigDict(allow_inf_nan=False)
+    model_config = ConfigDict(allow_inf_nan=False, defer_build=True)  # A worker uses few of them.
 
 
 class StepResult(_Record):

@@ -1,12 +1,15 @@
 import queue
+import threading
 
 import pytest
 
-from kubeproof.api import AlreadyExists, ApiError, NotFound, UnknownKind, Unreachable, Watch, name_of, uid_of
+from kubeproof.api import AlreadyExists, ApiError, NotFound, UnknownKind, Unreachable, Watch, name_of, reference, uid_of
 from kubeproof.api import client as client_module
+from kubeproof.api import watch as watch_module
 from kubeproof.clusters.kubeconfig import write_kubeconfig
 from kubeproof.errors import BadInput
 from kubeproof.system.ports import reserve_port
+from kubeproof.system.processes import poll
 from tests.project import client_for
 from tests.samples import config_map, placed
 
@@ -71,6 +74,44 @@ def test_a_server_that_is_not_there_is_named(tmp_path):
     write_kubeconfig(tmp_path / "kubeconfig", {"server": server}, {})
     with pytest.raises(Unreachable, match=f"cannot reach {server}.*refused"):
         client_for(tmp_path / "kubeconfig").list("v1/Pod")
+
+
+def test_a_brief_watch_goes_on_after_its_first_seconds(kube, client, monkeypatch):
+    monkeypatch.setattr(watch_module, "_BRIEF_SECONDS", 1)
+    seen = queue.SimpleQueue()
+    watch = Watch(client, "Secret", lambda events: [*map(seen.put, events)], namespace=kube.namespace, is_brief=True)
+    watch.start()
+    try:
+        kube.create(reference("v1", "Secret", "early"))
+        assert name_of(seen.get(timeout=20).object) == "early"
+        assert poll(lambda: watch._seconds > 1, 20)
+        kube.create(reference("v1", "Secret", "late"))
+        assert name_of(seen.get(timeout=20).object) == "late"
+    finally:
+        watch.stop()
+
+
+def test_a_brief_watch_that_is_stopped_hands_nothing_over_and_gives_its_connection_back(kube, client, monkeypatch):
+    monkeypatch.setattr(watch_module, "_BRIEF_SECONDS", 1)
+    seen, threads = [], {*threading.enumerate()}
+    watch = Watch(client, "Secret", seen.extend, namespace=kube.namespace, is_brief=True)
+    watch._open = stopping_once_open(watch)
+    watch.start()
+    followers = [each for each in threading.enumerate() if each not in threads and each.name == "watch secrets"]
+    kube.create(reference("v1", "Secret", "unseen"))
+    assert poll(lambda: not any(each.is_alive() for each in followers), 20)
+    assert seen == []
+    pool = client.connection._pool.connection_from_url(client.connection.server)
+    assert [each.is_connected for each in pool.pool.queue if each] == [True]
+
+
+def stopping_once_open(watch):
+    def open_and_stop(*arguments, open_=watch._open):
+        response = open_(*arguments)
+        watch.stop()
+        return response
+
+    return open_and_stop
 
 
 def test_a_watch_that_is_cut_resumes_without_loss_or_repeat(kube, client):

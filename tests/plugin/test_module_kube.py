@@ -35,6 +35,10 @@ MISTAKES = """
     def test_unfinished(module_kube, database):
         module_kube.eventually(database)
 
+    @pytest.mark.parametrize("n", [1])
+    def test_parametrized(module_kube, database, n):
+        module_kube.eventually(database)
+
     def test_passes_through_a_state(client, database):
         for state in ("upgrading", "done"):
             client.patch(database, {"data": {"state": state}})
@@ -89,6 +93,7 @@ def test_a_module_is_set_up_once_among_shuffled_specs_on_several_workers(warm_pr
     ("line", "text"),
     [
         ("FAILED test_it.py::test_unfinished", "checked nothing"),
+        ("FAILED test_it.py::test_parametrized[1]", ""),
         ("PASSED test_it.py::test_passes_through_a_state", ""),
         ("FAILED test_it.py::test_an_earlier_specs_state", "upgrading"),
         ("FAILED test_it.py::test_a_state_before_the_others_write", "again"),

@@ -17,6 +17,7 @@ from kubeproof.api.objects import Object, namespace_of, uid_of, version_of
 from kubeproof.errors import KubeproofError
 
 _WATCH_SECONDS = 300
+_BRIEF_SECONDS = 4
 _DRAINED_SECONDS = 0.005
 
 
@@ -32,6 +33,9 @@ class Watch:
 
     A list arrives as one batch. If the server has lost the history to resume from, `on_gap` is called and
     the next batch is the difference between the last known state and a new list.
+
+    To break a watch off costs its connection. So one that `is_brief` first asks for a few seconds only, and if it is
+    stopped within those, lets them run out.
     """
 
     def __init__(
@@ -44,6 +48,7 @@ class Watch:
         labels: str | None = None,
         fields: str | None = None,
         on_gap: Callable[[], None] = lambda: None,
+        is_brief: bool = False,
     ) -> None:
         self.resource = client.resource(kind)
         self.error: KubeproofError | None = None
@@ -54,6 +59,7 @@ class Watch:
         self._scope = (namespace, labels, fields)
         self._on_events = on_events
         self._on_gap = on_gap
+        self._seconds = _BRIEF_SECONDS if is_brief else _WATCH_SECONDS
         self._known: dict[str, Object] = {}
         self._version = ""
         self._stopped = threading.Event()
@@ -67,7 +73,7 @@ class Watch:
 
     def stop(self) -> None:
         self._stopped.set()
-        if response := self._response:
+        if self._seconds != _BRIEF_SECONDS and (response := self._response):
             with contextlib.suppress(ValueError, RuntimeError, OSError):  # It has just closed by itself.
                 response.shutdown()
 
@@ -135,14 +141,16 @@ class Watch:
                 if lost:
                     self._list()
                     lost = False
-                self._response = self._open(self._version, _WATCH_SECONDS)
+                self._response = self._open(self._version, self._seconds)
                 self.error = None
-                if self._stopped.is_set():
+                if self._stopped.is_set() and self._seconds != _BRIEF_SECONDS:
                     self._response.close()
                     return
                 for type_, obj in self._read(self._response):
                     pause = 0
-                    self._deliver(type_, obj)
+                    if not self._stopped.is_set():
+                        self._deliver(type_, obj)
+                self._seconds = _WATCH_SECONDS
             except Gone:
                 lost = True
                 self._on_gap()

@@ -1,5 +1,6 @@
 """`kubeproof run`: a thin front over pytest."""
 
+import contextlib
 import dataclasses
 import os
 import sys
@@ -9,7 +10,7 @@ from pathlib import Path
 from kubeproof.cli.collection import ONLY_OUR_PLUGIN, suite_arguments
 from kubeproof.errors import BadInput
 from kubeproof.settings import Settings
-from kubeproof.suites import registered_suites
+from kubeproof.suites import registered_suites, vendors_suites
 from kubeproof.supervisor.client import join, launch
 from kubeproof.supervisor.folder import RunFolder
 from kubeproof.supervisor.kept import kept_clusters
@@ -45,6 +46,10 @@ def main(arguments: Namespace) -> int:
     workers = (0 if paths or is_short or is_check else _WORKERS) if arguments.workers is None else arguments.workers
     if workers < 0:
         raise BadInput(f"-n {workers} is not a number of workers")
+    if workers and sys.platform == "linux":
+        # All that the run starts inherits it. A woken process then waits its turn, and finds more to do at once.
+        with contextlib.suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     selection = (
         [*(str(registered_suites()[name].folder) for name in suites), *paths] if paths else suite_arguments(suites)
     )
@@ -59,6 +64,8 @@ def main(arguments: Namespace) -> int:
         # `check` looks into a cluster that others may use before anything is put there.
         must_look = CHECK in suites and (settings.cluster == "existing" or settings.cluster_name or kept_clusters())
         if not (settings.focus or settings.skip or must_look):  # Its cluster can start while pytest does.
+            folder.create()
+            folder.write("own_suites", not {*suites} & {CHECK, *vendors_suites()} and not settings.keep_failed)
             start = _start_afresh if arguments.for_certificate else join
             start(folder.run, Identity.of(os.getpid()), dataclasses.replace(settings, target=str(target.path)))
     if arguments.for_certificate:

@@ -28,6 +28,8 @@ class EnvironmentSetup:
     withheld: Withheld = field(default_factory=Withheld)
     is_kept: bool = False
     """By `cluster up`."""
+    is_for_own_suites: bool = False
+    """Only kubeproof's conformance suites will run, so it is known what the specs read."""
 
     @property
     def kubeconfig(self) -> Path:
@@ -56,8 +58,8 @@ class Cluster:
     def start(self) -> Client:
         """Make the API answer, and write the setup's kubeconfig."""
 
-    def start_controllers(self, client: Client) -> None:
-        """Called once the operator's CRDs are in."""
+    def start_controllers(self, client: Client, *, with_endpoints: bool = True) -> None:
+        """Called once the operator's CRDs are in. A cluster may leave out the controller of v1 Endpoints if told so."""
 
     def await_controllers(self, client: Client) -> None:
         """Called once the operator has started, so that the two starts overlap."""

@@ -137,7 +137,7 @@ class LocalCluster(Cluster):
         check_version(self._setup.settings.kubernetes_version, server_version(client), self._binaries)
         return client
 
-    def start_controllers(self, client: Client) -> None:
+    def start_controllers(self, client: Client, *, with_endpoints: bool = True) -> None:
         """Started this late because the garbage collector takes 30 s to notice a CRD that came after it."""
         if "kube-controller-manager" in self._parts:  # A chart's hooks have needed it early.
             return
@@ -145,6 +145,7 @@ class LocalCluster(Cluster):
         self._launch(
             "kube-controller-manager",
             *common,
+            "--controllers=*" if with_endpoints else "--controllers=*,-endpoint",
             f"--node-monitor-grace-period={self.node_grace_seconds}s",
             "--pvclaimbinder-sync-period=1s",  # A claim whose binding has lost a race is retried only then.
             "--root-ca-file=tls/ca.crt",

@@ -58,7 +58,7 @@ class Stream:
         """The position just before the spec's last write."""
         self._positions: dict[Mark, int] = {}
         self._changed = changed
-        self.watch = Watch(client, resource, self._record, namespace=namespace, on_gap=self._note_gap)
+        self.watch = Watch(client, resource, self._record, namespace=namespace, on_gap=self._note_gap, is_brief=True)
         self.origin = -1
         self.watch.start()
         self.cursor = self.origin

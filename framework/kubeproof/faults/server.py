@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable, Coroutine
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
+import uvloop
 from aiohttp import web
 
 from kubeproof.faults.upstream import Upstream
@@ -23,7 +24,7 @@ class LoopbackServer:
         # client-go sends its token only over TLS.
         (certificate or certificates.issue("127.0.0.1")).write(folder)
         self.authority = folder / "ca.crt"
-        self.loop = asyncio.new_event_loop()
+        self.loop = uvloop.new_event_loop()
         self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self._tls.load_cert_chain(folder / "tls.crt", folder / "tls.key")
         threading.Thread(target=self.loop.run_forever, name="proxy", daemon=True).start()

@@ -1,5 +1,6 @@
 """The object behind the `kube` fixture."""
 
+import random
 import re
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
@@ -43,6 +44,7 @@ class Kube(Requests):
         self.is_shared = context.reservation.facts.is_shared
         """Whether the cluster outlives the run, so that other people may have objects in it."""
         self._names: set[str] = set()
+        self._random = random.Random(context.seed)
 
     @property
     def kubeconfig(self) -> Path:
@@ -67,11 +69,15 @@ class Kube(Requests):
     def name(self, prefix: str = "", *, cluster_wide: bool = False) -> str:
         """A legal name that the seed replays. One that is `cluster_wide` also ends in a part unique to this spec."""
         while True:
-            words = [prefix.lower(), self.faker.word().lower(), self.faker.first_name().lower()]
+            words = [prefix.lower(), self._word(), self._word()]
             name = re.sub(r"[^a-z0-9]+", "-", "-".join(words)).strip("-")[-45:].lstrip("-0123456789")
             if name not in self._names:
                 self._names.add(name)
                 return f"{name}-{self._context.token}" if cluster_wide else name
+
+    def _word(self) -> str:
+        """One that can be said aloud. Faker would take each worker half a second to load."""
+        return "".join(self._random.choice("bdfgklmnprstvz") + self._random.choice("aeiou") for _ in range(3))
 
     def scheduler(
         self, *plugins: object, config: "ConfigSource" = None, binary: "PathLike | None" = None, probe: bool = False

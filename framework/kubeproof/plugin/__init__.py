@@ -2,7 +2,6 @@
 
 import gc
 from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +10,7 @@ import pytest
 from kubeproof.plugin import hookspecs
 from kubeproof.plugin.run import RUN, SHARD, Run, is_rule, is_worker, uses_kube, uses_pool_scheduler
 from kubeproof.settings import Settings
+from kubeproof.system.imports import lasting_objects
 from kubeproof.system.platform import UNSUPPORTED
 
 if TYPE_CHECKING:
@@ -78,28 +78,17 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     settings = config.stash[RUN].settings
     is_asked = settings.out or settings.focus or settings.skip or settings.shard or settings.repeat > 1
     if not UNSUPPORTED and (is_asked or any(uses_kube(item) or is_rule(item) for item in items)):
-        with _lasting_objects():
+        with lasting_objects():
             from kubeproof.plugin.running.worker import Worker
 
         config.pluginmanager.register(Worker(config, items), "kubeproof-worker")
 
 
-@contextmanager
-def _lasting_objects() -> Iterator[None]:
-    """Imports make no garbage, and searching what they have made for it takes a quarter of a short run."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        if was_enabled:
-            gc.enable()
-
-
-def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    if "module_kube" in metafunc.fixturenames and "kube" not in metafunc.fixturenames:
-        metafunc.fixturenames.append("kube")  # It is what concludes a spec's checks, and explains its failure.
+def pytest_itemcollected(item: pytest.Item) -> None:
+    """Not sooner, as parametrizing a test drops the fixtures that it does not ask for."""
+    names = getattr(item, "fixturenames", [])
+    if "module_kube" in names and "kube" not in names:
+        names.append("kube")  # It is what concludes a spec's checks, and explains its failure.
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kubeproof import labels
+from kubeproof.api.access import is_allowed
 from kubeproof.clusters.base import EnvironmentSetup
 from kubeproof.clusters.choice import choose_cluster
 from kubeproof.clusters.local import LocalCluster, server_version
@@ -65,7 +66,7 @@ class Environment:
         secrecy.watch(self.client, setup.exits, everywhere=not self.is_shared)
         # Unwound first, while the operator is still there to remove its finalizers.
         self._remove_at_exit(f"{labels.RUN}={setup.name},{labels.SPEC}")
-        self.cluster.start_controllers(self.client)
+        self.cluster.start_controllers(self.client, with_endpoints=self._may_endpoints_be_read())
         self.can_be_copied = bool(self.cluster.kind == "local" and self.operator and self.operator.can_be_copied)
         self.facts = Facts(
             self.cluster.kind,
@@ -147,6 +148,16 @@ class Environment:
         seconds = self._setup.settings.timeouts.seconds("cluster_start")
         if not poll(answers, seconds, every=0.25):
             raise ClusterError(f"the API server has not answered for {seconds:g} s: {errors[-1]}")
+
+    def _may_endpoints_be_read(self) -> bool:
+        """Those of v1, which cost over a thousand requests in a run of the suites. These read only EndpointSlices."""
+        operator = self.operator.facts if self.operator else None
+        if self.is_shared or not (self._setup.is_for_own_suites and operator and operator.run_as == "process"):
+            return True
+        if operator.service_account is None:
+            return True
+        reads = ({"resource": "endpoints", "verb": verb} for verb in ("get", "list", "watch"))
+        return any(is_allowed(self.client, *operator.service_account, each) for each in reads)
 
     def _remove_at_exit(self, selector: str) -> None:
         def remove() -> None:

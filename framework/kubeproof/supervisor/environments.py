@@ -71,6 +71,7 @@ class Environments:
         self._exits.append(exits := ExitStack())
         report, is_kept = lambda error: on_error(error, number), bool(folder.read("eager"))
         setup = EnvironmentSetup(folder.run, settings, path, folder.children, exits, report, is_kept=is_kept)
+        setup = replace(setup, is_for_own_suites=bool(folder.read("own_suites")))
         try:
             path.mkdir(exist_ok=True)
             environment = Environment(setup, self._secrecy, self._releases.get(number) if number else None)

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from kubeproof.clusters.kind import delete_owned_cluster
 from kubeproof.errors import ClusterError
 from kubeproof.supervisor.location import PREFIX, folder_of
 from kubeproof.system.processes import Identity, poll
@@ -30,6 +29,7 @@ class RunFolder:
     settings    what the supervisor is to start
     target      the fingerprint of a kept cluster's target file, as the supervisor read it
     eager       the operator is to start at once, not with the first spec
+    own_suites  only kubeproof's conformance suites will run
     attached    in place of a supervisor: the id of the kept cluster that serves this run
     kept        why the supervisor outlives its run, and what it runs
     problem     what the supervisor could not undo
@@ -117,6 +117,8 @@ class RunFolder:
         return self.erase()
 
     def erase(self) -> str | None:
+        from kubeproof.clusters.kind import delete_owned_cluster  # Each worker imports this module, and erases nothing.
+
         for orphan in self.orphans():
             orphan.kill_group()
         problem: str | None = self.read("problem")

@@ -111,6 +111,9 @@ class Operator:
                 return
             client.call("PATCH", path, what="annotate", body=mark, content_type="application/merge-patch+json")
 
+    def is_current(self) -> bool:
+        return self._runner.is_current()
+
     def forget_builds(self) -> None:
         self._runner.forget_builds()
 

@@ -58,6 +58,8 @@ class WorkerId:
     run: str
     owner: Identity
     name: str
+    keeps_operator: bool = False
+    """As the run's setting."""
 
 
 @dataclass(frozen=True)

@@ -116,18 +116,19 @@ class Server:
             if worker.run in self._finished:
                 raise RunAborted("the run has ended")
             if worker.run not in self._runs:
-                self._prepare_for_run(first)
+                self._prepare_for_run(first, keeps_operator=worker.keeps_operator)
                 first.heartbeats.begin(worker.run)
                 self._runs[worker.run] = _Run(worker.owner)
             return self._runs[worker.run]
 
-    def _prepare_for_run(self, environment: Environment) -> None:
+    def _prepare_for_run(self, environment: Environment, *, keeps_operator: bool) -> None:
         if self._lasting_error:
             raise self._lasting_error
         if self._runs:
             return
         # On a kept cluster each run gets a new process, or it would test the build from before the last edit.
-        if (operator := environment.operator) and (self._error or operator.proxy):
+        operator = environment.operator
+        if operator and (self._error or (operator.proxy and not (keeps_operator and operator.is_current()))):
             operator.stop()
             operator.forget_builds()
         self._error = None

@@ -89,6 +89,10 @@ class Runner(ABC, Generic[Section]):
         """Whether a part of the operator has ended that nothing but `start` would bring back."""
         return False
 
+    def is_current(self) -> bool:
+        """Whether a start would be known to run the same build as the earlier ones."""
+        return False
+
     def forget_builds(self) -> None:
         self.builds.clear()
 

@@ -103,6 +103,10 @@ class ProcessRunner(Runner[Process]):
     def has_exited(self) -> bool:
         return self._child is not None and self._child.exit_report is not None
 
+    def is_current(self) -> bool:
+        digest = process_digest(self.target, self.section, self.variables)
+        return digest is not None and self.builds == {digest}
+
     def _check_command(self, command: list[str], env: Changes) -> None:
         with self.target.blaming("run.process.command"):
             check_command(command, self.target.path.parent, env)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Container, Mapping
 from functools import partial
 
 from kubeproof.api import ApiError, Object, describe, is_terminating, name_of, namespace_of, uid_of, version_of
+from kubeproof.api.access import is_allowed
 from kubeproof.check.execution.copies import Copy
 from kubeproof.check.execution.environment import Environment
 from kubeproof.check.execution.restarts import Wish
@@ -107,17 +108,11 @@ def kill_leader(environment: Environment) -> float:
 def review_access(environment: Environment, trace: Trace) -> Access:
     client, account = environment.client, environment.operator.service_account
     assert account
-    who = {
-        "user": f"system:serviceaccount:{account[0]}:{account[1]}",
-        "groups": ["system:serviceaccounts", f"system:serviceaccounts:{account[0]}", "system:authenticated"],
-    }
     denied = []
     for right in rights_for_owner_references(trace):
         kind = client.resource(f"{right.api_version}/{right.kind}")
         asked = {"verb": right.verb, "group": kind.group, "resource": kind.plural, "subresource": right.subresource}
-        spec = who | {"resourceAttributes": asked | {"namespace": namespace_of(right.child) or ""}}
-        review = {"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "metadata": {}, "spec": spec}
-        if not client.create(review)["status"]["allowed"]:
+        if not is_allowed(client, *account, asked | {"namespace": namespace_of(right.child) or ""}):
             resource = with_group(f"{kind.plural}/{right.subresource}".rstrip("/"), kind.group)
             denied.append((f"{right.verb} {resource}", trace.title_of(right.child)))
     roles = rivals.roles_of(client, Named(namespace=account[0], name=account[1]))

@@ -37,12 +37,13 @@ class Plan:
         return sum(self.seconds[index] for index in indices if self.needs[index] not in (None, ORDINARY))
 
     def in_order(self, indices: Iterable[int]) -> list[Need]:
-        """The ordinary need, and then the others, longest first, so that none is left to run by itself at the end."""
-        seconds = Counter[Need]()
-        for index in indices:
-            if need := self.needs[index]:
-                seconds[need] += self.seconds[index]
-        return sorted(seconds, key=lambda need: (need != ORDINARY, not need.alone, -seconds[need]))
+        """The ordinary need, and then the others by how many specs of their configuration can run at once.
+
+        Few cannot keep the processors busy, so they should run beside the many, and not by themselves at the end.
+        """
+        needs = [need for index in indices if (need := self.needs[index])]
+        at_once = Counter(need.configuration for need in needs if need != ORDINARY and not need.alone)
+        return sorted(dict.fromkeys(needs), key=lambda x: (x != ORDINARY, at_once[x.configuration], not x.alone))
 
 
 def trial_file(run: Run, worker: str) -> Path:

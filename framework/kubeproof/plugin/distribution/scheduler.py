@@ -127,7 +127,8 @@ class PoolScheduling(LoadScheduling):  # type: ignore[misc]
 
     def _choose(self, node: Any, needs: Sequence[Need], backlog: float = 0) -> Need | None:
         with contextlib.suppress(KubeproofError):
-            request = Choose(WorkerId(self._run.id, self._owner, node.gateway.id), list(needs), backlog)
+            worker = WorkerId(self._run.id, self._owner, node.gateway.id, self._run.settings.keep_operator)
+            request = Choose(worker, list(needs), backlog)
             chosen: Need | None = client.ask(self._supervisor, request)
             return chosen
         return None

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from kubeproof import labels
 from kubeproof.api import Object, dig, labels_of, name_of, namespace_of, reference, uid_of
+from kubeproof.api.access import is_allowed
 from kubeproof.errors import KubeproofError
 from kubeproof.expect.history import Change
 from kubeproof.kube.context import SpecContext
@@ -116,17 +117,11 @@ class Exercise:
         return token in f"{namespace_of(obj)}/{name_of(obj)}" or labels_of(obj).get(labels.SPEC) == token
 
     def _may_write(self, namespace: str, account: str, group: str, resource: str, subresource: str) -> bool:
-        who = {
-            "user": f"system:serviceaccount:{namespace}:{account}",
-            "groups": ["system:serviceaccounts", f"system:serviceaccounts:{namespace}", "system:authenticated"],
-        }
         verbs, subresource = (
             (("delete",), "") if subresource == _DELETION else (("create", "update", "patch"), subresource)
         )
         what = {"namespace": self._context.namespace, "group": group, "resource": resource, "subresource": subresource}
-        review = {"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "metadata": {}}
-        reviews = (review | {"spec": who | {"resourceAttributes": what | {"verb": verb}}} for verb in verbs)
-        return any(self._context.client.create(each)["status"]["allowed"] for each in reviews)
+        return any(is_allowed(self._context.client, namespace, account, what | {"verb": verb}) for verb in verbs)
 
 
 def _was_deleted_by_another(context: SpecContext, change: Change) -> bool:

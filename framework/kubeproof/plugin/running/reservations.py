@@ -84,7 +84,7 @@ class Reservations:
 
     def for_engine(self, number: int, release: Path | None) -> Reservation | None:
         """An environment to itself. The first is waited for, and a further one is None if the pool has no room."""
-        worker = WorkerId(self._run.id, self._owner, f"{worker_name(self._config)}/{number}")
+        worker = self._worker(f"{worker_name(self._config)}/{number}")
         need = Need(DEFAULT_CONFIGURATION, alone=True, release=release)
         if number and not ask(self._supervisor, Choose(worker, [need], _WORTH_A_START)):
             return None
@@ -94,8 +94,11 @@ class Reservations:
         return reservation
 
     def _reserve(self, item: pytest.Item, beside: str | None) -> Reservation:
-        worker = WorkerId(self._run.id, self._owner, worker_name(self._config))
+        worker = self._worker(worker_name(self._config))
         return Reservation(self._supervisor, Reserve(worker, self.need(item), self.backlog.get(item, 0), beside))
+
+    def _worker(self, name: str) -> WorkerId:
+        return WorkerId(self._run.id, self._owner, name, self._run.settings.keep_operator)
 
     @cached_property
     def _owner(self) -> Identity:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from kubeproof.system.redaction.caching import remembered
 from kubeproof.system.redaction.files import readings, settings_in
 from kubeproof.system.redaction.names import (
     is_about_a_secret,
@@ -98,18 +99,22 @@ def holds_secret(name: object, value: object) -> bool:
     return is_text and is_secret_variable(str(name)) and not is_reference(str(value))
 
 
-def secrets_in_text(text: str) -> Iterator[Secret]:
-    if _may_embed(text):
-        yield from (Secret(text[start:end], True) for start, end in secret_spans(text))
-        for name, (start, end) in settings_in(text):
-            yield from (Secret(value, not may_name_an_object(name)) for value in readings(text[start:end]))
+@remembered
+def secrets_in_text(text: str) -> tuple[Secret, ...]:
+    if not _may_embed(text):
+        return ()
+    secrets = [Secret(text[start:end], True) for start, end in secret_spans(text)]
+    for name, (start, end) in settings_in(text):
+        secrets += (Secret(value, not may_name_an_object(name)) for value in readings(text[start:end]))
+    return tuple(secrets)
 
 
-def embedded_spans(text: str) -> list[Span]:
+@remembered
+def embedded_spans(text: str) -> tuple[Span, ...]:
     """The places of the secrets in a field's text, which may be a whole file."""
     if not _may_embed(text):
-        return []
-    return [*secret_spans(text), *(span for name, span in settings_in(text) if not may_name_an_object(name))]
+        return ()
+    return (*secret_spans(text), *(span for name, span in settings_in(text) if not may_name_an_object(name)))
 
 
 def is_secret_argument(flag: object, argument: object) -> bool:

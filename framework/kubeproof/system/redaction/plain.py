@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from kubeproof.system.redaction import forms
+from kubeproof.system.redaction.caching import remembered
 from kubeproof.system.redaction.finding import DATA_FIELDS, embedded_spans, is_secret_argument
 from kubeproof.system.redaction.names import is_secret_field, is_secret_variable
 from kubeproof.system.redaction.shapes import Span, between
@@ -63,7 +64,7 @@ def plain_in(body: object, kind: object = None) -> Iterator[str]:
     while stack:
         value, kind = stack.pop()
         if isinstance(value, str):
-            yield from between(value, embedded_spans(value))
+            yield from between(value, spans) if (spans := embedded_spans(value)) else (value,)
         elif isinstance(value, int | float):
             yield str(value)
         elif id(value) not in seen:
@@ -78,9 +79,14 @@ def plain_in(body: object, kind: object = None) -> Iterator[str]:
 
 def without_generated(texts: Iterable[str]) -> Iterator[Plain]:
     """For what may quote a Secret: a spec can read a generated key, and pass it on in any field."""
-    for text in texts:
-        spans = [found.span() for found in _UNSPACED.finditer(text) if _looks_generated(found[0])]
-        yield from (Plain(part) for part in between(text, spans) if len(part) > 3)
+    for text in set(texts):
+        yield from _not_generated(text)
+
+
+@remembered
+def _not_generated(text: str) -> tuple[Plain, ...]:
+    spans = [found.span() for found in _UNSPACED.finditer(text) if _looks_generated(found[0])]
+    return tuple(Plain(part) for part in between(text, spans) if len(part) > 3)
 
 
 def _plain_fields(fields: Mapping[object, object], kind: object) -> Iterator[tuple[object, object]]:
