@@ -204,7 +204,8 @@ class Engine:
 
     @property
     def _deadline(self) -> float:
-        return max(self._began + 0.99 * self._budget - _ENDING_SECONDS, self._earliest_end)
+        share = 0.97 if self._learner.runs_operands else 0.99  # Real pods take a while to stop, and leave volumes.
+        return max(self._began + share * self._budget - _ENDING_SECONDS, self._earliest_end)
 
     @contextlib.contextmanager
     def _running(self, against: Path | None = None) -> Iterator[Environment]:

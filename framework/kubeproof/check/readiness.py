@@ -175,6 +175,8 @@ def _unfinished_work(trace: Trace) -> Iterator[Obstacle]:
         is_job = obj["kind"] == "Job" and is_workload(obj) and not dig(obj, "spec", "suspend")
         if is_job and dig(condition(obj, "Failed"), "status") == "True":
             yield Obstacle(f"{trace.title_of(obj)} has failed", "See its pods' logs")
+        elif is_job and dig(obj, "status", "failed") and not is_finished(obj):
+            yield Obstacle(f"{trace.title_of(obj)} is not finished, and a pod of it has failed", "See its log", False)
         elif (is_job or (obj["kind"] == "Pod" and not is_ready(obj))) and not is_finished(obj):
             yield Obstacle(f"{trace.title_of(obj)} is not {'finished' if is_job else 'ready'}", remedy, False)
     for obj in _short_of_pods(trace):

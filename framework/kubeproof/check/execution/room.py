@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable
 from kubeproof.check.planning import Job
 from kubeproof.check.trace import Baseline
 
-_GROWTH = 1.15  # A variant may have more members than the sample, and volumes fill up.
+_GROWTH = 1.3  # A variant may have more members than the sample, and volumes fill up.
 _MEASURING_SECONDS = 10
 _COPIES_AT_ONCE = 4
 _ENVIRONMENT_BYTES = 750e6
