@@ -8,7 +8,7 @@ from kubeproof.api import name_of
 from kubeproof.check.readiness import failed_connection, obstacles, restlessness
 from kubeproof.check.status import denial_of_readiness
 from kubeproof.check.trace import LogEntry
-from tests.check.recorded import child, clean, ending, with_change, with_log, with_request, with_status
+from tests.check.recorded import child, clean, ending, with_change, with_child, with_log, with_request, with_status
 
 
 def why(trace):
@@ -40,6 +40,11 @@ def test_errors_on_the_way_to_a_ready_status_do_not_stand(ready, only_times, sta
     trace = logging_for_a_while(trace, "ERROR no TLS is configured, so it goes on without")
     trace = with_change(trace, trace.now.sample, trace.now.sample, only_times=only_times)
     assert str(why(trace)).startswith("every reconcile fails") == stands
+
+
+def test_a_job_that_tries_again_after_a_failed_pod_does_not_only_need_longer():
+    job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "init", "uid": "1"}, "status": {"failed": 2}}
+    assert why(with_child(clean("OP-01"), job)) == "Job/init is not finished, and a pod of it has failed. See its log"
 
 
 def test_a_child_that_the_server_refuses():
