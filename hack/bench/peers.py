@@ -20,9 +20,7 @@ from hack.bench.running import Broken, cluster_up, output_of, whole_test_seconds
 from kubeproof.api import Client, Connection, is_terminating
 from kubeproof.cli.collection import ONLY_OUR_PLUGIN
 from kubeproof.suites import suite_named
-from kubeproof.supervisor.folder import RunFolder
-from kubeproof.supervisor.location import PREFIX
-from kubeproof.system.processes import poll
+from kubeproof.system.processes import Identity, poll
 
 GINKGO_SPEC = "BroadcastJob dispatching succeeds for parallelism < number of node"
 _HURRIED = ("--fast-namespace-deletion", "--parallel=10")
@@ -87,8 +85,7 @@ def chainsaw() -> Iterator[Figure]:
 
 def _cluster_seconds(kubeconfig: Path) -> float:
     """The processor time so far of the supervisor and of all that it has started, the operator too."""
-    supervisor = RunFolder(kubeconfig.parent.name.removeprefix(PREFIX)).living("supervisor")
-    assert supervisor
+    supervisor = Identity.parse(json.loads(kubeconfig.with_name("supervisor.json").read_text()))
     process = psutil.Process(supervisor.pid)
     return sum(process.cpu_times()[:4]) + sum(sum(each.cpu_times()[:2]) for each in process.children(recursive=True))
 
