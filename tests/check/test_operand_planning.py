@@ -76,7 +76,7 @@ def test_a_trace_that_ended_early_or_went_another_way_is_not_borrowed():
 
 @pytest.mark.parametrize(
     ("running", "room", "load", "is_admitted"),
-    [(0, 0, 100, True), (1, 250, 0, True), (2, 250, 0, False), (1, 250, 90, False)],
+    [(0, 0, 100, True), (1, 270, 0, True), (1, 250, 0, False), (2, 270, 0, False), (1, 270, 90, False)],
 )
 def test_a_further_trial_needs_memory_and_a_processor(running, room, load, is_admitted):
     trace = clean("OP-41")
