@@ -108,6 +108,12 @@ def test_one_fault_in_a_test(buggy):
     assert "pytest.mark.serial" in specs["test_shared"].message
 
 
+@pytest.mark.nightly
+def test_a_deadline_that_passes_during_a_fault_is_no_finding(buggy):
+    fault = "--fault=timeout at create pods 1 for 3"
+    buggy.run("training", buggy.target, r"--focus=^TJ-26\[TFJob\]$", fault).expect(5, "a timer may have run out")
+
+
 def test_a_run_in_which_no_fault_fired_is_no_pass(buggy):
     buggy.write("test_one.py", ONE_WRITE)
     options = [buggy.target.replace("--", "--kube-", 1), "--kube-fault=500 at create pods"]

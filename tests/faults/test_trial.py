@@ -1,9 +1,11 @@
+from dataclasses import replace
+
 import pytest
 
 from kubeproof.api import owner_reference, uid_of
-from kubeproof.faults.comparison import Baseline
+from kubeproof.faults.comparison import Baseline, waits_between
 from kubeproof.faults.fault import Fault
-from kubeproof.faults.traffic import Traffic
+from kubeproof.faults.traffic import Traffic, Write
 from kubeproof.faults.trial import OutOfTime, Rerun, SpecTrials
 from kubeproof.plugin.running.operator_traffic import garbage_of
 from tests.samples import config_map
@@ -79,6 +81,30 @@ def test_a_missing_write_is_excused_only_if_it_is_made_when_the_spec_waits_for_i
         return standing_by if attempt.stands_by else first
 
     assert SpecTrials(Baseline((CLEAN,)), rerun).run(Fault.parse("timeout at create pods")).outcome == outcome
+
+
+@pytest.mark.parametrize(
+    ("times", "harmed", "outcome"),
+    [
+        ([0, 0.1, 2.6], FEWER, "inconclusive"),
+        ([0, 0.1, 0.2], FEWER, "finding"),
+        ([0, 0.1, 9], FEWER, "finding"),
+        ([0, 0.1, 0.9], run("counts_differ", FEWER.counts, delay=0.01), "finding"),
+        ([0, 0.1, 2.6], DIFFERS, "finding"),
+        ([0, 0.1, 2.6], run("failed", FEWER.counts), "finding"),
+    ],
+)
+@pytest.mark.parametrize("in_first_run", [True, False])
+def test_a_missing_write_is_no_finding_if_a_timer_may_have_run_out_meanwhile(times, harmed, outcome, in_first_run):
+    waits = waits_between(Write("create", "pods", False, at) for at in times)
+
+    def rerun(attempt):
+        if attempt.fault is None:
+            return replace(PASSES, waits=() if in_first_run else waits)
+        return harmed if attempt.fault.kind == "kill" else PASSES
+
+    trials = SpecTrials(Baseline((CLEAN,), waits if in_first_run else ()), rerun)
+    assert trials.run(Fault.parse("kill at create pods")).outcome == outcome
 
 
 @pytest.mark.parametrize(

@@ -35,6 +35,7 @@ class Rerun(Generic[E]):
     delay: float | None
     """For how long the fault held the operator up; None if it did not fire."""
     evidence: E
+    waits: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ class SpecTrials(Generic[E]):
             clean = self._rerun(Attempt(None))
             if clean.result != "passed":
                 return clean
-            self.baseline = Baseline((*self.baseline.runs, clean.counts))
+            self.baseline = Baseline((*self.baseline.runs, clean.counts), (*self.baseline.waits, *clean.waits))
         return None
 
     def _was_overtaken(self, fault: Fault, first: Rerun[E]) -> bool:
@@ -108,6 +109,10 @@ class SpecTrials(Generic[E]):
 
     def _rule_out_delay(self, fault: Fault, delay: float, harmed: Rerun[E]) -> TrialResult[E]:
         """Every fault also costs time, and a spec that races a timer may fail of that alone."""
+        did_less = harmed.result == "counts_differ" and not self.baseline.is_exceeded_by(harmed.counts)
+        if did_less and self.baseline.may_time_out_in(delay):
+            # A pause cannot show this: it lets the operator finish what it had decided before the timer was due.
+            return TrialResult("inconclusive", f"a timer may have run out in the {delay:.1f} s lost: {harmed.summary}")
         pause = Fault("pause", fault.verb, fault.resource, fault.nth, seconds=math.ceil(delay * 12.5 + 2) / 10)
         for _ in range(_REPRODUCTIONS):
             control = self._rerun(Attempt(pause, self.baseline))

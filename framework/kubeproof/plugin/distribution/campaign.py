@@ -12,7 +12,7 @@ from typing import Any
 import pytest
 
 from kubeproof.errors import BadInput
-from kubeproof.faults.comparison import Baseline
+from kubeproof.faults.comparison import Baseline, waits_between
 from kubeproof.faults.fault import SILENCE, Fault
 from kubeproof.faults.plan import faults_for, last_write_errors, timer_kills
 from kubeproof.faults.traffic import Traffic, Write
@@ -57,7 +57,9 @@ class Campaign:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if "traffic" in (data := getattr(report, REPORTED, {})):
             traffic, need = _traffic(data["traffic"]), Need(data["configuration"], alone=True)
-            self._clean[report.nodeid] = _CleanRun(traffic, need, Baseline((traffic.counts,)))
+            self._clean[report.nodeid] = _CleanRun(
+                traffic, need, Baseline((traffic.counts,), waits_between(traffic.writes))
+            )
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:

@@ -8,8 +8,9 @@ from typing import Any, Literal
 import pytest
 
 from kubeproof.errors import BadInput, RunAborted
-from kubeproof.faults.comparison import Baseline
+from kubeproof.faults.comparison import Baseline, waits_between
 from kubeproof.faults.fault import Fault
+from kubeproof.faults.traffic import Write
 from kubeproof.faults.trial import Attempt, OutOfTime, Rerun, SpecTrials, TrialResult
 from kubeproof.plugin.collection.repeating import copy_of
 from kubeproof.plugin.reporting.results import ResultCollector
@@ -90,10 +91,11 @@ class Reruns:
         elif deadline and time.time() > deadline:
             raise OutOfTime
         summary = data.get("summary") or result.reason or ""
-        counts = data.get("traffic", {}).get("counts", {})
+        traffic = data.get("traffic", {})
+        waits = waits_between(Write(*write) for write in traffic.get("writes", []))
         serialize = partial(item.config.hook.pytest_report_to_serializable, config=item.config)
         failed = [serialize(report=report) for report in self._reports if report.failed]
-        return Rerun(ending, summary, counts, data.get("delay"), Evidence(result, failed))
+        return Rerun(ending, summary, traffic.get("counts", {}), data.get("delay"), Evidence(result, failed), waits)
 
 
 def run_unreported(item: pytest.Item) -> list[pytest.TestReport]:
