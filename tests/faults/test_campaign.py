@@ -62,6 +62,16 @@ ONE_WRITE = """
         jobs = BroadcastJobTester(kube)
         jobs.reaches(jobs.create(paused=True), phase="paused")
 """
+ENDS_THE_JOB_AT_ONCE = """
+    from kubeproof_e2e.training import Dialect
+    from kubeproof_e2e.training.tester import TFJOB, TrainingTester
+
+    def test_fails(kube):
+        jobs = TrainingTester(kube, TFJOB, Dialect())
+        job = jobs.create({"Worker": 20})
+        kube.pods.fail(kube.eventually(jobs.pods(job)).satisfies(len)[0], 137)
+        jobs.fails(job)
+"""
 HANGS_IF_RERUN = """
         import os
         if os.path.exists(f"{__file__}.ran"):
@@ -112,6 +122,13 @@ def test_one_fault_in_a_test(buggy):
 def test_a_deadline_that_passes_during_a_fault_is_no_finding(buggy):
     fault = "--fault=timeout at create pods 1 for 3"
     buggy.run("training", buggy.target, r"--focus=^TJ-26\[TFJob\]$", fault).expect(5, "a timer may have run out")
+
+
+@pytest.mark.nightly
+@pytest.mark.parametrize("fault", ["500 at create services 20", "kill at create services 19"])
+def test_a_write_that_the_spec_made_needless_before_the_fault_is_not_missed(buggy, fault):
+    buggy.write("test_ends.py", ENDS_THE_JOB_AT_ONCE)
+    buggy.run("test_ends.py", buggy.target, f"--fault={fault}").expect(0, "1 survived")
 
 
 def test_a_run_in_which_no_fault_fired_is_no_pass(buggy):

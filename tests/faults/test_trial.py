@@ -74,13 +74,14 @@ FEWER = run("counts_differ", {"pods created": 2})
     ("first", "standing_by", "outcome"),
     [(FEWER, PASSES, "survived"), (FEWER, FEWER, "finding"), (FEWER, UNFIRED, "finding"), (DIFFERS, PASSES, "finding")],
 )
-def test_a_missing_write_is_excused_only_if_it_is_made_when_the_spec_waits_for_it(first, standing_by, outcome):
+@pytest.mark.parametrize("kind", ["timeout", "kill"])
+def test_a_missing_write_is_excused_only_if_it_is_made_when_the_spec_waits_for_it(first, standing_by, outcome, kind):
     def rerun(attempt):
         if attempt.fault is None or attempt.fault.kind == "pause":
             return PASSES
         return standing_by if attempt.stands_by else first
 
-    assert SpecTrials(Baseline((CLEAN,)), rerun).run(Fault.parse("timeout at create pods")).outcome == outcome
+    assert SpecTrials(Baseline((CLEAN,)), rerun).run(Fault.parse(f"{kind} at create pods")).outcome == outcome
 
 
 @pytest.mark.parametrize(

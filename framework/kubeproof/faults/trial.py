@@ -24,7 +24,7 @@ class Attempt:
     is_fresh: bool = False
     """It gets a new operator process, as the command that replays it would."""
     stands_by: bool = False
-    """The spec's writes wait until the operator has had time to retry."""
+    """The spec's writes wait until the operator is quiet, and has had time to retry."""
 
 
 @dataclass(frozen=True)
@@ -96,8 +96,8 @@ class SpecTrials(Generic[E]):
         return None
 
     def _was_overtaken(self, fault: Fault, first: Rerun[E]) -> bool:
-        """An operator rightly drops a failed write that the spec has meanwhile made needless, as by ending a job."""
-        if fault.stand_by is None or self.baseline.is_exceeded_by(first.counts):
+        """An operator rightly drops a write that the spec has meanwhile made needless, as by ending a job."""
+        if self.baseline.is_exceeded_by(first.counts):
             return False
         waited = self._rerun(Attempt(fault, self.baseline, stands_by=True))
         return waited.result == "passed" and waited.delay is not None

@@ -38,9 +38,25 @@ def begin(context: SpecContext, attempt: Attempt | None) -> None:
         context.reservation.set_operator(running=False)
         context.reservation.set_operator(running=True)
     if attempt and attempt.fault:
-        if attempt.stands_by and attempt.fault.stand_by:
-            arm(context, attempt.fault.stand_by)
+        if attempt.stands_by:
+            _write_after_the_operator(context)
+            if attempt.fault.stand_by:
+                arm(context, attempt.fault.stand_by)
         arm(context, attempt.fault)
+
+
+def _write_after_the_operator(context: SpecContext) -> None:
+    """Or the spec could make a write needless before the operator has tried it, and so before the fault is due."""
+    around, seconds = context.client.around_writes, context.history.timeouts.seconds
+
+    @contextlib.contextmanager
+    def once_quiet(path: str) -> Iterator[None]:
+        if context.armed:
+            context.reservation.traffic(seconds("quiet") * _QUIET, seconds("reaction") * _TIMEOUT)
+        with around(path):
+            yield
+
+    context.client.around_writes = once_quiet
 
 
 def skip_at(deadline: float, context: SpecContext) -> None:
