@@ -59,6 +59,13 @@ def test_a_build_with_a_bug_passes_against_itself(project):
     assert project.outcomes == {"OP-01": "passed", "OP-16": "known_failure", "OP-45": "passed"}
 
 
+@pytest.mark.nightly
+def test_advice_that_comes_each_time_is_new(project):
+    builds(project, [], BUGS["OP-26"].edits)
+    project.kubeproof("check", *OPTIONS, "--against=main", "--focus=OP-(01|26)", FEW_FIELDS).expect(0, "New advice")
+    assert {each.partition(" ")[0] for each in project.results.check.against.new} == {"OP-26"}
+
+
 def test_a_sample_that_only_the_base_takes_fails_the_run(project):
     builds(project, [], [("install.yaml", "content: {type: string}", "content: {type: string, maxLength: 1}")])
     project.kubeproof("check", *OPTIONS, "--against=main", "--focus=OP-0[13]").expect(1, "What no longer works")

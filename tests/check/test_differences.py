@@ -140,3 +140,18 @@ GROUP = replace(ONE, parts=(Part("spec.a"), Part("spec.b")))
 def test_whose_a_violation_is(scenario, ours, base, whose):
     pair = Pair(scenario, [run(ours)], base)
     assert pair.whose(ours, {pair.identity(each) for one in base for each in one.seen}) == whose
+
+
+@pytest.mark.parametrize(
+    ("new", "base", "is_certain"),
+    [
+        ([run(seen()), run(seen())], [run(), run()], True),
+        ([run(seen())], [run(), run()], False),
+        ([run(seen()), run()], [run(), run()], False),
+        ([run(seen()), run(seen())], [run()], False),
+        ([run(seen()), run(seen())], [run(), run(is_telling=False)], False),
+    ],
+)
+def test_what_comes_only_in_some_runs_is_not_laid_to_the_new_build(new, base, is_certain):
+    pair = Pair(ONE, new, base)
+    assert pair.always_shows(pair.identity(seen())) == is_certain

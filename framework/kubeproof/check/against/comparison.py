@@ -24,6 +24,7 @@ _URGENT, _VARIANT, _THE_REST = -2.0, 0.0, 1.0
 _OVERTIME = 90  # Seconds, besides the wait for a resync.
 SHARED = "the base has it too"
 _NOT_ON_BASE = "there was no time to try it on the base; raise --budget"
+_NOT_ALWAYS = "it was not seen to come each time, so the base may lack it only by chance"
 
 
 class Comparison(Partner):
@@ -39,6 +40,7 @@ class Comparison(Partner):
         self._ranks: dict[str, float] = {}
         self._of_base: set[Identity] = set()
         self._of_new: set[Identity] = set()
+        self._first_to_show: dict[Identity, Pair] = {}
         self._entries: dict[str, list[Entry]] = {}
         """By a variant's scenario, what differs beyond the sample's own."""
         self._has_news = False
@@ -107,6 +109,8 @@ class Comparison(Partner):
                     _share(bug)
                 elif self._lacks_a_run(bug):
                     bug.doubt, bug.keeps_from_passing = _NOT_ON_BASE, True
+                elif self._may_be_chance(bug):
+                    bug.doubt = _NOT_ALWAYS
         bugs = [*found.bugs]
         kinds: tuple[Whose, ...] = ("open", "both")
         for kind in kinds:
@@ -165,6 +169,9 @@ class Comparison(Partner):
             pair = self._pairs.setdefault(trial.scenario.key, Pair(trial.scenario))
             (pair.base if is_on_base else pair.new).append(Run.of(trial))
             (self._of_base if is_on_base else self._of_new).update(map(pair.identity, trial.seen))
+            if not is_on_base:
+                for seen in trial.seen:
+                    self._first_to_show.setdefault(pair.identity(seen), pair)
             self._has_news |= is_on_base and bool(trial.seen or any(each.seen for each in pair.new))
             self._compare(pair)
 
@@ -199,7 +206,25 @@ class Comparison(Partner):
 
     def _differs(self, pair: Pair) -> bool:
         """In a way that a second run on each build must show too."""
-        return bool(self._entries.get(pair.scenario.key) or pair.gone(self._of_new))
+        return bool(self._entries.get(pair.scenario.key) or pair.gone(self._of_new) or self._has_new_advice(pair))
+
+    def _has_new_advice(self, pair: Pair) -> bool:
+        """Advice may be in every scenario, so only the first to show it is repeated."""
+        advice = (seen for run in pair.new for seen in run.seen if seen.violation.is_advice and not seen.unreached)
+        return self._runs_on_both(pair) and any(
+            self._first_to_show[pair.identity(seen)] is pair and self._whose(pair, seen) == "new" for seen in advice
+        )
+
+    def _may_be_chance(self, bug: Bug) -> bool:
+        """Two different cases confirm advice, which says little of one that the base has in a few of its runs too."""
+        identity = self._identity_of(bug)
+        if bug.doubt or not (identity and bug.violation.is_advice):
+            return False
+        is_compared = self._runs_on_both(self._pairs[bug.trial.scenario.key])
+        return is_compared and not any(pair.always_shows(identity) for pair in self._pairs.values())
+
+    def _runs_on_both(self, pair: Pair) -> bool:
+        return bool(self._subject_of(pair).earlier and pair.scenario.steps) and not pair.scenario.is_an_upgrade
 
     def _rank_of_a_repeat(self, pair: Pair) -> float:
         return STORED if self._entries.get(pair.scenario.key) else TO_CONFIRM

@@ -66,6 +66,11 @@ class Pair:
             return "new" if seen.is_crash or seen.rule == "OP-22" else None
         return "new" if self.runs_on_base else "open"
 
+    def always_shows(self, identity: Identity) -> bool:
+        """On the new build, with two runs on each."""
+        is_in_all = all(identity in map(self.identity, run.seen) for run in self.new)
+        return is_in_all and len(self.new) > 1 and self.runs_on_base > 1
+
     def gone(self, of_new: set[Identity]) -> list[Seen]:
         """What each run on the base has shown, and none on the new build."""
         if not (self.base and self.new and all(each.is_judged for each in self.new)):
