@@ -23,7 +23,7 @@ TARGET = f"""
     implementation: {{name: inspector}}
     parameters: {{ALLOWED_PORT: {{description: a port}}}}
     install: [{{helm: {{chart: {HERE}/chart, release: mine, namespace: system, values: {{version: VERSION}}}}}}]
-    run: {{pods: {{binary: ./inspector, allow: ["localhost:${{ALLOWED_PORT}}"]}}}}
+    run: {{pods: {{binary: ./inspector, operator: inspector-operator, allow: ["localhost:${{ALLOWED_PORT}}"]}}}}
 """
 
 
