@@ -6,12 +6,14 @@ import shutil
 import tarfile
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
 import pytest
 import yaml
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from kubeproof_reports import output
 from kubeproof_reports.certificate.catalogue import current
 from tests.certificate import vendor as widgets
 from tests.certificate.forgery import REJECTED, SAMPLE
@@ -109,8 +111,10 @@ def test_nothing_around_bends_a_certificate(vendor, kubeproof, catalogued):
 
 @pytest.mark.nightly
 def test_a_build_that_changes_during_the_run_gets_no_certificate_and_an_old_one_goes(vendor, kept_cluster):
-    shutil.copytree(SAMPLE, vendor.out)
-    (vendor.out / ".kubeproof").touch()
+    output.prepare(vendor.out)
+    for file in filter(Path.is_file, SAMPLE.rglob("*")):
+        output.write(vendor.out, file.relative_to(SAMPLE), file.read_bytes())
+    assert (vendor.out / "conformance.yaml").exists()
     vendor.env["WIDGETS"] = "rebuild"
     finished = vendor.kubeproof(*CERTIFY, "--out=out", "--cluster=existing", f"--kubeconfig={kept_cluster.kubeconfig}")
     finished.expect(3, "no certificate", "it changed during the run")

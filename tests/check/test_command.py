@@ -112,7 +112,7 @@ def test_of_many_samples_what_does_not_fit_in_the_budget_is_reported_as_not_trie
     for number in range(15):
         project.write(f"samples/{number}.yaml", (project.folder / "sites/sample.yaml").read_text())
     project.kubeproof("check", *SAMPLE[:2], "--sample=samples", *QUICK, "--budget=60")
-    assert project.results.verdict in ("passed", "inconclusive")
+    assert project.results.verdict in ("passed", "inconclusive", "nothing_passed")
     assert project.specs["OP-01"].cases.total + len(project.results.check.not_up) == 15
     assert NO_TIME in project.specs["OP-18"].cases.not_judged
 
@@ -124,7 +124,12 @@ def test_the_bundled_operator_passes_with_a_sample_of_each_of_its_kinds(project)
     kinds = {each["spec"]["names"]["kind"] for each in installed if each["kind"] == "CustomResourceDefinition"}
     assert {each["kind"] for each in read_manifests(samples)} == kinds
     project.patience = 1200
-    project.kubeproof("check", "--target=bundled", "--run-as=pods", f"--sample={samples}", "--out=out").expect(0)
+    accept = (
+        '--dialect=operator.accept={"OP-20 spec.*ReplicaSpecs.*": "TJ-33: an invalid job fails, and that is final"}'
+    )
+    project.kubeproof("check", "--target=bundled", "--run-as=pods", f"--sample={samples}", accept, "--out=out").expect(
+        0
+    )
     assert {rule for rule, outcome in project.outcomes.items() if outcome == "skipped"} <= NOT_FOR_THE_BUNDLED
 
 

@@ -92,7 +92,7 @@ def lines(project, name):
 def test_under_xdist_each_configuration_starts_once_and_a_small_group_is_spread(vendor):
     vendor.write("test_it.py", MIXED)
     vendor.run("test_it.py", "--target=target.yaml", "-n3", "--timeout-scale=1.5").expect(0, "17 passed")
-    assert lines(vendor, "starts") == ["default", "blue", "red 5"]
+    assert sorted(lines(vendor, "starts")) == ["blue", "default", "red 5"]
     assert sorted(lines(vendor, "red.workers")) == ["gw0", "gw1", "gw2"]
 
 
@@ -100,7 +100,7 @@ def test_under_xdist_each_configuration_starts_once_and_a_small_group_is_spread(
 def test_plain_pytest_also_starts_each_configuration_once(vendor):
     vendor.write("test_it.py", MIXED)
     vendor.pytest("--kube-target=target.yaml", "-n2").expect(0, "17 passed")
-    assert lines(vendor, "starts") == ["default", "blue", "red 3"]
+    assert sorted(lines(vendor, "starts")) == ["blue", "default", "red 3"]
 
 
 @pytest.mark.nightly
