@@ -50,6 +50,11 @@ def test_a_jobs_life_in_logs_and_events_despite_objects_in_its_way(operator, kub
         [group] = kube.eventually(kube.select(POD_GROUP, owner=job)).each({"spec": {"minMember": 3}})
         kube.delete(group)
         kube.eventually(kube.select(POD_GROUP, owner=job)).count(1)
+    with kube.step("The services follow the template's ports"):
+        edited = jobs.role(3, restart="ExitCode")
+        edited["template"]["spec"]["containers"][0]["ports"] = [{"name": TFJOB.port_name, "containerPort": 3333}]
+        kube.patch(job, {"spec": {TFJOB.replicas_field: {"Worker": edited}}})
+        kube.eventually(jobs.services(job)).count(3, {"spec": {"ports": [{"port": 3333}]}})
     with kube.step("A stray pod, a retry, and success"):
         jobs.create_pod("mnist", "worker-x", ownerReferences=[owner_reference(job)])
         kube.pods.fail(pods["worker-1"], 137)

@@ -252,6 +252,16 @@ def test_a_job_resumed_at_once_still_loses_the_pods_of_its_last_run():
     assert plan(job, running, [], NOW).delete == running
 
 
+def test_only_a_service_whose_ports_were_edited_is_updated():
+    before = job_of({"PS": 1, "Worker": 1})
+    services = [new_service(before, slot) for slot in before.slots]
+    for service in services:
+        service["spec"]["ports"][0]["targetPort"] = 2222  # The server's default.
+    assert plan(before, [], services, NOW).update_services == {}
+    edited = job_of({"PS": 1, "Worker": role(ports=[{"name": "metrics", "containerPort": 9090}])})
+    assert names(plan(edited, [], services, NOW).update_services.values()) == ["j-worker-0"]
+
+
 def test_a_failed_job_keeps_its_active_count_true_and_loses_services_whose_pods_are_gone():
     job = job_of({"Worker": 3}, cleanPodPolicy="Running")
     failed, services = pod("worker-0", "Failed"), [new_service(job, slot) for slot in job.slots]
