@@ -103,7 +103,7 @@ def test_the_manifests_have_stand_ins(checked):
 @pytest.mark.nightly
 def test_the_values_of_the_previous_release_are_hidden_too(project):
     # The upgrade restarts the pods, which is a finding, so that the log is written.
-    write_chart(project, ("manager.py", "| selector},", '| selector | {"release": RELEASE}},'))
+    write_chart(project, ("manager.py", '"annotations": notes}', '"annotations": notes | {"release": RELEASE}}'))
     project.write("old-values.yaml", f"vendor: {{apiKey: {canary('old-values')}}}")
     for name, values in (("now", "values"), ("before", "old-values")):
         install = [{"helm": {"chart": "./chart", "release": "sites", "valuesFiles": [f"{values}.yaml"]}}]
