@@ -99,7 +99,9 @@ OP-19:
 OP-20:
   done: The resource of OP-19 is edited back to the sample.
   waits: For the `patience`, and then for a resync.
-  allowed: Only missing children count. Those that exist are the matter of OP-16 and OP-17.
+  allowed: >-
+    Only missing children count. Those that exist are the matter of OP-16 and OP-17. A resource that has failed and has a
+    `completionTime` has ended, as a Job does, and is not judged.
   fix: Reconcile from the present spec each time. A failed phase must not be final.
 OP-21:
   done: The sample is created first, and the other objects of its file only once it has settled.

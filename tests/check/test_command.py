@@ -124,12 +124,7 @@ def test_the_bundled_operator_passes_with_a_sample_of_each_of_its_kinds(project)
     kinds = {each["spec"]["names"]["kind"] for each in installed if each["kind"] == "CustomResourceDefinition"}
     assert {each["kind"] for each in read_manifests(samples)} == kinds
     project.patience = 1200
-    accept = (
-        '--dialect=operator.accept={"OP-20 spec.*ReplicaSpecs.*": "TJ-33: an invalid job fails, and that is final"}'
-    )
-    project.kubeproof("check", "--target=bundled", "--run-as=pods", f"--sample={samples}", accept, "--out=out").expect(
-        0
-    )
+    project.kubeproof("check", "--target=bundled", "--run-as=pods", f"--sample={samples}", "--out=out").expect(0)
     assert {rule for rule, outcome in project.outcomes.items() if outcome == "skipped"} <= NOT_FOR_THE_BUNDLED
 
 

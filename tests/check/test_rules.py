@@ -59,6 +59,10 @@ def condition(trace, type, status, reason, **more):
     return with_status(trace, conditions=[{"type": type, "status": status, "reason": reason, **more}])
 
 
+def with_status_of(**fields):
+    return lambda trace: with_status(trace, **fields)
+
+
 def no_children(trace):
     return ending(trace, children=[], pods=[])
 
@@ -212,6 +216,9 @@ NEAR_MISSES = [
     ("OP-18", "an error", clean, lambda trace: with_log(trace, "ERROR the port is missing"), "passed"),
     ("OP-19", "an event says why", broken, lambda trace: with_warning(trace, "the Service is invalid"), "passed"),
     ("OP-20", "a child differs", clean, retemplated, "passed"),
+    ("OP-20", "a job has ended", broken, with_status_of(phase="Failed", completionTime="now"), "not judged: the res"),
+    ("OP-20", "a failed phase is no end", broken, with_status_of(phase="Failed"), "failed: "),
+    ("OP-20", "something else has ended", broken, with_status_of(completionTime="now"), "failed: "),
     ("OP-21", "a child gains a note", clean, annotated("Service"), "passed"),
     ("OP-22", "a quota", clean, lambda trace: with_request(trace, "create", "pods", 403, "exceeded quota"), "passed"),
     ("OP-22", "a read", clean, lambda trace: with_request(trace, "list", "nodes", 403, FORBIDDEN), "advice: "),

@@ -8,6 +8,7 @@ from kubeproof.check import logs
 from kubeproof.check.generation.cases import unworkable_inputs
 from kubeproof.check.generation.odd import grouped, odd_edits, odd_resources
 from kubeproof.check.generation.references import supplies_for
+from kubeproof.check.kinds import is_finished
 from kubeproof.check.patches import merge_patch, patched
 from kubeproof.check.rule import (
     Breakdown,
@@ -167,7 +168,9 @@ def _correction_cases(subject: Subject) -> Cases:
 
 def _judge_recovery(trace: Trace) -> Violations:
     """Whether children that already exist follow an edit is for OP-16 and OP-17 to say."""
-    missing = (each for each in trace.differences_from(trace.baseline.state) if not (each.path or each.seen))
+    missing = [each for each in trace.differences_from(trace.baseline.state) if not (each.path or each.seen)]
+    if missing and is_finished(trace.now.sample or {}) and trace.now.status.get("completionTime"):
+        raise NotJudged("the resource has ended with a completionTime, which is final, as for a Job")
     return unless_equal("a corrected input does not recover", trace.scenario.name, missing)
 
 
