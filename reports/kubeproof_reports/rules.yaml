@@ -78,7 +78,8 @@ OP-16:
     worse. A Secret or a claim that is no longer needed may stay, as it may hold data. So may an earlier version of a
     ConfigMap whose name ends in a hash, which rollbacks need. A StatefulSet's claim template cannot be edited, so it may
     keep its old value if each claim is given the new one. Existing pods and Jobs that do not follow are advice, as a
-    ReplicaSet leaves its pods alone too. So are claims that do not grow.
+    ReplicaSet leaves its pods alone too. So are claims that do not grow. A warning that comes without an edit too
+    excuses nothing, but if it names the field that differs, such as `volumeClaimTemplates`, the edit is not judged.
   fix: Update children that exist, and delete those that are no longer wanted. If a field cannot change, say so in the schema with `self == oldSelf`.
 OP-17:
   done: Fields are edited, and the edit is undone once it has been applied. The children are compared with what they were before.

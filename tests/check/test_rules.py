@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from kubeproof.check import logs
 from kubeproof.check.dialect import Dialect
 from kubeproof.check.execution.operator_steps import electors
 from kubeproof.check.following import unedited
@@ -309,6 +310,20 @@ def clean_creation():
 )
 def test_a_near_miss_fails_no_run(rule, recorded, change, wanted):
     assert verdict(change(recorded(rule)), rule).startswith(wanted)
+
+
+@pytest.mark.parametrize(
+    ("field", "warning", "wanted"),
+    [
+        ("imageName", "ImageName change ignored", "not judged: the operator warns of imageName"),
+        ("imageName", "VolumeClaimTemplates change ignored", "failed: "),
+        ("image", "cannot look up the image", "failed: "),
+    ],
+)
+def test_a_warning_that_comes_anyway_never_passes_an_edit(field, warning, wanted):
+    trace = with_warning(everywhere(broken("OP-16"), '"image"', f'"{field}"'), warning)
+    baseline = replace(trace.baseline, usual_errors=[logs.gist_of(warning)])
+    assert verdict(replace(trace, baseline=baseline)).startswith(wanted)
 
 
 def test_every_rule_has_a_near_miss():

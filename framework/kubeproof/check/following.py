@@ -7,13 +7,14 @@ from dataclasses import replace
 from kubeproof.api import Object, dig, quantity, uid_of
 from kubeproof.check.generation.cases import fresh
 from kubeproof.check.kinds import HOLD_DATA
-from kubeproof.check.rule import Subject, Violation, Violations, differing
+from kubeproof.check.rule import NotJudged, Subject, Violation, Violations, differing
 from kubeproof.check.scenario import MAIN, REFERENCE, SECOND_REFERENCE, Edit, Expect, Remove, Step
 from kubeproof.check.state import Difference, Masks, State, differences, state_of
-from kubeproof.check.status import complaints
+from kubeproof.check.status import complaints, warnings_of
 from kubeproof.check.trace import Snapshot, Trace, masks_between
 
 _HASH = re.compile(r"-(?:[0-9a-f]{7,}|(?=[a-z]*\d)[0-9b-df-hj-np-tv-z]{8,10})$")
+_SEVERAL_WORDS = re.compile(r"[a-z]+(?:[A-Z][a-z]+)+")
 _NUMBER = re.compile(r"(index|ordinal|serial|id)$")
 
 
@@ -63,6 +64,8 @@ def unless_it_follows(trace: Trace, wanted: Snapshot, found: list[Difference], v
         yield replace(small[0], title=f"existing claims do not follow {verb}", instance=instance, is_advice=True)
     elif not lasting:
         yield differing(f"running pods do not follow {verb}", instance, found, is_advice=True)
+    elif all(warned := [_field_warned_of(trace, each) for each in lasting]):
+        raise NotJudged(f"the operator warns of {warned[0]}, but does so without an edit too")
     elif refused := trace.refused_writes():
         title = f"{verb} gets its writes of {refused[0].resource} refused, and it does not say so"
         shown = differing(title, instance, lasting)
@@ -71,6 +74,13 @@ def unless_it_follows(trace: Trace, wanted: Snapshot, found: list[Difference], v
         how = "is left behind by" if lasting[0].path is None and lasting[0].seen else "does not follow"
         who = "a pod" if lasting[0].child.object["kind"] == "Pod" else lasting[0].child.title  # Named after any field.
         yield differing(f"{who} {how} {verb}", instance, lasting)
+
+
+def _field_warned_of(trace: Trace, difference: Difference) -> str | None:
+    """A name of one word, such as `image`, may be in a warning by chance."""
+    words = {word for _, text in warnings_of(trace) for word in re.findall(r"\w+", text.lower())}
+    names = (each for each in difference.path or () if isinstance(each, str) and _SEVERAL_WORDS.fullmatch(each))
+    return next((each for each in names if each.lower() in words), None)
 
 
 def claims_that_stay_smaller(trace: Trace, wanted: Snapshot) -> Iterator[Violation]:

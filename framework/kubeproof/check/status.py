@@ -104,9 +104,14 @@ def complaints(trace: Trace, before: Object, since: float | None = None) -> list
     ]
 
 
-def _new_warnings(trace: Trace, since: float) -> list[str]:
+def warnings_of(trace: Trace) -> list[tuple[float, str]]:
+    """The time and the message of each warning event about the sample."""
     about = (each for each in trace.history.events if dig(each.object, "involvedObject", "uid") == trace.now.uid)
-    warnings = [(each.at, each.object.get("message", "")) for each in about if each.object.get("type") == "Warning"]
+    return [(each.at, each.object.get("message", "")) for each in about if each.object.get("type") == "Warning"]
+
+
+def _new_warnings(trace: Trace, since: float) -> list[str]:
+    warnings = warnings_of(trace)
     earlier = {logs.gist_of(text) for at, text in warnings if at < since} | {*trace.baseline.usual_errors}
     return [text for at, text in warnings if at <= trace.last.ended and logs.gist_of(text) not in earlier]
 
