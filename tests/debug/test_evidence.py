@@ -229,3 +229,5 @@ def test_a_findings_files_and_commands_still_run():
     assert in_yaml == ast.literal_eval(in_python) == redactor.with_stand_ins(manifests) != manifests
     assert json.loads(shlex.split(patch)[-1]) == in_yaml[0]
     assert runnable_file("a.yaml", f"[ {VALUE}", redactor) == "[ [redacted]"
+    create = runnable_command(f"kubectl create secret generic a --from-literal=password={VALUE}", redactor)
+    assert create == f"kubectl create secret generic a --from-literal=password={in_yaml[0]['spec']['password']}"

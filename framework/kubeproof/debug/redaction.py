@@ -50,11 +50,15 @@ def runnable_file(name: str, text: str, redactor: Redactor) -> str:
 
 
 def runnable_command(line: str, redactor: Redactor) -> str:
-    """Redacted, with stand-ins in each argument that is JSON, such as a patch."""
+    """Redacted, with stand-ins in each argument that is JSON, such as a patch, or a `--from-literal`."""
     with contextlib.suppress(ValueError):  # It is a sentence.
         for word in shlex.split(line):
             if word.startswith(("{", "[")):
                 line = line.replace(shlex.quote(word), shlex.quote(_json_with_stand_ins(word, redactor)))
+            elif literal := re.fullmatch(r"--from-literal=([^=]+)=(.*)", word):
+                key, value = literal.groups()
+                made = f"--from-literal={key}={redactor.with_stand_ins({key: value})[key]}"
+                line = line.replace(shlex.quote(word), shlex.quote(made))
     return redactor.text(line)
 
 
