@@ -24,9 +24,13 @@ _HEADINGS = {
 
 
 def headline_of(finding: Finding, more: str = "") -> str:
+    return headline(finding.id, finding.title, more)
+
+
+def headline(id: str, title: str, more: str = "") -> str:
     """The id of a second bug in one child ends with its title."""
-    id, has_title, title = finding.id.partition(": ")
-    return f"{id if has_title and finding.title.startswith(title) else finding.id}{more}: {finding.title}"
+    short, has_title, ending = id.partition(": ")
+    return f"{short if has_title and title.startswith(ending) else id}{more}: {title}"
 
 
 def screen_of(finding: Finding, folder: str) -> str:

@@ -37,6 +37,7 @@ from kubeproof.system.redaction.shared import SharedSecrets
 from kubeproof.targets.inference import Controller, operator_container
 from kubeproof.targets.target import Target, load_release
 from kubeproof_reports import findings, output
+from kubeproof_reports.findings import headline
 from kubeproof_reports.results import Against, Check, NotUp
 from kubeproof_reports.words import printable
 
@@ -82,7 +83,7 @@ class Checking:
 
     def on_finding(self, bug: Bug) -> None:
         self._report(bug)
-        self.say(f"found {bug.id}: {bug.violation.title}")
+        self.say(f"found {headline(bug.id, bug.violation.title)}")
 
     def judge(self, item: pytest.Item) -> None:
         """The first rule's spec runs the engine for them all."""

@@ -68,7 +68,7 @@ class SpecFindings:
         for name, text in files.items():
             output.write(self._out, folder / name, text)
         if is_shown and is_new and stored.kind == "finding":
-            self._say(f"found {stored.id}: {stored.title}")
+            self._say(f"found {findings.headline_of(stored)}")
 
     def clear(self) -> None:
         output.remove(self._out, *(each.folder for each in self._found.values()))
