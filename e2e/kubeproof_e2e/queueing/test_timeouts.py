@@ -9,7 +9,7 @@ from kubeproof import ClusterError, Kube, Object, condition, conformance, dig, n
 from kubeproof_e2e.queueing import Feature
 from kubeproof_e2e.queueing.configurations import BLOCKING_WITH_TIMEOUT, LIMITED, TIMING_OUT, Timers
 from kubeproof_e2e.queueing.rules import has_admission, job_name
-from kubeproof_e2e.queueing.tester import QueueTester
+from kubeproof_e2e.queueing.tester import Queue, QueueTester
 
 OVER_THE_LIMIT = "DeactivatedDueToRequeuingLimitExceeded"
 
@@ -37,6 +37,19 @@ def is_spared(kube: Kube, queues: QueueTester, job: Object, timers: Timers) -> A
         raise AssertionError("it was evicted, although its pods were ready or still had time")
 
     return kube.always(queues.workload(job)).satisfies(is_not_evicted)
+
+
+def admitted_as_the_clock_turns(queues: QueueTester, queue: Queue, *, jobs: int, quota: int) -> list[Object]:
+    """A timer runs from a whole second, so Jobs that must beat it wait without quota until one begins."""
+    __tracebackhide__ = True
+    waiting = [queues.submit(queue) for _ in range(jobs)]
+    for job in waiting:
+        queues.workload(job)
+    queues.next_second()
+    queues.raise_quota(queue, quota)
+    for job in waiting:
+        queues.admitted(job)
+    return waiting
 
 
 def times_out(queues: QueueTester, job: Object, *, since: float, after: int) -> Object:
@@ -73,9 +86,8 @@ def returns(queues: QueueTester, job: Object, *, not_before: float, after: int) 
 def test_a_job_that_never_starts_is_evicted(kube: Kube, queues: QueueTester, timers: Timers) -> None:
     """A Job that is not ready within the timeout MUST be evicted, and requeued after a backoff that doubles."""
     kube.nodes.create()
-    queue, nowhere = queues.create(3), {"nodeSelector": kube.nodes.selector | {"kubeproof.dev/nowhere": "true"}}
-    queues.next_second()
-    punctual = queues.running(queue)
+    queue, nowhere = queues.create(0), {"nodeSelector": kube.nodes.selector | {"kubeproof.dev/nowhere": "true"}}
+    [punctual] = admitted_as_the_clock_turns(queues, queue, jobs=1, quota=3)
     kube.throughout(is_spared(kube, queues, punctual, timers))
     veteran = queues.running(queue, pod=nowhere)
     kube.patch_status(queues.workload(veteran), {"requeueState": {"count": 5}})
@@ -130,11 +142,7 @@ def test_reactivation_after_the_backoff_limit(kube: Kube, queues: QueueTester, t
 def test_a_job_that_does_not_recover_is_evicted(kube: Kube, queues: QueueTester, timers: Timers) -> None:
     """A started Job that lacks a ready pod for the whole recoveryTimeout MUST be evicted, and no other."""
     kube.nodes.create()
-    queue = queues.create(2)
-    queues.next_second()
-    recovering, lost = queues.submit(queue), queues.submit(queue)
-    for job in (recovering, lost):
-        queues.admitted(job)
+    recovering, lost = admitted_as_the_clock_turns(queues, queues.create(0), jobs=2, quota=2)
     kube.throughout(is_spared(kube, queues, recovering, timers))
     [pod], [lost_pod] = queues.pods(recovering, 1), queues.pods(lost, 1)
     with kube.step("Both start, and then each loses its pod's readiness"), is_spared(kube, queues, lost, timers):
